@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from monitor.errors import TxmonError
 from monitor.outliers.arrays import LARGEST, Floats, Integers
-from monitor.table.cells import MISSING, hour_of_day, is_date, is_missing, tidy
+from monitor.spreadsheet.cells import MISSING, hour_of_day, is_date, is_missing, tidy
 from monitor.table.numbers import REMEDY, UnclearCell, decimal_marks, parse_numbers
 from monitor.table.reader import Table
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.outliers.arrays import Floats
-from monitor.table.cells import is_missing, parse_quantity
+from monitor.spreadsheet.cells import is_missing, parse_quantity
 
 _ADDRESS = re.compile(r"\s*\d{1,3}(\.\d{1,3}){3}\s*")
 REMEDY = "mend it, or pass the column to --text or --drop"

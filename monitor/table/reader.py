@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.errors import TxmonError
-from monitor.table.layout import find_header, find_separator, is_filler, is_total, uses_quotes
+from monitor.spreadsheet.layout import find_header, find_separator, is_filler, is_total, uses_quotes
 
 MOST_COLUMNS = 2000
 MOST_CELLS = 200_000_000

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from monitor.table.cells import hour_of_day, parse_quantity
+from monitor.spreadsheet.cells import hour_of_day, parse_quantity
 
 
 @pytest.mark.parametrize(

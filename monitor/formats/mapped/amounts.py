@@ -1,7 +1,7 @@
 """Numbers as programs and spreadsheets write them."""
 
 from monitor.formats.mapped.times import AmbiguousError
-from monitor.table.cells import is_missing, parse_quantity
+from monitor.spreadsheet.cells import is_missing, parse_quantity
 
 LARGEST = 1e100
 MILLISECONDS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}

@@ -10,7 +10,7 @@ from monitor.batch import MAX_RECORD_BYTES, Batch
 from monitor.event import Event
 from monitor.formats.mapped.fields import Fields
 from monitor.formats.mapped.names import folded, no_such_field
-from monitor.table.layout import SEPARATORS, is_filler, is_total
+from monitor.spreadsheet.layout import SEPARATORS, is_filler, is_total
 
 MAX_TITLE_LINES = 50
 MAX_ROW_LINES = 200  # a quote that stays open for longer is a stray one

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import Any
 
-from monitor.table.cells import tidy
+from monitor.spreadsheet.cells import tidy
 
 MAX_DEPTH = 6
 MAX_NAMES = 1000

@@ -20,8 +20,8 @@ from monitor.formats.mapped.names import flattened
 from monitor.formats.mapped.times import AmbiguousError, Times
 from monitor.formats.parser import Context
 from monitor.formats.settings import FormatSettings
-from monitor.table.cells import hour_of_day, is_missing
-from monitor.table.layout import find_header, find_separator, is_filler
+from monitor.spreadsheet.cells import hour_of_day, is_missing
+from monitor.spreadsheet.layout import find_header, find_separator, is_filler
 
 MOST_COLUMNS = 200
 MOST_PROPOSED = 8

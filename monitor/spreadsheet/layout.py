@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from monitor.table.cells import is_missing, is_value
+from monitor.spreadsheet.cells import is_missing, is_value
 
 Row = Sequence[str]
 

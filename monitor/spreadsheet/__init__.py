@@ -1,0 +1,1 @@
+"""Cells and rows as people and spreadsheets write them. Imports nothing else of ours."""
