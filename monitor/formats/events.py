@@ -5,16 +5,20 @@ from datetime import UTC, datetime
 from typing import Annotated, TypeVar, get_args
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import astuple
 
 from monitor.batch import Batch
 from monitor.event import MAX_ROWS, ErrorClass, Event, Kind
 from monitor.formats.jsonlines import UNREADABLE, decoded
 from monitor.formats.parser import MAX_NAME, Context, Parser
-from monitor.sql import MYSQL, POSTGRES
+from monitor.formats.quoting import in_any_dialect
+from monitor.sql import POSTGRES
+from monitor.sql.meaning import MAX_TABLES
+from monitor.sql.shape import without_misquoted_values
 
 MAX_FIELDS = 128
+MAX_COLUMNS = 4096  # the most that a MySQL table can have
 
 V = TypeVar("V")
 
@@ -47,7 +51,7 @@ class _Line(Struct, gc=False):
     columns: tuple[str, ...] | None = None
     labels: dict[str, str] | None = None
     numbers: dict[str, float] | None = None
-    pooler: str | None = None
+    pooler: str | UnsetType | None = UNSET  # txmon always writes it
 
 
 _DECODER = msgspec.json.Decoder(_Line, strict=False)
@@ -96,18 +100,18 @@ class Events(Parser):
                 line.application and line.application[:MAX_NAME],
                 line.database and line.database[:MAX_NAME],
                 line.operation and line.operation[:MAX_NAME].upper(),
-                line.tables or (),
+                _names(line.tables, MAX_TABLES) if line.tables else (),
                 None,
                 line.duration_ms,
                 line.rows,
                 _ERRORS.get(line.error, "other"),
-                line.columns or (),
-                line.labels and self._limited(line.labels),
+                _names(line.columns, MAX_COLUMNS) if line.columns else (),
+                line.labels and self._limited({k: v[:MAX_NAME] for k, v in line.labels.items()}),
                 line.numbers and self._limited(line.numbers),
-                line.pooler and line.pooler[:MAX_NAME],
+                line.pooler[:MAX_NAME] if line.pooler else None,
             )
             if line.shape:
-                _shape(event, line.shape)
+                _shape(event, line.shape, ours=line.pooler is not UNSET)
             events.append(event)
         return events
 
@@ -129,9 +133,18 @@ class Events(Parser):
         return [_TOO_MANY_FIELDS] * self._left_fields_out
 
 
-def _shape(event: Event, text: str) -> None:
-    """Another writer's shape may be plain SQL, so it is shaped again. Our own stays as it is."""
-    statement = (MYSQL if "`" in text else POSTGRES).statement(text)
+def _names(names: tuple[str, ...], most: int) -> tuple[str, ...]:
+    if len(names) <= most and len("".join(names)) <= MAX_NAME:
+        return names
+    return tuple(name[:MAX_NAME] for name in names[:most])
+
+
+def _shape(event: Event, text: str, ours: bool) -> None:
+    """Another writer's shape may be plain SQL, so it is shaped again."""
+    statement = in_any_dialect(text)
     event.shape = statement.shape
+    # In a shape of ours double quotes hold names, but another writer may have copied our fields.
+    if ours and event.shape != text and POSTGRES.statement(text).shape == text:
+        event.shape = text if without_misquoted_values(text) == text else event.shape
     if event.operation is None and not event.tables:
         event.operation, event.tables = statement.operation, statement.tables

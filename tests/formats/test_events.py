@@ -2,9 +2,11 @@
 
 import json
 
+import pytest
 from click.testing import CliRunner
 
 from monitor.cli import main
+from monitor.formats.mapped.settings import Mapping
 from tests.formats import samples
 from tests.formats.reading import read, read_with_restarts
 
@@ -52,3 +54,35 @@ def test_made_up_field_names_are_limited_also_across_restarts():
     assert result.events[-1].labels == {"plan": "a"}
     assert "first 128 names" in result.blind_spots[0]
     assert read_with_restarts(log)[0] == result.events
+
+
+@pytest.mark.parametrize(
+    ("sql", "shape"),
+    [
+        ('UPDATE t SET a = "secret" WHERE b IN ("x", 1)', "UPDATE t SET a = ? WHERE b IN (?)"),
+        ('INSERT INTO t SELECT "it\'s", f("a.", "from ""b")', "INSERT INTO t SELECT ?, f(?)"),
+        (r'SELECT a FROM t WHERE b = "\" from "".c \""', "SELECT a FROM t WHERE b = ?"),
+        ('SELECT trim("x" FROM "y"), $$z$$ #>> 1', "SELECT trim(? FROM ?), ? #>> ?"),
+        ('SELECT "A" FROM "T" WHERE b = \'x\'', 'SELECT "A" FROM "T" WHERE b = ?'),
+        ('SELECT t."A" FROM t', 'SELECT t."A" FROM t'),
+    ],
+)
+def test_double_quotes_are_strings_unless_the_statement_shows_otherwise(sql, shape):
+    record = {"time": 1709294400, "kind": "statement", "shape": sql}
+    assert read([record]).events[0].shape == shape
+    assert read([record], mapping=Mapping(time="time", sql="shape")).events[0].shape == shape
+
+
+def test_strings_stay_out_of_a_long_statement_and_of_a_copy_of_our_fields():
+    long = "INSERT INTO t VALUES " + ", ".join(f'("from secret {n}.a")' for n in range(300))
+    for sql in (long, 'DELETE FROM t WHERE a = "secret"', 'CALL p("secret", 1)'):
+        record = {"time": 1, "kind": "statement", "shape": sql, "pooler": None}
+        assert "secret" not in read([record]).events[0].shape
+
+
+def test_names_are_bounded():
+    names = [f"{n}{'x' * 5000}" for n in range(100)]
+    record = {"time": 1, "kind": "change", "tables": names, "columns": names}
+    [event] = read([record | {"labels": {"a": names[0]}}]).events
+    assert len(event.tables) == 32
+    assert {len(name) for name in (*event.tables, *event.columns, event.labels["a"])} == {200}

@@ -9,8 +9,10 @@ from monitor.formats.mapped.amounts import MILLISECONDS, Amounts
 from monitor.formats.mapped.settings import Mapping
 from monitor.formats.mapped.times import AmbiguousError, Times
 from monitor.formats.parser import LINES_PER_RECORD, MAX_NAME, Context, label
+from monitor.formats.quoting import in_any_dialect
 from monitor.sql import MYSQL, POSTGRES
 
+_DIALECTS = {"postgresql": POSTGRES.statement, "mysql": MYSQL.statement, None: in_any_dialect}
 _NULLS = frozenset(("", "NULL", "null", "\\N"))
 _SUCCESSES = frozenset(("0", "00000", "false", "no", "none", "ok", "success", "succeeded"))
 _ERRORS: dict[str, ErrorClass] = {name: name for name in get_args(ErrorClass)}
@@ -28,7 +30,7 @@ class Fields:
         copied = ("client", "application", "database", "session", "transaction")
         named = {"user": mapping.actor} | {key: getattr(mapping, key) for key in copied}
         self._copied = [(key, name) for key, name in named.items() if name]
-        self._dialect = MYSQL if mapping.dialect == "mysql" else POSTGRES
+        self._statement = _DIALECTS[mapping.dialect]
         self._unit = MILLISECONDS[mapping.duration_unit]
         self._units = {unit: size / self._unit for unit, size in MILLISECONDS.items()}
 
@@ -51,7 +53,7 @@ class Fields:
                 if (number := self._number(row, name, position)) is not None
             } or None
         if mapping.sql and (sql := row[mapping.sql]) and isinstance(sql, str):
-            statement = self._dialect.statement(sql)
+            statement = self._statement(sql)
             event.operation, event.tables = statement.operation, statement.tables
             event.shape = statement.shape
         if mapping.operation and (operation := _text(row[mapping.operation])):
