@@ -1,5 +1,6 @@
 """Change streams in which each statement is a transaction that updates one row of its table."""
 
+import json
 from collections.abc import Iterable, Iterator
 
 from benchmarks.logs.fields import clock, json_lines
@@ -7,33 +8,26 @@ from monitor.event import Event
 
 Row = dict[str, object]
 COLUMN_TYPES = {"id": "integer", "name": "text", "state": "text", "total": "numeric"}
-
-
-def debezium(events: Iterable[Event]) -> bytes:
-    return json_lines(
-        {
-            "before": before,
-            "after": after,
-            "source": {
-                "version": "3.0.0.Final",
-                "connector": "postgresql",
-                "name": e.server,
-                "ts_ms": ms,
-                "snapshot": "false",
-                "db": e.database,
-                "sequence": f'["{ms}","{ms}"]',
-                "schema": "public",
-                "table": e.tables[0],
-                "txId": ms,
-                "lsn": ms,
-                "xmin": None,
-            },
-            "op": "u",
-            "ts_ms": ms + 5,
-            "transaction": None,
-        }
-        for e, ms, before, after in _updates(events)
-    )
+_PRETTY_TRANSACTION = """{{
+\t"xid": {xid},
+\t"timestamp": "{time}",
+\t"change": [
+\t\t{{
+\t\t\t"kind": "update",
+\t\t\t"schema": "public",
+\t\t\t"table": "{table}",
+\t\t\t"columnnames": {names},
+\t\t\t"columntypes": {types},
+\t\t\t"columnvalues": {values},
+\t\t\t"oldkeys": {{
+\t\t\t\t"keynames": ["id"],
+\t\t\t\t"keytypes": ["integer"],
+\t\t\t\t"keyvalues": [{key}]
+\t\t\t}}
+\t\t}}
+\t]
+}}
+"""
 
 
 def maxwell(events: Iterable[Event]) -> bytes:
@@ -48,7 +42,7 @@ def maxwell(events: Iterable[Event]) -> bytes:
             "data": after,
             "old": {"state": before["state"]},
         }
-        for e, ms, before, after in _updates(events)
+        for e, ms, before, after in updates(events)
     )
 
 
@@ -68,7 +62,7 @@ def canal(events: Iterable[Event]) -> bytes:
             "ts": ms + 5,
             "type": "UPDATE",
         }
-        for e, ms, before, after in _updates(events)
+        for e, ms, before, after in updates(events)
     )
 
 
@@ -88,11 +82,27 @@ def wal2json(events: Iterable[Event]) -> bytes:
             "columns": columns(after),
             "identity": columns(before)[:1],
         }
-        for e, ms, before, after in _updates(events)
+        for e, ms, before, after in updates(events)
     )
 
 
-def _updates(events: Iterable[Event]) -> Iterator[tuple[Event, int, Row, Row]]:
+def pretty_wal2json(events: Iterable[Event]) -> bytes:
+    """Format version 1, laid out as by its option pretty-print."""
+    return "".join(
+        _PRETTY_TRANSACTION.format(
+            xid=ms,
+            time=f"{clock(ms // 1000)}.{ms % 1000:03}+00",
+            table=e.tables[0],
+            names=json.dumps(list(after)),
+            types=json.dumps(list(COLUMN_TYPES.values())),
+            values=json.dumps(list(after.values())),
+            key=before["id"],
+        )
+        for e, ms, before, after in updates(events)
+    ).encode()
+
+
+def updates(events: Iterable[Event]) -> Iterator[tuple[Event, int, Row, Row]]:
     for event in events:
         if event.tables:
             ms = round(event.time * 1000)

@@ -1,8 +1,6 @@
 """PostgreSQL 15's log formats, with pgaudit records wherever an event has a row count."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 
@@ -52,27 +50,31 @@ class Record(Struct, omit_defaults=True, kw_only=True):
 
 
 def jsonlog(events: Iterable[Event]) -> bytes:
-    return json_lines(_records(events))
+    return json_lines(records(events))
 
 
 def csvlog(events: Iterable[Event]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        (
-            *(r.timestamp, r.user, r.dbname, r.pid),
-            f"{r.remote_host}:{r.remote_port}" if r.remote_port else r.remote_host,
-            *(r.session_id, r.line_num, r.ps, r.session_start, r.vxid, r.txid, r.error_severity),
-            *(r.state_code or "00000", r.message, "", "", "", "", "", r.statement, "", ""),
-            *(r.application_name, r.backend_type, "", r.query_id),
+    """The server quotes each text that it has, and nothing else."""
+    lines = []
+    for r in records(events):
+        peer = f"{r.remote_host}:{r.remote_port}" if r.remote_port else r.remote_host
+        lines.append(
+            f"{r.timestamp},{_quoted(r.user)},{_quoted(r.dbname)},{r.pid},{_quoted(peer)},"
+            f"{r.session_id},{r.line_num},{_quoted(r.ps)},{r.session_start},{r.vxid},{r.txid},"
+            f"{r.error_severity},{r.state_code or '00000'},{_quoted(r.message)},,,,,,"
+            f"{_quoted(r.statement)},,,{_quoted(r.application_name or '')},"
+            f"{_quoted(r.backend_type)},,{r.query_id}\n"
         )
-        for r in _records(events)
-    )
-    return text.getvalue().encode()
+    return "".join(lines).encode()
+
+
+def _quoted(text: str | None) -> str:
+    return "" if text is None else '"' + text.replace('"', '""') + '"'
 
 
 def stderr(events: Iterable[Event]) -> bytes:
     lines = []
-    for r in _records(events):
+    for r in records(events):
         application = r.application_name or "[unknown]"
         prefix = f"{r.timestamp} [{r.pid}] {r.user}@{r.dbname} {r.remote_host} {application} "
         lines.append(f"{prefix}{r.error_severity}:  {r.message}\n")
@@ -83,21 +85,20 @@ def stderr(events: Iterable[Event]) -> bytes:
 
 def syslog(events: Iterable[Event]) -> bytes:
     lines = []
-    for number, event in enumerate(events):
+    for event in events:
         header = f"{iso(event.time)} db1 postgres[{session_parts(event)[1]}]:"
-        for part, line in enumerate(stderr([event]).decode().splitlines(), 1):
-            lines.append(f"{header} [{number}-{part}] {line}\n")
+        for line in stderr([event]).decode().splitlines():
+            lines.append(f"{header} [{len(lines)}-1] {line}\n")
     return "".join(lines).encode()
 
 
-def shipped(events: Iterable[Event]) -> bytes:
-    """jsonlog, with each line inside the envelope that Vector's file source gives it."""
+def shipped(events: Iterable[Event], write: Callable[[Iterable[Event]], bytes] = jsonlog) -> bytes:
+    """Each line inside the envelope that Vector's file source gives it."""
     envelope = {"file": "/var/log/postgresql/postgresql.json", "host": "db1", "source_type": "file"}
-    lines = jsonlog(events).decode().splitlines()
-    return json_lines(envelope | {"message": line} for line in lines)
+    return json_lines(envelope | {"message": line} for line in write(events).decode().splitlines())
 
 
-def _records(events: Iterable[Event]) -> Iterator[Record]:
+def records(events: Iterable[Event]) -> Iterator[Record]:
     for event in events:
         serial = round(event.time * 1000)
         if event.kind == "login":
@@ -112,8 +113,7 @@ def _records(events: Iterable[Event]) -> Iterator[Record]:
             continue
         if event.rows is not None:
             kind = AUDIT_CLASSES.get(event.operation or "", "MISC")
-            quoted = '"' + sql.replace('"', '""') + '"'
-            audit = f"{serial % 10**8},1,{kind},{event.operation},,,{quoted},<not logged>"
+            audit = f"{serial % 10**8},1,{kind},{event.operation},,,{_quoted(sql)},<not logged>"
             yield _record(event, serial, f"AUDIT: SESSION,{audit},{event.rows}")
         yield _record(event, serial, f"duration: {event.duration_ms:.3f} ms  statement: {sql}")
 

@@ -1,39 +1,65 @@
 """`txmon scan` beside other readers, and on each format."""
 
+import json
+import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
+from unittest.mock import patch
 
 import zstandard
+from msgspec.structs import replace
 
 from benchmarks.labels import read_labels
-from benchmarks.logs import changes, mysql, postgres
+from benchmarks.logs import changes, debezium, mapped, mysql, platforms, postgres
 from benchmarks.logs.events import event_lines
 from benchmarks.markdown import print_table
 from benchmarks.peers.decoders import json_loads, msgspec_decode, pgbadger_command
 from benchmarks.speed.meter import call_cost, command_cost, scan_cost
-from benchmarks.speed.workloads import Workload, in_batches, mostly_new, repetitive
+from benchmarks.speed.workloads import BATCH, Workload, in_batches, mostly_new, repetitive
+from monitor.batch import Batch
 from monitor.event import Event
+from monitor.features.settings import DetectionSettings
+from monitor.formats.cdc.settings import SchemaRegistry
+from monitor.pipeline import Pipeline
+from monitor.sources.settings import StdinSource
 
 Writer = Callable[[Iterable[Event]], bytes]
 
-WRITERS: dict[str, Writer] = {
+POSTGRESQL: dict[str, Writer] = {
     "PostgreSQL jsonlog": postgres.jsonlog,
     "PostgreSQL csvlog": postgres.csvlog,
     "PostgreSQL stderr": postgres.stderr,
     "PostgreSQL syslog": postgres.syslog,
     "jsonlog in a shipper's envelope": postgres.shipped,
+    "stderr in a shipper's envelope": partial(postgres.shipped, write=postgres.stderr),
+    "CloudNativePG": platforms.cloudnativepg,
+    "Cloud SQL": platforms.cloudsql,
+}
+MAPPED: dict[str, Writer] = {"Mapped JSON": mapped.as_json, "Mapped CSV": mapped.as_csv}
+WITH_SQL: dict[str, Writer] = {
+    **POSTGRESQL,
     "MySQL general log": mysql.general,
     "MySQL slow log": mysql.slow,
     "MariaDB audit": mysql.mariadb_audit,
     "Percona audit": mysql.percona_audit,
     "MySQL Enterprise audit": mysql.enterprise_audit,
-    "Debezium": changes.debezium,
+    "`txmon events` output": event_lines,
+    **MAPPED,
+}
+WRITERS: dict[str, Writer] = {
+    **WITH_SQL,
+    "PgBouncer, a login each": platforms.pgbouncer,
     "wal2json": changes.wal2json,
+    "wal2json 1, pretty-printed": changes.pretty_wal2json,
     "Maxwell": changes.maxwell,
     "Canal": changes.canal,
-    "`txmon events` output": event_lines,
+    "Debezium": debezium.bare,
+    "Debezium with its schema": debezium.with_schema,
+    "Debezium, flattened": debezium.flattened,
+    "Debezium as CloudEvents": debezium.cloud_events,
 }
 
 
@@ -71,19 +97,59 @@ def _unpack(packed: Path, scratch: Path) -> Path:
     return scratch / packed.stem
 
 
+def audited() -> Iterator[Event]:
+    """With a row count, each statement gets a pgaudit record as well."""
+    return (replace(event, rows=1) if event.shape else event for event in repetitive())
+
+
 def formats(events: int, scratch: Path) -> None:
+    loads = (
+        (WRITERS, repetitive, events),
+        (POSTGRESQL, audited, events),
+        (WITH_SQL, mostly_new, events // 5),
+    )
+    bases: dict[Workload, float] = {}
+
+    def cells(workload: Workload, size: int, seconds: float) -> list[str]:
+        return [f"{size / seconds:,.0f}", f"{seconds / bases.setdefault(workload, seconds):.2f}"]
+
     def rows() -> Iterator[list[str]]:
-        bases: dict[Workload, float] = {}
         for name, write in WRITERS.items():
             row = [name]
-            for workload, size in ((repetitive, events), (mostly_new, events // 5)):
-                if workload is mostly_new and write.__module__ == changes.__name__:
-                    row += ["no SQL", ""]
-                    continue
-                seconds = scan_cost(write_log(scratch / "log", write, workload, size)).seconds
-                base = bases.setdefault(workload, seconds)
-                row += [f"{size / seconds:,.0f}", f"{seconds / base:.2f}"]
+            for writers, workload, size in loads:
+                if name in writers:
+                    log = write_log(scratch / "log", write, workload, size)
+                    row += cells(workload, size, _scan_seconds(log, name in MAPPED))
+                else:
+                    row += ["", ""]
             yield row
+        yield ["Debezium Avro", *cells(repetitive, events, _avro_seconds(events)), *[""] * 4]
 
-    ratio = "Time against jsonlog"
-    print_table(("Format", "Repetitive, a second", ratio, "Mostly new, a second", ratio), rows())
+    titles = ("Repetitive, a second", "With pgaudit, a second", "Mostly new, a second")
+    print_table(("Format", *chain(*((title, "Against jsonlog") for title in titles))), rows())
+
+
+def _scan_seconds(log: Path, is_mapped: bool) -> float:
+    source = {"type": "file", "path": str(log), "mapping": mapped.MAPPING if is_mapped else None}
+    config = log.with_name("monitor.yml")
+    config.write_text(json.dumps({"sources": [{"type": "stdin", "server": "other"}, source]}))
+    with patch.dict(os.environ, TXMON_CONFIG=str(config)):
+        return scan_cost(log).seconds
+
+
+def _avro_seconds(events: int) -> float:
+    """No file of lines can hold Avro, so its messages go straight into the pipeline of `scan`."""
+    messages = list(debezium.avro(islice(repetitive(), events)))
+    topic = Batch("shop/0", messages, range(len(messages)), [None] * len(messages))
+
+    def scan(settings: StdinSource) -> None:
+        pipeline = Pipeline(DetectionSettings(), {})
+        pipeline.open(topic.origin, settings)
+        for start in range(0, len(messages), BATCH):
+            pipeline.read(topic.origin, topic.part(start, start + BATCH))
+            pipeline.advance()
+        pipeline.finish()
+
+    with debezium.registry() as url:
+        settings = StdinSource(schema_registry=SchemaRegistry(url=url))
+        return call_cost(partial(scan, settings)).seconds
