@@ -9,7 +9,8 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
-from io import BufferedReader
+from io import BufferedReader, BytesIO
+from itertools import repeat
 from pathlib import Path
 from typing import Self
 
@@ -79,6 +80,7 @@ class LogFile:
             self.close()
             raise
         self.head = self._ahead[: head_size(self._ahead)]
+        self._has_line_feeds = b"\n" in self.head
 
     def __enter__(self) -> Self:
         return self
@@ -125,13 +127,22 @@ class LogFile:
                 start = self.head[: self._taken] + chunk
                 self.head = start[: head_size(start)]
             self._taken += len(chunk)
-            lines = chunk.split(b"\n")
+            lines = self._split(chunk)
             lines[0] = (self._unfinished + lines[0])[: MAX_RECORD_BYTES + 1]
             self._unfinished = lines.pop()
             if lines:
                 self.offset = self._taken - len(self._unfinished)
                 return self._batch(lines)
         return None
+
+    def _split(self, chunk: bytes) -> list[bytes]:
+        """A lone CR ends a line only in a file with no line feeds. Elsewhere a client sent it."""
+        self._has_line_feeds = self._has_line_feeds or b"\n" in chunk
+        if not self._has_line_feeds:
+            return chunk.split(b"\r")
+        # Like split, which takes twice as long to find the line feeds.
+        lines = list(map(bytes.removesuffix, BytesIO(chunk), repeat(b"\n")))
+        return [*lines, b""] if chunk.endswith(b"\n") else lines
 
     def read_last_line(self) -> Batch | None:
         """The line that no line feed ended, once nothing more will be written."""

@@ -49,3 +49,10 @@ def test_an_overlong_line_is_cut_and_its_neighbours_are_whole(tmp_path):
 def test_a_wrong_path_is_explained(tmp_path, name, words):
     with pytest.raises(TxmonError, match=words):
         numbered(tmp_path / name)
+
+
+def test_a_lone_cr_ends_a_line_only_in_a_file_with_no_line_feeds(tmp_path):
+    (tmp_path / "mac").write_bytes(b"\r".join(LINES))
+    assert numbered(tmp_path / "mac") == list(enumerate(LINES, 1))
+    (tmp_path / "log").write_bytes(b"a\rb\nc\n")
+    assert numbered(tmp_path / "log") == [(1, b"a\rb"), (2, b"c")]
