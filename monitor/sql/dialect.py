@@ -7,7 +7,13 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from monitor.sql.literals import MYSQL_LEXER, POSTGRES_LEXER, without_literals
+from monitor.sql.literals import (
+    CUT,
+    MYSQL_LEXER,
+    POSTGRES_LEXER,
+    with_strings_emptied,
+    without_literals,
+)
 from monitor.sql.meaning import meaning
 from monitor.sql.shape import capped, tidy, unless_pasted
 
@@ -45,7 +51,7 @@ class _Cache(dict[K, V]):
 class _Template(Struct, gc=False):
     """Stands for all texts that differ from one only in the digits of their literals."""
 
-    pick: Callable[[str], object]  # takes from a text the digits that are part of names
+    pick: Callable[[str], object] | None  # takes from a text the digits that are part of names
     digits: object
     statement: Statement
 
@@ -61,31 +67,46 @@ class Dialect:
         self._by_code: _Cache[str, Statement] = _Cache()
 
     def statement(self, sql: str) -> Statement:
-        if statement := self._by_text.get(sql):
+        statement = self._by_text.get(sql)
+        if statement is not None:
             return statement
         zeros = sql.encode("utf-8", "replace").translate(_ZEROS)
         known = self._by_zeros.get(zeros)
-        if isinstance(known, _Template) and known.pick(sql) == known.digits:
+        if type(known) is _Template and (not known.pick or known.pick(sql) == known.digits):
             return known.statement
+        if known is None:
+            if len(sql) <= MAX_TEMPLATE:
+                self._by_zeros.keep(zeros, True)  # a template pays only if the like comes again
+            if statement := self._by_outline(sql):
+                return statement
 
         code = without_literals(sql, self._lexer)
         statement = self._by_code.get(code)
         if statement is None:
-            shape = tidy(code)
-            operation, tables = meaning(shape, self._fold_case)
-            shape = capped(shape if operation else unless_pasted(shape))
-            statement = Statement(shape, operation, tables)
+            statement = self._understand(code)
             self._by_code.keep(code, statement)
         elif known is True and not _NUMBERED_TAG.search(sql):
             pick = _name_digits(sql, code)
-            self._by_zeros[zeros] = _Template(pick, pick(sql), statement)
-        if known is None and len(sql) <= MAX_TEMPLATE:
-            self._by_zeros.keep(zeros, True)  # a template pays only if the like comes again
+            self._by_zeros[zeros] = _Template(pick, pick and pick(sql), statement)
         self._by_text.keep(sql, statement)
         return statement
 
+    def _by_outline(self, sql: str) -> Statement | None:
+        """Keys, names and addresses never repeat, but the text around them does."""
+        outline = with_strings_emptied(sql, self._lexer)
+        if len(outline) == len(sql):
+            return None
+        statement = self.statement(outline)
+        shows_all_names = statement.operation and CUT not in statement.shape
+        return statement if shows_all_names and "'" not in statement.shape else None
 
-def _name_digits(sql: str, code: str) -> Callable[[str], object]:
+    def _understand(self, code: str) -> Statement:
+        shape = tidy(code)
+        operation, tables = meaning(shape, self._fold_case)
+        return Statement(capped(shape if operation else unless_pasted(shape)), operation, tables)
+
+
+def _name_digits(sql: str, code: str) -> Callable[[str], object] | None:
     """What picks at least those digits of `sql` that are still there in its `code`."""
     pieces = set()
     for match in _DIGITS.finditer(code):
@@ -97,7 +118,7 @@ def _name_digits(sql: str, code: str) -> Callable[[str], object]:
         while start >= 0:
             places.append(slice(start, start + len(piece)))
             start = sql.find(piece, start + 1)
-    return itemgetter(*places) if places else len
+    return itemgetter(*places) if places else None
 
 
 POSTGRES = Dialect(POSTGRES_LEXER, fold_case=True)

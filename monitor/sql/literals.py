@@ -57,6 +57,8 @@ MYSQL_LEXER = _lexer(
 )
 
 _UNLIKELY_AFTER_VALUE = re.compile(rf"\?\s*+{_STRAY_WORD}", re.VERBOSE)
+_ENDS_POSTGRES_TOKEN = re.compile(r"[\\*\n\r$]")
+_ENDS_MYSQL_TOKEN = re.compile(r'[\\*\n"]')
 
 
 def without_literals(sql: str, lexer: re.Pattern[str]) -> str:
@@ -68,3 +70,16 @@ def without_literals(sql: str, lexer: re.Pattern[str]) -> str:
         stray = _UNLIKELY_AFTER_VALUE.search(text)
         return f"{text[: stray.start() + 1] if stray else text} {CUT}"
     return text
+
+
+def with_strings_emptied(sql: str, lexer: re.Pattern[str]) -> str:
+    """Without what stands between apostrophes, unless any of that might end a token.
+
+    This is far quicker than the lexer, which reads the result as it would read `sql` provided
+    that no quoted name holds an apostrophe.
+    """
+    pieces = sql.split("'")
+    ends_token = _ENDS_MYSQL_TOKEN if lexer is MYSQL_LEXER else _ENDS_POSTGRES_TOKEN
+    if not len(pieces) & 1 or ends_token.search("".join(pieces[1::2])):
+        return sql
+    return "''".join(pieces[::2])

@@ -223,6 +223,17 @@ def test_caches_never_change_a_result_and_no_text_raises(lexer):
             assert used.statement(sql) == Dialect(lexer, fold_case=True).statement(sql)
 
 
+@pytest.mark.parametrize("lexer", [POSTGRES_LEXER, MYSQL_LEXER], ids=["postgres", "mysql"])
+def test_a_text_reads_the_same_the_first_time_as_later(lexer):
+    """The first reading takes a short cut past what stands between apostrophes."""
+    chance = random.Random(3)
+    pieces = [*"''''\"`$\\*/#eE1 \n", "/*", "*/", "-- ", "$$", " from ", "word", "'a'", "'b c'"]
+    dialect = Dialect(lexer, fold_case=True)
+    for _ in range(10_000):
+        sql = "select " + "".join(chance.choices(pieces, k=chance.randrange(10)))
+        assert dialect.statement(sql) == dialect.statement(sql), sql
+
+
 @pytest.mark.parametrize("dialect", [POSTGRES, MYSQL])
 def test_a_shape_is_its_own_shape(dialect):
     for sql in [
