@@ -1,6 +1,7 @@
 """Decodes records that are one JSON value each."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from operator import length_hint
 from typing import TypeVar
 
 import msgspec
@@ -15,18 +16,16 @@ UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 def decoded(
     batch: Batch, decoder: "msgspec.json.Decoder[T]", context: Context
-) -> Iterable[tuple[int, T]]:
-    """Each record's position and value. Those that do not decode are rejected."""
-    try:
-        return zip(batch.positions, list(map(decoder.decode, batch.records)), strict=True)
-    except UNREADABLE:
-        return _one_by_one(batch, decoder, context)
-
-
-def _one_by_one(
-    batch: Batch, decoder: "msgspec.json.Decoder[T]", context: Context
 ) -> Iterator[tuple[int, T]]:
-    for position, record in zip(batch.positions, batch.records, strict=True):
+    """Each record's position and value. Those that do not decode are rejected."""
+    positions, records = iter(batch.positions), iter(batch.records)
+    while True:
+        try:
+            yield from zip(positions, map(decoder.decode, records), strict=True)
+            return
+        except UNREADABLE:
+            failed = len(batch.records) - length_hint(records) - 1
+        position, record = batch.positions[failed], batch.records[failed]
         try:
             # A server logs the bytes that a client sent, and a stray one must not hide them.
             yield position, decoder.decode(record.decode(errors="replace"))

@@ -1,15 +1,14 @@
 """Reads one file source or Kafka partition, whatever is in it."""
 
 from bisect import bisect_right
-from collections import Counter
-from operator import attrgetter
+from typing import get_args
 
 import msgspec
 from msgspec import Struct
 
 from monitor.batch import MAX_RECORD_BYTES, Batch
 from monitor.errors import TxmonError
-from monitor.event import Event
+from monitor.event import Event, Kind
 from monitor.formats.catalogue import parser_for, recognise
 from monitor.formats.clock import Clock
 from monitor.formats.parser import LINES_PER_RECORD, Context
@@ -20,6 +19,7 @@ from monitor.tally import Tally
 
 STATE_VERSION = 1
 MAX_STREAMS = 2000
+_KINDS = get_args(Kind)
 
 # A stream may hold nothing but these for hours and be in perfect health.
 _ROUTINE = frozenset(
@@ -138,8 +138,10 @@ class Reader:
         return self._counted([e for stream in self._streams.values() for e in stream.finish()])
 
     def _counted(self, events: list[Event]) -> list[Event]:
-        for kind, count in Counter(map(attrgetter("kind"), events)).items():
-            self.tally.events[kind] = self.tally.events.get(kind, 0) + count
+        kinds = [event.kind for event in events]
+        for kind in _KINDS:
+            if count := kinds.count(kind):
+                self.tally.events[kind] = self.tally.events.get(kind, 0) + count
         return events
 
     @property

@@ -23,8 +23,6 @@ MAX_SERVERS = 1000
 LATE_SECONDS = 1.0  # the streams of one server are never in closer step than this
 STREAM_KEY, SERVER_KEY = "stream/", "server/"
 
-_server_of = attrgetter("server")
-
 
 class StreamState(Struct):
     reader: bytes | None = None
@@ -206,7 +204,7 @@ class Pipeline:
         stream.lane.add(events, self.now)
         if events:
             stream.changed = True
-            self._link(name, sorted(set(map(_server_of, events)) - stream.servers))
+            self._link(name, sorted({event.server for event in events} - stream.servers))
 
     def _link(self, stream: str, servers: Iterable[str]) -> None:
         for name in servers:

@@ -133,3 +133,20 @@ def test_sessions_that_never_end_do_not_fill_the_state():
     reader, events = reader_of(*log)
     assert len(reader.snapshot()) < 3_000_000
     assert len(events + reader.finish()) == 40_000
+
+
+def test_idle_sessions_are_forgotten_only_if_their_records_say_everything():
+    timed = "duration: 0.1 ms  statement: SELECT 1"
+    authorized = "connection authorized: user=ann database=shop application_name=psql"
+    reader, _ = reader_of(
+        record(0, authorized, session="terse"),
+        record(0, timed, session="terse"),
+        *(record(n, timed, session=f"s{n}", dbname="shop") for n in range(3000)),
+    )
+    assert len(reader.snapshot()) < 50_000
+    later = [record(3001, timed, session="terse"), record(3001, timed, session="s1", dbname="shop")]
+    events = reader.read(batch_of(as_lines(later)))
+    assert [(event.database, event.application) for event in events] == [
+        ("shop", "psql"),
+        ("shop", None),
+    ]

@@ -24,6 +24,7 @@ class _State(Struct):
     habits: Habits = msgspec.field(default_factory=Habits)
     signs: list[str] = []
     calendar: tuple[int, int] | None = None
+    swept_at: float = 0.0
 
 
 class PostgresLog(Parser):
@@ -38,6 +39,7 @@ class PostgresLog(Parser):
         self._coverage = Coverage(saved.signs)
         self._pairing = Pairing(context.tally, saved.habits, waiting)
         self._messages = Messages(context, sessions, self._pairing, self._coverage.signs)
+        self._messages.swept_at = saved.swept_at
 
     def records(self, batch: Batch) -> Records:
         raise NotImplementedError
@@ -78,6 +80,7 @@ class PostgresLog(Parser):
             self._pairing.habits,
             sorted(self._coverage.signs),
             self.calendar,
+            self._messages.swept_at,
         )
         return msgspec.msgpack.encode(state)
 

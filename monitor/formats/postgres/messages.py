@@ -10,11 +10,13 @@ from monitor.formats.postgres.record import Record, Records
 from monitor.formats.postgres.session import Session
 from monitor.sql import POSTGRES
 
+MANY_SESSIONS = 200
 MAX_SESSIONS = 16_000
+IDLE_SECONDS = 60.0
 MAX_MILLISECONDS = 1e15
 
 # After "duration: N ms": steps towards a statement, which is counted when it is executed.
-_STEPS = frozenset(("bind", "parse"))
+_STEPS = ("bind ", "parse ")
 _AUDITS = frozenset(("AUDIT: SES", "AUDIT: OBJ"))
 _AUTHORIZED = ("connection authorized: ", "replication connection authorized: ")
 
@@ -25,29 +27,30 @@ class Messages:
     ) -> None:
         self.sessions = sessions
         self._context = context
-        self._seconds = context.clock.seconds
+        self._clock = context.clock
         self._pairing = pairing
         self._signs = signs
         self._now = 0.0
+        self.swept_at = 0.0
 
     def take(self, records: Records) -> None:
-        take_one, take_whole = self._take_one, self._take_whole
+        take_one, take_whole, waiting = self._take_one, self._take_whole, self._pairing.waiting
         audit = None  # kept back for one record, which is usually its statement's duration
         audit_position = 0
         for position, record in records:
             opening = record.message[:10]
             if opening == "duration: ":
-                words = record.message.split(" ", 5)  # duration:, N, ms, "", statement:, SQL
-                if len(words) == 6 and words[2] == "ms" and not words[3]:
-                    if words[4] in _STEPS:
-                        continue
-                    if take_whole(record, words[1], words[4], words[5], audit):
-                        audit = None
-                        continue
+                heading, colon, sql = record.message[10:].partition(": ")
+                number, _, step = heading.partition(" ms  ")
+                if step != "statement" and step.startswith(_STEPS):
+                    continue
+                if colon and take_whole(record, number, step, sql, audit):
+                    audit = None
+                    continue
             if audit is not None:
                 take_one(audit_position, audit)
                 audit = None
-            if opening in _AUDITS:
+            if opening in _AUDITS and record.session not in waiting:
                 audit_position, audit = position, record
             else:
                 take_one(position, record)
@@ -72,15 +75,15 @@ class Messages:
             or record.level != "LOG"
         ):
             return False
-        if extended := step != "statement:":
-            name, _, sql = sql.partition(": ")
-            if step != "execute" or name[:11] == "fetch from ":
-                return False
+        extended = step != "statement"
+        if extended and (step[:8] != "execute " or step[:19] == "execute fetch from "):
+            return False
+        clock = self._clock
         try:
             audited_at = 0.0
-            if audit and audit.timestamp != record.timestamp:
-                audited_at = self._seconds(audit.timestamp)
-            now, duration = self._seconds(record.timestamp), float(number)
+            if audit is not None and audit.timestamp != record.timestamp:
+                audited_at = clock.seconds(audit.timestamp)
+            now, duration = clock.seconds(record.timestamp), float(number)
         except ValueError:
             return False
         if audited_at > now or not 0.0 <= duration < MAX_MILLISECONDS:
@@ -92,7 +95,7 @@ class Messages:
             if (
                 count is None
                 or session.gone_unaudited
-                or session.audit_id
+                or (session.audit_id and session.audit_id == audit.message.split(",", 2)[1][:20])
                 or audit.session != key
                 or session.stated != (audit.user, audit.host, audit.application)
                 or audit.level != "LOG"
@@ -129,7 +132,7 @@ class Messages:
 
     def _enter(self, record: Record) -> Session:
         """Moves time on to the record, and finds its session."""
-        self._now = now = self._seconds(record.timestamp)
+        self._now = now = self._clock.seconds(record.timestamp)
         if now >= self._pairing.due:
             self._pairing.expire(now, record.session)
         session = self.sessions.get(record.session)
@@ -144,10 +147,8 @@ class Messages:
             self._end(session)  # its process id has been used again
             session = None
         if session is None:
-            if len(self.sessions) >= MAX_SESSIONS:
-                by_age = sorted(self.sessions.values(), key=lambda session: session.seen)
-                for idle in by_age[: MAX_SESSIONS // 2]:
-                    self._end(idle)
+            if len(self.sessions) >= MANY_SESSIONS:
+                self._make_room()
             session = Session(record.session, self._context.server_named(record.server))
             self.sessions[record.session] = session
         session.identify(record)
@@ -156,6 +157,20 @@ class Messages:
         if session.pooler:
             self._signs.add("pooled")
         return session
+
+    def _make_room(self) -> None:
+        """Without log_disconnections, a session that has ended looks like one that is idle."""
+        now, waiting = self._now, self._pairing.waiting
+        if abs(now - self.swept_at) >= IDLE_SECONDS:
+            self.swept_at = now
+            for session in list(self.sessions.values()):
+                is_idle = now - session.seen >= IDLE_SECONDS and session.id not in waiting
+                if is_idle and session.is_restated:
+                    del self.sessions[session.id]
+        if len(self.sessions) >= MAX_SESSIONS:
+            by_age = sorted(self.sessions.values(), key=lambda session: session.seen)
+            for session in by_age[: MAX_SESSIONS // 2]:
+                self._end(session)
 
     def _end(self, session: Session) -> None:
         self._pairing.release(session)

@@ -240,6 +240,9 @@ class Pairing:
 
     def expire(self, now: float, but: str | None = None) -> None:
         """Releases what has waited enough, except in the session whose record has just come."""
+        if not self.waiting:
+            self.due = math.inf
+            return
         overdue = [s for s in self.waiting.values() if s.deadline <= now and s.id != but]
         for session in sorted(overdue, key=attrgetter("deadline", "seen", "id")):
             self.release(session)

@@ -34,6 +34,7 @@ class Session(Struct, gc=False, omit_defaults=True):
     peer: str | None = None  # the other end of the connection: the client, or its pooler
     pooler: str | None = None
     stated: tuple[str, str, str] | None = None  # user, host and application, as last logged
+    states_database: bool = False
     seen: float = 0.0
 
     running: Event | None = None  # a statement whose outcome has not been logged
@@ -55,7 +56,20 @@ class Session(Struct, gc=False, omit_defaults=True):
     def identify(self, record: Record) -> None:
         """Takes what the record says of the connection, and keeps what it leaves out."""
         self.stated = (record.user, record.host, record.application)
+        self.states_database = record.database not in UNKNOWN
         self._learn(record.user, record.database, record.host, record.application)
+
+    @property
+    def is_restated(self) -> bool:
+        """Whether its next record will say again all that is known of it."""
+        user, host, application = self.stated or ("", "", "")
+        return (
+            self.states_database
+            and user not in UNKNOWN
+            and bool(host or not self.peer)
+            and (application not in UNKNOWN or not self.application)
+            and not (self.audit_id or self.gone_unaudited or self.gone_unfinished)
+        )
 
     def hear(self, message: str) -> None:
         """Takes from a connection message what the prefix has not said."""
