@@ -8,7 +8,7 @@ import msgspec
 
 from monitor.alert import Alert
 from monitor.detector.clock import LONGEST_STEP
-from monitor.detector.examiner import Examiner
+from monitor.detector.examiner import Examiner, Seat
 from monitor.detector.portrayal import portrait_of, progress_of
 from monitor.detector.state import State, decode_state
 from monitor.detector.triage import Triage
@@ -16,7 +16,7 @@ from monitor.event import Event
 from monitor.features.aspects import absence
 from monitor.features.aspects.fields import Fields
 from monitor.features.finding import WARNING, Finding, vector_of
-from monitor.features.form import form_of
+from monitor.features.form import Form, form_of
 from monitor.features.habits.calendar import DAY, HOUR, WEEK
 from monitor.features.scorer import GridScorer, Scorer
 from monitor.features.settings import DetectionSettings
@@ -63,7 +63,7 @@ class Detector:
     def observe(self, events: Sequence[Event]) -> list[Alert]:
         self._fields.foresee(events)
         transactions = self._state.transactions
-        if transactions.open or any(event.kind == "change" for event in events):
+        if transactions.open or "change" in [event.kind for event in events]:
             self._judge(transactions.gather(events))
         else:
             self._judge(events)
@@ -128,24 +128,28 @@ class Detector:
         )
         return msgspec.msgpack.encode(state)
 
-    def _judge(self, events: Iterable[Event], admitted: bool = False) -> None:
-        """The hot loop. An event that is routine in every way costs three look-ups."""
-        memory, seats = self._memory, self._examiner.seats
-        earliest, due = (-inf, inf) if admitted else self._window()
-        now = None
+    def _judge(self, events: Iterable[Event]) -> None:
+        events = iter(events)
+        while untimely := self._judge_within(events, *self._window()):
+            for event in self._state.clock.admit(untimely):
+                self._admit(event)
+
+    def _judge_within(self, events: Iterable[Event], earliest: float, due: float) -> Event | None:
+        """The hot loop. An event that is routine in every way costs three look-ups.
+
+        It stops at the first event that lies outside these times, and returns it unjudged.
+        """
+        state, memory, seats = self._state, self._memory, self._examiner.seats
         for event in events:
-            if not earliest <= event.time < due:
-                for believed in self._state.clock.admit(event):
-                    self._admit(believed)
-                    now = believed.time
-                earliest, due = self._window()
-                continue
             now = event.time
+            if not earliest <= now < due:
+                return event
+            state.last_time = now
             memory.events += 1
+            form = form_of(event.kind, event.shape, event.operation, event.tables)
             seat = (event.user, event.client, event.pooler, event.application, event.database)
             account = seats.get(seat)
             if account is not None and not (event.error or event.labels or event.numbers):
-                form = form_of(event.kind, event.shape, event.operation, event.tables)
                 habit = account.habits.get(form.key)
                 rows = event.rows or 0
                 if (
@@ -161,10 +165,10 @@ class Detector:
                         account.unexamined_rows += rows
                         account.last_time = now
                     continue
-            self._examine(event)
-            due = min(due, self._desk.due, self._state.check_absences_at)
-        if now is not None:
-            self._state.last_time = now
+            self._examine(event, form, seat)
+            if self._desk.due < due or state.check_absences_at < due:
+                due = min(self._desk.due, state.check_absences_at)
+        return None
 
     def _window(self) -> tuple[float, float]:
         """Between these times nothing falls due."""
@@ -180,15 +184,15 @@ class Detector:
         self._catch_up(now)
         if now >= calendar.closes:
             self._turn(now)
-        self._judge([event], admitted=True)
+        self._judge_within([event], -inf, inf)
 
-    def _examine(self, event: Event) -> None:
-        memory, state = self._memory, self._state
-        memory.calendar.now = max(event.time, memory.calendar.opened)
-        account = self._examiner.examine(event)
-        if not account.stopped:
-            deadline = account.last_time + account.patience
-            state.check_absences_at = min(state.check_absences_at, deadline)
+    def _examine(self, event: Event, form: Form, seat: Seat) -> None:
+        memory, state, calendar = self._memory, self._state, self._memory.calendar
+        calendar.now = calendar.opened if event.time < calendar.opened else event.time
+        account = self._examiner.examine(event, form, seat)
+        deadline = account.last_time + account.patience
+        if deadline < state.check_absences_at and not account.stopped:
+            state.check_absences_at = deadline
         if memory.crowded:
             self._make_room()
 
@@ -223,7 +227,7 @@ class Detector:
         calendar = memory.calendar
         if calendar.occasion:
             surprises = self._desk.take_vectors(calendar.opened)
-            active = sum(a.last_active == calendar.age for a in memory.accounts.values())
+            active = [a.last_active for a in memory.accounts.values()].count(calendar.age)
             self._scorer.learn(surprises, max(active - len(surprises), 1))
             journal.end_occasion(calendar.opened, calendar.closes, memory.events)
         else:

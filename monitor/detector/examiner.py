@@ -15,10 +15,10 @@ from monitor.features.aspects.fields import Fields
 from monitor.features.aspects.logins import WRONG_CREDENTIALS, Logins
 from monitor.features.aspects.look import Look
 from monitor.features.aspects.origin import judge_origin, learn_origin
-from monitor.features.aspects.pace import Pace
+from monitor.features.aspects.pace import add_to_pace, judge_pace, learn_pace
 from monitor.features.aspects.rows import judge_rows, learn_rows
 from monitor.features.finding import INFO, Finding
-from monitor.features.form import form_of
+from monitor.features.form import Form
 from monitor.features.habits.account import SAMPLES_NEEDED, Account, Habit
 from monitor.features.habits.calendar import DAY
 from monitor.features.habits.memory import Memory
@@ -33,7 +33,7 @@ _CONDUCT = {"table", "effect"}
 Seat = tuple[str | None, ...]  # user, client, pooler, application, database
 
 
-class Examiner(Struct):
+class Examiner(Struct, gc=False):
     memory: Memory
     logins: Logins
     fields: Fields
@@ -41,22 +41,22 @@ class Examiner(Struct):
     triage: Triage
     seats: dict[Seat, Account] = field(default_factory=dict)  # found ordinary in this occasion
 
-    def examine(self, event: Event) -> Account:
+    def examine(self, event: Event, form: Form, seat: Seat) -> Account:
         """Returns the account that the event was judged against."""
         memory, silence = self.memory, self.triage.silence_of(event)
-        form = form_of(event.kind, event.shape, event.operation, event.tables)
         if event.kind == "login" and event.error:
             self._examine_refusal(Look(memory, memory.everyone, event, form), silence)
             return memory.everyone
 
-        seat = (event.user, event.client, event.pooler, event.application, event.database)
         seated = self.seats.get(seat)
         look = Look(memory, seated or self._account(event, silence), event, form)
-        origin = [] if seated else [*judge_origin(look), *self.logins.judge_success(look)]
+        origin = [] if seated else judge_origin(look) + self.logins.judge_success(look)
         if absence.note_presence(look):
             self.triage.desk.resume(look.account.name)
-        examine = self._examine_failure if event.error else self._examine_success
-        verdict = examine(look, origin, silence)
+        if event.error:
+            verdict = self._examine_failure(look, origin, silence)
+        else:
+            verdict = self._examine_success(look, origin, silence)
 
         if not (seated or silence):
             if not verdict.barred & _ORIGIN:
@@ -75,13 +75,14 @@ class Examiner(Struct):
 
     def _account(self, event: Event, silence: Silence | None) -> Account:
         calendar = self.memory.calendar
+        today = int(calendar.now // DAY)
         name = account_name(event.user) if event.user else UNNAMED
         account = self.memory.accounts.get(name)
         if account is None:
-            account = Account(name, calendar.age, calendar.now, calendar.now)
+            account = Account(name, calendar.age, calendar.now, calendar.now, day=today)
             if not silence:
                 self.memory.accounts[name] = account
-        account.turn_to(int(calendar.now // DAY))
+        account.turn_to(today)
         return account
 
     def _examine_refusal(self, look: Look, silence: Silence | None) -> None:
@@ -117,7 +118,7 @@ class Examiner(Struct):
         sampled = not habit.credit
         count = habit.settle()
 
-        findings = list(origin)
+        findings = [*origin]
         in_schema = form.schema is None or account.knows("schema", form.schema)
         in_question = bool(origin) or habit.trusted_until < memory.calendar.age or not in_schema
         if in_question:
@@ -125,8 +126,11 @@ class Examiner(Struct):
         is_exempt = form.column and is_backfill(look)
         if is_exempt:  # it is as large and as slow as the table makes it
             look = replace(look, event=replace(event, rows=None, duration_ms=None))
-        pace = Pace(look, habit, count)
-        findings += judge_rows(look, habit) + judge_duration(look, habit, count) + pace.judge()
+        is_up = add_to_pace(look, habit, count)
+        findings += judge_rows(look, habit)
+        findings += judge_duration(look, habit, count)
+        if is_up:
+            findings += judge_pace(look, habit)
         has_fields = event.labels or event.numbers
         if has_fields:
             findings += self.fields.judge(look)
@@ -147,7 +151,7 @@ class Examiner(Struct):
                 learn_duration(look, habit, sampled)
         # A weekly job's first run may alert. A peak with one witness holds only at its own time.
         if "rate" not in verdict.barred or (memory.is_learning and memory.ripeness == 1):
-            pace.learn()
+            learn_pace(look, habit, is_up)
         if has_fields and "field" not in verdict.barred:
             self.fields.learn(look)
         # In a log of slow statements, each one counts.

@@ -4,7 +4,9 @@ What an account did before it had a record was learned unquestioned. If it has n
 again since, it was never a habit.
 """
 
+from bisect import insort
 from collections.abc import Iterator
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -22,6 +24,7 @@ UNQUESTIONED_FOR = 2 * DAY
 REVIEWED_AFTER = 2 * DAY + 2 * HOUR  # by when a nightly job has come round twice
 MOST_VISITS = 300
 MOST_EVENTS = 6
+_GRAVITY = attrgetter("gravity")
 
 
 class Visit(Struct):
@@ -45,10 +48,12 @@ class Hindsight(Struct):
         account, form, age = look.account.name, look.form, look.memory.calendar.age
         if age >= UNQUESTIONED_FOR:
             return
-        visit = self.visits.setdefault(f"{age} {account}", Visit(account, age))
-        gravity = sum(effect.gravity for effect in form.effects) + form.writes + bool(form.tables)
-        visit.events.append((gravity, look.event))
-        visit.events.sort(key=lambda kept: -kept[0])
+        name = f"{age} {account}"
+        visit = self.visits.get(name) or self.visits.setdefault(name, Visit(account, age))
+        gravity = sum(map(_GRAVITY, form.effects)) + form.writes + bool(form.tables)
+        if len(visit.events) >= MOST_EVENTS and gravity <= visit.events[-1][0]:
+            return
+        insort(visit.events, (gravity, look.event), key=lambda kept: -kept[0])
         del visit.events[MOST_EVENTS:]
         if len(self.visits) > MOST_VISITS:
             ranked = sorted(self.visits.items(), key=lambda item: -item[1].events[0][0])

@@ -23,7 +23,7 @@ class Version(Struct):
     version: int
 
 
-class State(Struct):
+class State(Struct, gc=False):
     version: int = STATE_VERSION
     clock: Clock = field(default_factory=Clock)
     transactions: Transactions = field(default_factory=Transactions)

@@ -18,7 +18,7 @@ from monitor.incidents.orders import Acceptance, Order, Silence
 BENEFIT_OF_DOUBT = 200
 
 
-class Verdict(Struct):
+class Verdict(Struct, gc=False):
     barred: set[str] = set()  # aspects that must not learn from the event
     watched: set[str] = set()  # aspects in which the next event like it needs a look too
 
@@ -46,7 +46,7 @@ class Triage:
 
     def sensitive_tables(self, event: Event) -> list[str]:
         patterns = self.desk.settings.sensitive_tables
-        return [table_name(t) for t in event.tables if patterns and names_table(patterns, t)]
+        return [table_name(t) for t in event.tables if names_table(patterns, t)] if patterns else []
 
     def weigh(self, event: Event, findings: list[Finding], silence: Silence | None) -> Verdict:
         if not findings:

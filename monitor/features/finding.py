@@ -39,7 +39,7 @@ Retention = Literal[
 ]
 
 
-class Finding(Struct, array_like=True):
+class Finding(Struct, array_like=True, gc=False):
     aspect: str  # one of DIMENSIONS
     subject: str  # the account, or whatever else it is about
     matter: str  # what is new, or what is measured
@@ -73,10 +73,10 @@ def vector_of(findings: Iterable[Finding]) -> Vector:
     strengths: dict[str, list[float]] = {}
     for finding in findings:
         strengths.setdefault(finding.aspect, []).append(finding.strength)
-    return tuple(
-        _together(aspect, strengths[aspect]) if aspect in strengths else 0.0
-        for aspect in DIMENSIONS
-    )
+    vector = [0.0] * len(DIMENSIONS)
+    for aspect, alike in strengths.items():
+        vector[DIMENSIONS.index(aspect)] = _together(aspect, alike)
+    return tuple(vector)
 
 
 def magnitude(vector: Sequence[float]) -> float:
@@ -90,5 +90,5 @@ def _together(aspect: str, strengths: list[float]) -> float:
     strongest, power = max(strengths), _POWERS.get(aspect)
     if power is None:
         return strongest
-    total: float = sum(strength**power for strength in strengths) ** (1 / power)
+    total: float = sum([strength**power for strength in strengths]) ** (1 / power)
     return min(total, strongest * _MOST_GAIN.get(aspect, 1.6))

@@ -3,6 +3,7 @@
 import re
 import zlib
 from functools import lru_cache
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -32,10 +33,26 @@ _COLUMN = re.compile(
 _HOUSEKEEPING = re.compile(r"(?:begin|start transaction|commit|rollback|end|discard|deallocate)\b")
 
 
-class Form(Struct, frozen=True):
+class Access(NamedTuple):
+    verb: str
+    table: str
+    phrase: str  # the two together, as a repertoire holds them
+
+
+class _Targets(NamedTuple):
+    """A statement's tables in lower case, without the server's own."""
+
+    names: tuple[str, ...]  # with their schemas, where they have them
+    bare: tuple[str, ...]
+    folded: tuple[str, ...]
+    schemas: tuple[str, ...]
+    schema: str | None  # the first that is not the default
+
+
+class Form(Struct, frozen=True, gc=False):
     key: str  # the same for every partition and every tenant's schema
     tables: tuple[str, ...]  # folded likewise, and without the server's own
-    accesses: tuple[tuple[str, str], ...]  # (verb, table)
+    accesses: tuple[Access, ...]
     effects: tuple[Effect, ...] = ()
     schema: str | None = None
     stem: str | None = None  # the statement up to the first value in its filter
@@ -43,63 +60,73 @@ class Form(Struct, frozen=True):
     creates: bool = False  # makes its first table
     column: str | None = None  # the "table column" that it adds, or sets first
     trivial: bool = False  # says nothing about its author: a login, BEGIN, a ping
-
-    @property
-    def writes(self) -> bool:
-        return bool(self.accesses) and self.accesses[0][0] != READ
+    writes: bool = False  # to its first table
 
 
 @lru_cache(maxsize=32768)
 def form_of(kind: Kind, shape: str | None, operation: str | None, tables: tuple[str, ...]) -> Form:
-    names = [name.lower() for name in tables[:MOST_TABLES]]
-    names = [name for name in names if not name.startswith(_SYSTEM)]
-    folded = tuple(dict.fromkeys(map(table_name, names)))
     if kind == "login":
         return Form("login", (), (), trivial=True)
+    names, bare, folded, schemas, schema = _targets(tables[:MOST_TABLES])
     text = (shape or f"{operation or 'event'} {', '.join(names)}").lower()
     text = text[:LONGEST_TEXT].replace('"', "").replace("`", "").rstrip("; ")
     is_sql = shape is not None and not (kind == "change" and operation in ROW_VERBS)
-    effects = effects_of(text, [name.rpartition(".")[2] for name in names]) if is_sql else ()
+    effects = effects_of(text, bare) if is_sql else ()
     if operation == "TRUNCATE":
         effects = (DESTRUCTION,)
-    schemas = [name.rpartition(".")[0] for name in names if "." in name]
-    for schema in schemas:
-        text = text.replace(f"{schema}.", "")
+    for qualifier in schemas:
+        text = text.replace(f"{qualifier}.", "")
     if text.startswith("set search_path"):
         text = "set search_path"
     text = without_serials(text)
     column = _COLUMN.match(text)
-    stem_end = text.find("?", text.find(" where ")) + 1 if " where " in text else 0
+    where = text.find(" where ")
+    stem_end = text.find("?", where) + 1 if where >= 0 else 0
+    verb = _verb(operation, text) if folded else None
     return Form(
         key=_abridged(text),
         tables=folded,
-        accesses=_accesses(operation, text, folded),
+        accesses=_accesses(verb, folded) if verb else (),
         effects=effects,
-        schema=next((schema[:LONGEST_NAME] for schema in schemas if schema != "public"), None),
+        schema=schema,
         stem=_digest(text[:stem_end]) if stem_end else None,
         spliced=bool(stem_end and _SPLICED.search(text, stem_end)),
         creates=bool(folded and _CREATES.match(text)),
         column=f"{folded[0]} {column[1]}" if folded and column else None,
         trivial=not effects and (text == "select ?" or bool(_HOUSEKEEPING.match(text))),
+        writes=verb not in (None, READ),
     )
 
 
+@lru_cache(maxsize=4096)
 def table_name(table: str) -> str:
     return without_serials(table.lower().rpartition(".")[2][:LONGEST_NAME])
 
 
-def _accesses(
-    operation: str | None, text: str, tables: tuple[str, ...]
-) -> tuple[tuple[str, str], ...]:
+@lru_cache(maxsize=4096)
+def _targets(tables: tuple[str, ...]) -> _Targets:
+    names = [name for name in map(str.lower, tables) if not name.startswith(_SYSTEM)]
+    schemas = [name.rpartition(".")[0] for name in names if "." in name]
+    return _Targets(
+        tuple(names),
+        tuple([name.rpartition(".")[2] for name in names]),
+        tuple(dict.fromkeys(map(table_name, names))),
+        tuple(schemas),
+        next((schema[:LONGEST_NAME] for schema in schemas if schema != "public"), None),
+    )
+
+
+def _verb(operation: str | None, text: str) -> str | None:
+    """What it does to the rows of its first table, if anything."""
     if operation == "COPY":
-        first = READ if " to " in text else INSERT
-    elif operation in ROW_VERBS:
-        first = ROW_VERBS[operation]
-    elif operation in _READS or operation is None:
-        first = READ
-    else:
-        return ()
-    return tuple((READ if index else first, table) for index, table in enumerate(tables))
+        return READ if " to " in text else INSERT
+    return READ if operation is None or operation in _READS else ROW_VERBS.get(operation)
+
+
+@lru_cache(maxsize=4096)
+def _accesses(first_verb: str, tables: tuple[str, ...]) -> tuple[Access, ...]:
+    verbs = [first_verb] + [READ] * (len(tables) - 1)
+    return tuple(Access(v, table, f"{v} {table}") for v, table in zip(verbs, tables, strict=True))
 
 
 def _abridged(text: str) -> str:

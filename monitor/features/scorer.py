@@ -51,24 +51,29 @@ class GridScorer:
                 hod=hod,
                 plof=plof,
             )
-        self._cells = len(self.grid.cells().mass)
+        # The grid takes these all at once, as it costs no more than taking one.
+        self._waiting: list[Vector] = []
+        self._mass: list[int] = []
 
     def score(self, vector: Vector) -> float:
         size = magnitude(vector)
-        if size < INFO or not self._cells or vector[_EFFECT] >= INFO:  # a grave deed never fades
+        if size < INFO or not len(self) or vector[_EFFECT] >= INFO:  # a grave deed never fades
             return size
         # Grid-LOF gives 1 inside a crowd of cells, and 2 about a cell's width outside one.
         outlierness = float(self.grid.score([vector])[0])
         return size * min(1.0, max(LEAST_SHARE, 1 - (2 - outlierness) * (1 - LEAST_SHARE)))
 
     def learn(self, vectors: Sequence[Vector], routine: int) -> None:
-        self.grid.learn([ROUTINE, *vectors], [routine] + [1] * len(vectors))
+        self._waiting += [ROUTINE, *vectors]
+        self._mass += [routine] + [1] * len(vectors)
 
     def refit(self, decay: float, suspects: Sequence[Vector]) -> list[bool]:
-        if suspects:
-            self.grid.learn(suspects)
+        self._flush()
+        if not suspects:
+            self.grid.freeze(decay)
+            return []
+        self.grid.learn(suspects)
         peeled = self.grid.refit(decay).tolist()
-        self._cells = len(self.grid.cells().mass)
         return [any(dist(suspect, cell) < WIDTH for cell in peeled) for suspect in suspects]
 
     def cells(self) -> tuple[Cell, ...]:
@@ -76,7 +81,13 @@ class GridScorer:
         return tuple(Cell(tuple(centre), *rest) for centre, *rest in zip(*columns, strict=True))
 
     def __len__(self) -> int:
-        return self._cells
+        return self.grid.n_cells
 
     def snapshot(self) -> bytes:
+        self._flush()
         return self.grid.snapshot()
+
+    def _flush(self) -> None:
+        if self._waiting:
+            self.grid.learn(self._waiting, self._mass)
+            self._waiting, self._mass = [], []

@@ -10,8 +10,8 @@ from monitor.outliers.density import mean_reach, outlier_factor, pruning_bar, ro
 from monitor.outliers.neighbours import Neighbourhoods, ranked, within_mass
 from monitor.outliers.peeling import peel
 
-# Distances are worked out for this many (query, cell) pairs at a time, to bound memory.
-BLOCK_PAIRS = 1 << 18
+# Distances are worked out for this many (query, cell, column) triples at a time, to bound memory.
+BLOCK = 1 << 20
 
 
 class Recipe(msgspec.Struct, frozen=True):
@@ -71,7 +71,7 @@ class Baseline:
     def factors(self, queries: Floats) -> tuple[Floats, Floats]:
         """Return the LOF and the mean reachability distance of any points."""
         lof, reach = np.empty(len(queries)), np.empty(len(queries))
-        step = max(1, BLOCK_PAIRS // len(self.points))
+        step = max(1, BLOCK // self.points.size)
         for start in range(0, len(queries), step):
             block = slice(start, start + step)
             # Ranking every cell keeps a point's sums, to the last bit, the same in any batch.

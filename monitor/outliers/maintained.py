@@ -1,5 +1,6 @@
 """Grid-LOF for a stream: cells gather mass as points arrive, and a refit freezes a model."""
 
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import msgspec
@@ -49,6 +50,26 @@ class _State(msgspec.Struct, frozen=True):
     live: Packed
     waiting: Packed
     frozen: Packed
+
+
+class _Model:
+    """Cells in the order of their keys. Their baseline is fitted only if it is asked for."""
+
+    def __init__(self, cells: Floats, keys: Keys, settings: _Settings) -> None:
+        order = np.argsort(keys, kind="stable")
+        self.cells, self.keys, self._settings = cells[order], keys[order], settings
+        self.points, self.mass = self.cells[:, :-1], self.cells[:, -1]
+
+    @cached_property
+    def scale(self) -> Floats:
+        share = self.mass[:, None] / self.mass.sum()
+        variance = (share * (self.points - (share * self.points).sum(axis=0)) ** 2).sum(axis=0)
+        scale: Floats = np.maximum(np.sqrt(variance), self._settings.min_scale)
+        return scale
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        return Baseline.fit(self.points / self.scale, self.mass, self._settings.recipe)
 
 
 class MaintainedGrid:
@@ -106,7 +127,7 @@ class MaintainedGrid:
         self._live = np.empty((0, settings.n_features + 1))
         self._waiting = [self._live]
         self._waiting_rows = 0
-        self._freeze(self._live)
+        self._model = self._model_of(self._live)
 
     def learn(self, X: ArrayLike, mass: ArrayLike | None = None) -> None:
         """Add each point's mass (1 by default) to its cell. It counts from the next refit."""
@@ -125,12 +146,21 @@ class MaintainedGrid:
         Returns the centroids of the cells peeled out of its baseline, most outlying first. They
         keep their mass, so a cell that goes on filling joins a later baseline.
         """
+        self.freeze(decay)
+        return self._model.points[self._model.baseline.peeled if self.n_cells else []]
+
+    def freeze(self, decay: float = 1.0) -> None:
+        """A `refit` that reports nothing, and so can put off most of its work until a score."""
         check_decay(decay)
         self._absorb(self._waiting_rows)
         aged = np.column_stack([self._live[:, :-1], self._live[:, -1] * decay])
         self._live = aged[aged[:, -1] >= FAINTEST]
-        self._freeze(self._live)
-        return self._frozen[self._baseline.peeled if self._baseline else [], :-1]
+        self._model = self._model_of(self._live)
+
+    @property
+    def n_cells(self) -> int:
+        """How many cells there were at the last refit."""
+        return len(self._model.cells)
 
     def factors(self, X: ArrayLike) -> tuple[Floats, Floats]:
         """Return each point's LOF and its mean reachability distance in standardised units.
@@ -140,14 +170,14 @@ class MaintainedGrid:
         `width`.
         """
         points = as_points(X, self._settings.n_features)
-        if self._baseline is None:
+        if not self.n_cells:
             return np.ones(len(points)), np.full(len(points), self._settings.width)
-        keys = self._keys(points)
-        cell = self._frozen_keys[:-1].searchsorted(keys)
-        lof, reach = self._baseline.lof[cell], self._baseline.reach[cell]
-        strays = np.flatnonzero(self._frozen_keys[cell] != keys)
+        model, keys = self._model, self._keys(points)
+        cell = model.keys[:-1].searchsorted(keys)
+        lof, reach = model.baseline.lof[cell], model.baseline.reach[cell]
+        strays = np.flatnonzero(model.keys[cell] != keys)
         if len(strays):
-            lof[strays], reach[strays] = self._baseline.factors(points[strays] / self._scale)
+            lof[strays], reach[strays] = model.baseline.factors(points[strays] / model.scale)
         return lof, reach
 
     def score(self, X: ArrayLike) -> Floats:
@@ -156,15 +186,15 @@ class MaintainedGrid:
 
     def cells(self) -> Cells:
         """Describe the cells as they were at the last refit."""
-        centres, mass = self._frozen[:, :-1].copy(), self._frozen[:, -1].copy()
-        if self._baseline is None:
+        centres, mass = self._model.points.copy(), self._model.mass.copy()
+        if not self.n_cells:
             return Cells(centres, mass, np.empty(0), np.empty(0, dtype=bool))
-        score = self._combine(self._baseline.lof, self._baseline.reach)
-        return Cells(centres, mass, score, self._baseline.mass == 0)
+        baseline = self._model.baseline
+        return Cells(centres, mass, self._combine(baseline.lof, baseline.reach), baseline.mass == 0)
 
     def snapshot(self) -> bytes:
         """Save the settings, the frozen model and all that has been learned since."""
-        tables = (self._live, np.concatenate(self._waiting), self._frozen)
+        tables = (self._live, np.concatenate(self._waiting), self._model.cells)
         live, waiting, frozen = map(Packed.of, tables)
         return msgspec.msgpack.encode(_State(STATE_VERSION, self._settings, live, waiting, frozen))
 
@@ -177,7 +207,7 @@ class MaintainedGrid:
         grid._live = state.live.unpack()
         grid._waiting = [state.waiting.unpack()]
         grid._waiting_rows = len(grid._waiting[0])
-        grid._freeze(state.frozen.unpack())
+        grid._model = grid._model_of(state.frozen.unpack())
         return grid
 
     def _combine(self, lof: Floats, reach: Floats) -> Floats:
@@ -199,14 +229,5 @@ class MaintainedGrid:
         self._waiting = [waiting[count:].copy()]
         self._waiting_rows -= count
 
-    def _freeze(self, cells: Floats) -> None:
-        keys = self._keys(cells[:, :-1])
-        order = np.argsort(keys, kind="stable")
-        self._frozen, self._frozen_keys = cells[order], keys[order]
-        self._baseline: Baseline | None = None
-        if len(cells):
-            points, mass = self._frozen[:, :-1], self._frozen[:, -1]
-            share = mass[:, None] / mass.sum()
-            variance = (share * (points - (share * points).sum(axis=0)) ** 2).sum(axis=0)
-            self._scale = np.maximum(np.sqrt(variance), self._settings.min_scale)
-            self._baseline = Baseline.fit(points / self._scale, mass, self._settings.recipe)
+    def _model_of(self, cells: Floats) -> _Model:
+        return _Model(cells, self._keys(cells[:, :-1]), self._settings)

@@ -1,11 +1,15 @@
 """Nearest neighbours of points that carry mass."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from monitor.outliers.arrays import Floats, Integers
+
+# Up to this many coordinates, numpy alone measures a set of points quickly enough.
+FEW_COORDINATES = 2048
 
 
 class Neighbours(NamedTuple):
@@ -49,8 +53,18 @@ def within_mass(neighbours: Neighbours, mass: Floats, k: float) -> Neighbourhood
 
 def ranked(queries: Floats, points: Floats, mass: Floats, enough: float) -> Neighbours:
     """Rank a small set of points for each query, as far as it takes to gather `enough` mass."""
-    distances = cdist(queries, points)
+    distances = _distances(queries, points)
     indices = np.argsort(distances, axis=1)
     depth = int((np.cumsum(mass[indices], axis=1).min(axis=0) < enough).sum()) + 1
     indices = indices[:, :depth]
     return Neighbours(distances[np.arange(len(queries))[:, None], indices], indices)
+
+
+def _distances(queries: Floats, points: Floats) -> Floats:
+    """A small model spares the process SciPy's `spatial`: a third of a second and 30 MB."""
+    if points.size > FEW_COORDINATES:
+        return scipy.spatial.distance.cdist(queries, points)
+    squares = np.square(queries.T[:, :, None] - points.T[:, None, :], order="C")
+    # Column by column, as SciPy adds them. `sum` would choose an order to suit the batch.
+    distances: Floats = np.sqrt(reduce(np.add, squares))
+    return distances

@@ -1,8 +1,7 @@
 """Exact Euclidean neighbour search: a k-d tree where that prunes well, else matrix products."""
 
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
+import scipy  # which imports `spatial`, a third of a second's work, only once it is used
 
 from monitor.outliers.arrays import Floats, Integers
 from monitor.outliers.neighbours import Neighbours
@@ -16,9 +15,9 @@ BLOCK_PAIRS = 1 << 20
 SLABS = 16
 
 
-def _tree(points: Floats) -> KDTree:
+def _tree(points: Floats) -> "scipy.spatial.KDTree":
     # Sliding-midpoint splits build faster than median splits and suit clustered data better.
-    return KDTree(points, LEAF_SIZE, balanced_tree=False)
+    return scipy.spatial.KDTree(points, LEAF_SIZE, balanced_tree=False)
 
 
 def tree_order(points: Floats) -> Integers:
@@ -55,7 +54,7 @@ def _defeats_trees(points: Floats) -> bool:
     """Many columns alone do not defeat a tree; many independent ones do."""
     if points.shape[1] <= FEW_COLUMNS or len(points) < 500:
         return False
-    distances = cdist(points[:: len(points) // 16], points)
+    distances = scipy.spatial.distance.cdist(points[:: len(points) // 16], points)
     radius = np.partition(distances, 20, axis=1)[:, 20:21]
     return bool((distances < 2 * radius).mean() > CROWDED)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from monitor.outliers.arrays import Floats, Integers, as_points
 from monitor.outliers.cells import distinct_rows
@@ -67,7 +67,7 @@ class Space:
 
     def _distances(self, these: Any, those: Any) -> Floats:
         if not callable(self.metric):
-            named: Floats = cdist(these, those, self.metric)  # type: ignore[call-overload]
+            named: Floats = scipy.spatial.distance.cdist(these, those, self.metric)  # type: ignore[call-overload]
             return named
         distances = np.array([self.metric(a, b) for a in these for b in those], dtype=np.float64)
         wrong = np.flatnonzero(~(np.isfinite(distances) & (distances >= 0)))

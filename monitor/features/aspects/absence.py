@@ -1,5 +1,6 @@
 """Traffic that stops, and scheduled jobs that do not run."""
 
+from functools import lru_cache
 from math import inf
 
 from monitor.alert import Evidence
@@ -41,7 +42,9 @@ def _end_pause(account: Account, now: float) -> None:
     pause = max(now - account.last_time, 1.0)
     if not account.stopped:
         for touched in range(max(int(account.last_time // HOUR), hour - 7 * 24), hour + 1):
-            lulls[_slot(touched)] = max(lulls[_slot(touched)], pause)
+            slot = _slot(touched)
+            if pause > lulls[slot]:
+                lulls[slot] = pause
     account.stopped = False
     account.lull = max(SHORTEST_LULL, lulls[_slot(hour)])
 
@@ -49,14 +52,16 @@ def _end_pause(account: Account, now: float) -> None:
 def _set_patience(memory: Memory, account: Account, now: float) -> None:
     """Once an occasion, so that traffic which dwindles cannot stretch its own allowance."""
     hour = int(now // HOUR)
-    around = [account.lulls[_slot(hour + step)] for step in (-1, 0, 1)]
-    patience = max(LEAST_PATIENCE, LULLS_OF_PATIENCE * max(around))
-    steady = patience <= MOST_PATIENCE and all(around) and account.days_active(hour) >= 2
-    watched = steady and account.rigidity > 0.5 and not memory.partial
-    account.patience = patience if watched else inf
+    lulls, patience = account.lulls, inf
+    if account.days_active(hour) >= 2 and account.rigidity > 0.5 and not memory.partial:
+        around = lulls[_slot(hour - 1)], lulls[_slot(hour)], lulls[_slot(hour + 1)]
+        if all(around):
+            patience = max(LEAST_PATIENCE, LULLS_OF_PATIENCE * max(around))
+    account.patience = patience if patience <= MOST_PATIENCE else inf
     account.patience_set = memory.calendar.age
 
 
+@lru_cache(maxsize=256)
 def _slot(hour: int) -> int:
     """Where an hour since the epoch is kept in `Account.lulls`."""
     return hour % 24 + 24 * is_weekend(hour // 24)
@@ -86,18 +91,21 @@ def judge_missed_runs(memory: Memory, now: float) -> list[Finding]:
     due = (now // HOUR - 2) * HOUR
     every_day = (1 << DAYS_RUNNING) - 1
     for account in memory.accounts.values():
-        is_job = sum(map(bool, account.hours)) <= LONGEST_JOB_HOURS and not account.exploratory
-        if account.stopped or account.last_time >= due - 3 * HOUR or memory.partial or not is_job:
+        if account.stopped or account.last_time >= due - 3 * HOUR or memory.partial:
             continue
         # Either of two hours, for a job that starts on the hour or has met daylight saving.
         days = _days_before(account, due) | _days_before(account, due - HOUR)
-        if days & every_day == every_day:
+        if days & every_day == every_day and _is_job(account):
             reason = (
                 f"{account.name} has run at about {hour_of(due):02}:00 UTC on each of the last"
                 f" {DAYS_RUNNING} days, and was last seen {span(now - account.last_time)} ago"
             )
             findings += _absent(memory, account, now, DAY, "missed its usual run", reason)
     return findings
+
+
+def _is_job(account: Account) -> bool:
+    return sum(map(bool, account.hours)) <= LONGEST_JOB_HOURS and not account.exploratory
 
 
 def _days_before(account: Account, time: float) -> int:

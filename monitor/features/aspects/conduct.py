@@ -1,6 +1,6 @@
 """What is new in a statement: its shape, its tables, its schema or the columns it changed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from monitor.features.aspects.deeds import (
     ADMINISTERS,
@@ -27,17 +27,18 @@ def judge_conduct(look: Look, origin: Sequence[Finding], sensitive: Sequence[str
     """`origin` is what is strange about where it came from; `sensitive`, among its tables."""
     if look.form.trivial:
         return []
-    deeds = list(judge_deeds(look, origin, SENSITIVE if sensitive else 1.0))
+    deeds = judge_deeds(look, origin, SENSITIVE if sensitive else 1.0)
     if look.event.error:
         return deeds
-    memory = look.memory
-    novel = [*_tables(look, sensitive), *_schema(look), *_first_write(look), *_shape(look)]
-    # Rare paths keep turning up in the first days, and a newcomer's tables are its job.
-    is_rare_path = memory.ripeness < 1 and not (origin or deeds or look.event.kind == "change")
-    if (is_rare_path or memory.is_settling_in(look.account)) and not (sensitive or look.hindsight):
-        for finding in novel:
-            finding.retention = "passing"
-    return [*deeds, *novel, *_columns(look)]
+    novel = _tables(look, sensitive) + _schema(look) + _first_write(look) + _shape(look)
+    if novel and not (sensitive or look.hindsight):
+        memory = look.memory
+        # Rare paths keep turning up in the first days, and a newcomer's tables are its job.
+        is_rare_path = memory.ripeness < 1 and not (origin or deeds or look.event.kind == "change")
+        if is_rare_path or memory.is_settling_in(look.account):
+            for finding in novel:
+                finding.retention = "passing"
+    return deeds + novel + _columns(look)
 
 
 def learn_conduct(look: Look) -> None:
@@ -46,8 +47,8 @@ def learn_conduct(look: Look) -> None:
         return
     learn_deeds(look)
     memory.learn(account, "shape", form.key)
-    for verb, table in form.accesses:
-        memory.learn(account, "table", f"{verb} {table}")
+    for access in form.accesses:
+        memory.learn(account, "table", access.phrase)
     if form.schema:
         memory.learn(account, "schema", form.schema)
     if form.accesses:
@@ -56,18 +57,19 @@ def learn_conduct(look: Look) -> None:
         account.learn("column", column, memory.calendar.age)
 
 
-def _shape(look: Look) -> Iterator[Finding]:
+def _shape(look: Look) -> list[Finding]:
     strength = NEW_SHAPE * look.surprise("shape", look.form.key)
-    if strength >= FAINT / 2 and not look.memory.partial:
-        words = "ran new statements", "a statement that it has not run before"
-        if look.event.kind == "change":
-            words = "changed in a new way", "these columns and tables have not changed together"
-        yield look.novelty("shape", ("shape", look.form.key), strength, *words)
+    if strength < FAINT / 2 or look.memory.partial:
+        return []
+    words = "ran new statements", "a statement that it has not run before"
+    if look.event.kind == "change":
+        words = "changed in a new way", "these columns and tables have not changed together"
+    return [look.novelty("shape", ("shape", look.form.key), strength, *words)]
 
 
-def _tables(look: Look, sensitive: Sequence[str]) -> Iterator[Finding]:
-    for verb, table in look.form.accesses:
-        access = f"{verb} {table}"
+def _tables(look: Look, sensitive: Sequence[str]) -> list[Finding]:
+    findings = []
+    for verb, table, access in look.form.accesses:
         surprise = look.surprise("table", access)
         if table in sensitive:  # listed by the operator, so no curiosity excuses it
             surprise = SENSITIVE * max(surprise, 0.85 * look.strangeness("table", access))
@@ -88,7 +90,8 @@ def _tables(look: Look, sensitive: Sequence[str]) -> Iterator[Finding]:
                 finding.retention = "passing"
         elif look.account.is_application and strength >= NOTEWORTHY and verb != INSERT:
             finding.retention = "probation"
-        yield finding
+        findings.append(finding)
+    return findings
 
 
 def _unrelatedness(look: Look, verb: str, table: str) -> float:
@@ -122,37 +125,36 @@ def _verbs_on(look: Look, table: str) -> set[str]:
     return {verb for verb in PAST_TENSE if look.strangeness("table", f"{verb} {table}") < 1}
 
 
-def _schema(look: Look) -> Iterator[Finding]:
+def _schema(look: Look) -> list[Finding]:
     schema = look.form.schema
-    if (
-        schema
-        and look.form.accesses
-        and not look.memory.partial
-        and (surprise := look.surprise("schema", schema))
-    ):
-        if not look.memory.everyone.knows("schema", schema):
-            surprise /= 2  # a new tenant, rather than someone else's
-        usual = look.usual("schema")
-        words = "used another schema", f"in schema {schema} (usually {usual})"
-        yield look.novelty("table", ("schema", schema), NEW_SCHEMA * surprise, *words, usual)
+    if not (schema and look.form.accesses) or look.memory.partial:
+        return []
+    if not (surprise := look.surprise("schema", schema)):
+        return []
+    if not look.memory.everyone.knows("schema", schema):
+        surprise /= 2  # a new tenant, rather than someone else's
+    usual = look.usual("schema")
+    words = "used another schema", f"in schema {schema} (usually {usual})"
+    return [look.novelty("table", ("schema", schema), NEW_SCHEMA * surprise, *words, usual)]
 
 
-def _first_write(look: Look) -> Iterator[Finding]:
+def _first_write(look: Look) -> list[Finding]:
     if not look.form.writes or look.memory.partial or look.account.knows("effect", ADMINISTERS):
-        return
+        return []
     surprise = look.surprise("verb", "write")
-    if surprise and not is_scratch(look):
-        words = "wrote, though it only ever reads", "it has never written to a table before"
-        yield look.novelty("effect", ("verb", "write"), FIRST_WRITE * surprise, *words, "read")
+    if not surprise or is_scratch(look):
+        return []
+    words = "wrote, though it only ever reads", "it has never written to a table before"
+    return [look.novelty("effect", ("verb", "write"), FIRST_WRITE * surprise, *words, "read")]
 
 
-def _columns(look: Look) -> Iterator[Finding]:
-    excuse = 0.5 if look.memory.is_deploying(look.account) else 1.0
+def _columns(look: Look) -> list[Finding]:
+    findings = []
     for column in look.event.columns:
         if surprise := look.surprise("column", column):
-            usual = look.usual("column", 3)
+            excuse = 0.5 if look.memory.is_deploying(look.account) else 1.0
+            strength, usual = NEW_COLUMN * excuse * surprise, look.usual("column", 3)
             reason = f"column {column} changed (usually {usual})"
             words = f"had {column} updated, which never changes", reason
-            yield look.novelty(
-                "table", ("column", column), NEW_COLUMN * excuse * surprise, *words, usual
-            )
+            findings.append(look.novelty("table", ("column", column), strength, *words, usual))
+    return findings

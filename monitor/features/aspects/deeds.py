@@ -1,17 +1,16 @@
 """How grave a statement's effects are, coming from this account."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from math import log10
 
 from monitor.features import effects
 from monitor.features.aspects.hours import ODD_HOUR
-from monitor.features.aspects.look import Look
+from monitor.features.aspects.look import YOUNG_OCCASIONS, Look
 from monitor.features.aspects.networks import NEW_NETWORK
 from monitor.features.effects import Effect
 from monitor.features.finding import WARNING, Finding, Retention
 from monitor.features.form import PAST_TENSE, READ
 from monitor.features.habits.calendar import DAY, HOUR, hour_of
-from monitor.features.habits.memory import YOUNG_OCCASIONS
 from monitor.features.names import application_name, networks_of, without_serials
 
 ADMINISTERS = "administration"
@@ -22,8 +21,9 @@ _DISPLACEMENT = {"network": 0.8 / NEW_NETWORK, "hour": 0.5 / ODD_HOUR}
 _ON_SCRATCH = (effects.BULK_READ, effects.BLIND_WRITE, effects.DESTRUCTION, effects.SCHEMA_CHANGE)
 
 
-def judge_deeds(look: Look, origin: Sequence[Finding], sensitivity: float) -> Iterator[Finding]:
+def judge_deeds(look: Look, origin: Sequence[Finding], sensitivity: float) -> list[Finding]:
     """A grave habit is vouched for only at its usual place and time."""
+    findings = []
     for effect in _effects(look):
         unusual = _unusualness(look, effect)
         displaced = 0.0
@@ -34,7 +34,8 @@ def judge_deeds(look: Look, origin: Sequence[Finding], sensitivity: float) -> It
         strength = effect.gravity * max(unusual, displaced) * _extent(look, effect)
         if strength:
             strength *= sensitivity if effect.per_table else 1.0
-            yield _finding(look, effect, strength, out_of_place=displaced > unusual)
+            findings.append(_finding(look, effect, strength, out_of_place=displaced > unusual))
+    return findings
 
 
 def learn_deeds(look: Look) -> None:
@@ -77,14 +78,17 @@ def is_scratch(look: Look) -> bool:
     for table in look.form.tables:
         # As spelled, or a temporary namesake would pass for the real table.
         created = look.account.seen("created", without_serials(look.spelling(table, whole=True)))
+        if created is None or age - created.last > DAY:
+            return False
         uses = max(everyone.occasions_of("table", f"{verb} {table}") for verb in PAST_TENSE)
-        if created is None or age - created.last > DAY or uses > created.occasions + 1:
+        if uses > created.occasions + 1:
             return False
     return bool(look.form.tables)
 
 
 def _effects(look: Look) -> tuple[Effect, ...]:
-    return (*look.form.effects, effects.SPLICE) if _is_splice(look) else look.form.effects
+    form = look.form
+    return (*form.effects, effects.SPLICE) if form.spliced and _is_splice(look) else form.effects
 
 
 def _is_splice(look: Look) -> bool:

@@ -26,7 +26,7 @@ def judge_duration(look: Look, habit: Habit, count: int) -> list[Finding]:
         findings += _slowdown(look, habit, duration, count)
     if duration >= STALL_MS:
         findings += _runaway(look, habit, duration)
-    if look.memory.partial or duration > max(STALL_MS, habit.slow):
+    if (duration > STALL_MS and duration > habit.slow) or look.memory.partial:
         findings += _pile_up(look, duration)
     return findings
 
@@ -47,7 +47,8 @@ def learn_duration(look: Look, habit: Habit, sampled: bool) -> None:
         typical = habit.duration
         typical.note(duration)
         if typical.samples >= SAMPLES_NEEDED:
-            habit.slow = typical.value * max(4.0, exp(2.5 * typical.spread)) + 1
+            margin = exp(2.5 * typical.spread)
+            habit.slow = typical.value * (margin if margin > 4.0 else 4.0) + 1
 
 
 def _slowdown(look: Look, habit: Habit, duration: float, count: int) -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 """When an account works."""
 
 from collections.abc import Iterator
-from functools import reduce
+from functools import cache, reduce
 from operator import or_
 
 from monitor.alert import Evidence
@@ -14,11 +14,14 @@ ODD_HOUR = 2.4
 _HOURS_AWAY = (0.0, 0.0, 0.5, 0.8, 1.0)
 
 
-def judge_time(account: Account, time: float) -> Iterator[Finding]:
-    if not account.days_around(hour_of(time)):
-        yield from _odd_hour(account, time)
-    if is_weekend(int(time // DAY)):
-        yield from _odd_weekend(account, int(time // DAY))
+def judge_time(account: Account, time: float) -> list[Finding]:
+    hour, day = hour_of(time), int(time // DAY)
+    findings: list[Finding] = []
+    if not (account.days_active(hour) or account.days_around(hour)):
+        findings += _odd_hour(account, time)
+    if is_weekend(day):
+        findings += _odd_weekend(account, day)
+    return findings
 
 
 def _earlier_days(account: Account) -> int:
@@ -52,8 +55,7 @@ def _odd_hour(account: Account, time: float) -> Iterator[Finding]:
 def _odd_weekend(account: Account, today: int) -> Iterator[Finding]:
     days = _earlier_days(account)
     known_for_a_week = days >> 7 and days.bit_count() >= 5
-    weekends = (days >> back & 1 for back in range(DAYS_KEPT) if is_weekend(today - 1 - back))
-    if known_for_a_week and not any(weekends):
+    if known_for_a_week and not days & _weekends_before(today % 7):
         yield Finding(
             "hour",
             account.name,
@@ -63,6 +65,12 @@ def _odd_weekend(account: Account, today: int) -> Iterator[Finding]:
             f"on a Saturday or Sunday, UTC (its {days.bit_count()} earlier days were all weekdays)",
             Evidence("day", "weekend", "weekdays"),
         )
+
+
+@cache
+def _weekends_before(day: int) -> int:
+    """A bit for each Saturday and Sunday, with the day before this one as bit 0."""
+    return sum(1 << back for back in range(DAYS_KEPT) if is_weekend(day - 1 - back))
 
 
 def _stretches(hours: list[int]) -> str:

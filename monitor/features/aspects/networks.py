@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from msgspec.structs import replace
+
 from monitor.features.aspects.look import Look
 from monitor.features.finding import Finding
 from monitor.features.habits.memory import Memory
@@ -60,7 +62,7 @@ def _remoteness(look: Look, subnet: str, wider: str) -> float:
     near = look.surprise("network", subnet)
     far = max(near, look.surprise("wider network", wider))
     if not look.memory.is_learning:  # by now the server's own networks have all shown
-        far = max(far, look.memory.surprise(everyone, "wider network", wider, look.hindsight))
+        far = max(far, replace(look, account=everyone).surprise("wider network", wider))
     if _belongs_to_people(look.memory, subnet, wider):
         return 0.4 * near if account.exploratory else far
     if look.strangeness("wider network", wider) == 1 and (account.statements or far > near):

@@ -8,6 +8,7 @@ from monitor.features.aspects.hours import judge_time
 from monitor.features.aspects.look import Look
 from monitor.features.aspects.networks import judge_client, learn_client
 from monitor.features.finding import Finding
+from monitor.features.habits.account import Account
 from monitor.features.habits.calendar import DAY, HOUR, WEEK, hour_of
 from monitor.features.names import LONGEST_NAME, application_name, networks_of
 from monitor.words import span
@@ -83,19 +84,24 @@ def _place(look: Look) -> Iterator[Finding]:
         yield look.novelty("table", ("database", database), NEW_DATABASE * surprise, *words, usual)
 
 
-def _arrival(look: Look) -> Iterator[Finding]:
+def _arrival(look: Look) -> list[Finding]:
     account, age = look.account, look.memory.calendar.age
     away = age - account.last_active
     was_brief = look.hindsight and account.last_active - account.born < DAY / 8
-    is_weekly = abs(away - WEEK) < 3 * HOUR
-    if look.memory.warm and (account.born == age or was_brief):
+    if (account.born == age or was_brief) and look.memory.warm:
         words = "is new", f"{account.name} had not been seen in {span(max(age, 1))} of log"
         evidence = Evidence("account", account.name, "not seen before")
-    elif away > max(5 * DAY, 3 * account.longest_absence) and not (look.hindsight or is_weekly):
+    elif away > 5 * DAY and _is_unusual_absence(account, away) and not look.hindsight:
         words = "woke up", f"{account.name} had been idle for {span(away)}"
         evidence = Evidence("idle", away / DAY, account.longest_absence / DAY, "days")
     else:
-        return
-    yield Finding(
+        return []
+    finding = Finding(
         "account", account.name, "is active", NEW_ACCOUNT, *words, evidence, retention="passing"
     )
+    return [finding]
+
+
+def _is_unusual_absence(account: Account, away: float) -> bool:
+    is_weekly = abs(away - WEEK) < 3 * HOUR
+    return away > 3 * account.longest_absence and not is_weekly

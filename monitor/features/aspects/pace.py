@@ -15,111 +15,117 @@ from monitor.words import figure
 LEAST_EXCESS = 30  # events; fewer come by chance
 LEAST_LOGINS = 60  # a pool that reconnects opens this many
 LEAST_EXCESS_ROWS = 20_000
+FEW_ROWS = LEAST_EXCESS_ROWS / 10  # a statement's count in full up to this
 # Strength for each tenfold rise, over a minute and over an hour. Short bursts are common.
 SHAPE_WEIGHTS = (3.5, 5.0)
 ACCOUNT_WEIGHTS = (2.5, 3.2)
 
 
-class Pace:
-    """Adds events to the running rates, and says whether any rate now stands out."""
+def add_to_pace(look: Look, habit: Habit, count: int) -> bool:
+    """Add events to the running rates, and say whether the shape's is up.
 
-    def __init__(self, look: Look, habit: Habit, count: int) -> None:
-        memory, account = look.memory, look.account
-        self.memory, self.account, self.habit, self.form = memory, account, habit, look.form
-        rows, account.unexamined_rows = account.unexamined_rows + (look.event.rows or 0), 0
-        now = memory.calendar.now
-        before = habit.pace[1].level
-        for flow in habit.pace:
-            flow.add(count, now, count > 1)
-        for flow in (*account.pace, *memory.everyone.pace):
-            flow.add(count, now)
-        self.has_rows = bool(look.event.rows)
-        if rows > 0:
-            # Volume is about many statements. One large one is a finding of its own.
-            largest = max(account.volume.peak.repeated / 2, LEAST_EXCESS_ROWS / 10)
-            account.volume.add(min(rows, count * largest), now)
-        # A rise in the account's totals is told, and learned, by the shapes that make it.
-        minute, hour = habit.pace
-        self.is_up = _is_up(minute, 1.0) or (_is_up(hour, 1.0) and hour.level > 0.9 * before)
+    A rise in the account's totals is told, and learned, by the shapes that make it.
+    """
+    memory, account = look.memory, look.account
+    now = memory.calendar.now
+    minute, hour = habit.pace
+    before = hour.level
+    minute.add(count, now, count > 1)
+    hour.add(count, now, count > 1)
+    for flow in account.pace + memory.everyone.pace:
+        flow.add(count, now)
+    rows, account.unexamined_rows = account.unexamined_rows + (look.event.rows or 0), 0
+    if rows > 0:
+        # Volume is about many statements. One large one is a finding of its own.
+        if rows > FEW_ROWS:
+            rows = min(rows, count * max(account.volume.peak.repeated / 2, FEW_ROWS))
+        account.volume.add(rows, now)
+    return _is_up(minute, 1.0) or (_is_up(hour, 1.0) and hour.level > 0.9 * before)
 
-    def judge(self) -> list[Finding]:
-        memory, account, habit = self.memory, self.account, self.habit
-        calendar = memory.calendar
-        settled = min(DAY, calendar.age / 2)  # a newcomer's rate is still finding its level
-        if not self.is_up or calendar.age - account.born < settled or memory.partial:
-            return []
-        is_established = calendar.age - habit.born >= min(3 * DAY, calendar.age / 2)
-        findings = []
-        for index, server in enumerate(memory.everyone.pace):
-            own, whole = habit.pace[index], account.pace[index]
-            if is_established and _is_up(own, LEAST_EXCESS):
-                findings.append(self._shape(own, self._general(index), SHAPE_WEIGHTS[index]))
-            if _is_up(whole, LEAST_EXCESS):
-                others = _rise(server, whole, calendar)
-                findings.append(self._account(whole, others, ACCOUNT_WEIGHTS[index]))
-        if self.has_rows and _is_up(account.volume, LEAST_EXCESS_ROWS):
-            weight = (2.0 + 2.0 * account.rigidity) * memory.ripeness**2
-            words = "rows", "goes through rows"
-            findings.append(self._finding(account.volume, self._general(1), weight, *words))
-        return [finding for finding in findings if finding]
 
-    def learn(self) -> None:
-        calendar, account = self.memory.calendar, self.account
-        period = calendar.period
-        for flow in (*self.habit.pace, *account.pace, *self.memory.everyone.pace, account.volume):
-            peak = flow.peak
-            is_news = flow.level > peak.rising or peak.period != period
-            if is_news and (self.is_up or not peak.repeated or not _is_up(flow, 1.0)):
-                peak.note(flow.level, calendar)
+def judge_pace(look: Look, habit: Habit) -> list[Finding]:
+    """For a shape whose rate is up."""
+    memory, account, age = look.memory, look.account, look.memory.calendar.age
+    # A newcomer's rate is still finding its level.
+    if age - account.born < min(DAY, age / 2) or memory.partial:
+        return []
+    is_established = age - habit.born >= min(3 * DAY, age / 2)
+    findings = []
+    for index, server in enumerate(memory.everyone.pace):
+        own, whole = habit.pace[index], account.pace[index]
+        if is_established and _is_up(own, LEAST_EXCESS):
+            findings.append(_shape(look, own, _general(look, habit, index), SHAPE_WEIGHTS[index]))
+        if _is_up(whole, LEAST_EXCESS):
+            others = _rise(server, whole, memory.calendar)
+            findings.append(_account(look, whole, others, ACCOUNT_WEIGHTS[index]))
+    if look.event.rows and _is_up(account.volume, LEAST_EXCESS_ROWS):
+        weight = (2.0 + 2.0 * account.rigidity) * memory.ripeness**2
+        words = "rows", "goes through rows"
+        findings.append(_finding(look, account.volume, _general(look, habit, 1), weight, *words))
+    return list(filter(None, findings))
 
-    def _general(self, index: int) -> float:
-        """How much of a rise the account's other shapes, or the other accounts, share."""
-        calendar, whole = self.memory.calendar, self.account.pace[index]
-        server, own = self.memory.everyone.pace[index], self.habit.pace[index]
-        return max(_rise(whole, own, calendar), _rise(server, whole, calendar))
 
-    def _shape(self, flow: Flow, general: float, weight: float) -> Finding | None:
-        if self.form.key == "login":
-            is_rollout = self.memory.is_deploying(self.account)
-            if flow.level < LEAST_LOGINS * (4 if is_rollout else 1):
-                return None
-            finding = self._finding(flow, general, weight, "logins", "is connecting")
-            return finding and replace(finding, causes=PERFORMANCE)  # it ends in refusals for all
-        if self.form.trivial:
+def learn_pace(look: Look, habit: Habit, is_up: bool) -> None:
+    calendar, account = look.memory.calendar, look.account
+    period = calendar.period
+    for flow in habit.pace + account.pace + look.memory.everyone.pace + (account.volume,):
+        peak = flow.peak
+        is_news = flow.level > peak.rising or peak.period != period
+        if is_news and (is_up or not peak.repeated or not _is_up(flow, 1.0)):
+            peak.note(flow.level, calendar)
+
+
+def _general(look: Look, habit: Habit, index: int) -> float:
+    """How much of a rise the account's other shapes, or the other accounts, share."""
+    calendar, whole = look.memory.calendar, look.account.pace[index]
+    server, own = look.memory.everyone.pace[index], habit.pace[index]
+    return max(_rise(whole, own, calendar), _rise(server, whole, calendar))
+
+
+def _shape(look: Look, flow: Flow, general: float, weight: float) -> Finding | None:
+    if look.form.key == "login":
+        is_rollout = look.memory.is_deploying(look.account)
+        if flow.level < LEAST_LOGINS * (4 if is_rollout else 1):
             return None
-        what = f"runs of {self.form.key}"
-        return self._finding(flow, general, weight, what, "repeats one statement", "times")
+        finding = _finding(look, flow, general, weight, "logins", "is connecting")
+        return finding and replace(finding, causes=PERFORMANCE)  # it ends in refusals for all
+    if look.form.trivial:
+        return None
+    what = f"runs of {look.form.key}"
+    return _finding(look, flow, general, weight, what, "repeats one statement", "times")
 
-    def _account(self, flow: Flow, general: float, weight: float) -> Finding | None:
-        finding = self._finding(flow, general, weight, "statements", "is running")
-        if finding and self.memory.calendar.age < DAY:
-            finding.strength *= 0.45  # the first morning is a rise on the first night
-        elif finding and self.account.rigidity < 0.5:
-            finding.strength *= 0.6  # a person at work
-        elif finding and general > 1.5:  # a busy day: worth a word, no more
-            finding.strength = max(finding.strength, INFO + 0.1)
-        return finding
 
-    def _finding(
-        self, flow: Flow, general: float, weight: float, what: str, doing: str, unit: str = ""
-    ) -> Finding | None:
-        usual = flow.peak.usual(self.memory.calendar)
-        if not usual or flow.level < 2 * usual:
-            return None
-        strength = tempered(weight * log10(flow.level / (usual * general)))
-        if strength < FAINT / 2:
-            return None
-        unit = f"{unit or what} {flow.each}"
-        return Finding(
-            "rate",
-            self.account.name,
-            f"{what} {flow.each}",
-            strength,
-            f"{doing} at {figure(flow.level / usual)} times its highest usual rate",
-            f"{figure(flow.level)} {unit} (usually at most {figure(usual)})",
-            Evidence("rate", flow.level, usual, unit),
-            flow.level,
-        )
+def _account(look: Look, flow: Flow, general: float, weight: float) -> Finding | None:
+    finding = _finding(look, flow, general, weight, "statements", "is running")
+    if finding and look.memory.calendar.age < DAY:
+        finding.strength *= 0.45  # the first morning is a rise on the first night
+    elif finding and look.account.rigidity < 0.5:
+        finding.strength *= 0.6  # a person at work
+    elif finding and general > 1.5:  # a busy day: worth a word, no more
+        finding.strength = max(finding.strength, INFO + 0.1)
+    return finding
+
+
+def _finding(
+    look: Look, flow: Flow, general: float, weight: float, what: str, doing: str, unit: str = ""
+) -> Finding | None:
+    usual = flow.peak.usual(look.memory.calendar)
+    if not usual or flow.level < 2 * usual:
+        return None
+    strength = tempered(weight * log10(flow.level / (usual * general)))
+    if strength < FAINT / 2:
+        return None
+    unit = f"{unit or what} {flow.each}"
+    return Finding(
+        "rate",
+        look.account.name,
+        f"{what} {flow.each}",
+        strength,
+        f"{doing} at {figure(flow.level / usual)} times its highest usual rate",
+        f"{figure(flow.level)} {unit} (usually at most {figure(usual)})",
+        Evidence("rate", flow.level, usual, unit),
+        flow.level,
+    )
 
 
 def _is_up(flow: Flow, margin: float) -> bool:

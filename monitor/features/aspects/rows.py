@@ -15,10 +15,10 @@ _VERBS = {"INSERT": "inserted", "UPDATE": "updated", "DELETE": "deleted"}
 
 
 def judge_rows(look: Look, habit: Habit) -> list[Finding]:
-    rows, event, form = look.event.rows or 0, look.event, look.form
-    if rows < FEW_ROWS or (CATALOG in form.effects and not form.tables):
+    rows = look.event.rows or 0
+    if rows < FEW_ROWS or (CATALOG in look.form.effects and not look.form.tables):
         return []
-    memory, account = look.memory, look.account
+    memory, account, event, form = look.memory, look.account, look.event, look.form
     # The weight is the strength of a tenfold excess.
     matter, usual = f"rows of {form.key}", habit.rows.usual(memory.calendar)
     weight = 2.0 if habit.events >= 30 else 1.6

@@ -14,7 +14,7 @@ SAMPLES_NEEDED = 8  # events, before anything is typical of a shape
 SHORTEST_LULL = MINUTE
 
 
-class Habit(Struct, array_like=True):
+class Habit(Struct, array_like=True, gc=False):
     """One account's use of one shape."""
 
     born: float
@@ -42,8 +42,11 @@ class Habit(Struct, array_like=True):
 
     def grant(self) -> None:
         """A busy shape is sampled more thinly, but still several times in its busiest minute."""
-        stride = min(self.events // 8, max(int(self.pace[0].peak.repeated / 4), 31), 255)
-        self.credit = self.granted = max(stride, 7)
+        stride = self.events // 8
+        if stride > 31:
+            often = int(self.pace[0].peak.repeated / 4)
+            stride = min(stride, often, 255) if often > 31 else 31
+        self.credit = self.granted = stride if stride > 7 else 7
 
     def distrust(self) -> None:
         self.granted -= self.credit
@@ -51,7 +54,7 @@ class Habit(Struct, array_like=True):
         self.trusted_until = -1.0
 
 
-class Account(Struct):
+class Account(Struct, gc=False):
     """A database role or, where a log names none, a table."""
 
     name: str
@@ -85,9 +88,9 @@ class Account(Struct):
     @property
     def rigidity(self) -> float:
         """1 for an application, which repeats itself, and 0 for a person, who does not."""
-        if not self.statements:
+        if self.statements <= 4 * self.one_offs:
             return 0.0
-        return max(0.0, 1 - 4 * self.one_offs / self.statements) * min(1.0, self.statements / 40)
+        return (1 - 4 * self.one_offs / self.statements) * min(1.0, self.statements / 40)
 
     @property
     def is_application(self) -> bool:
@@ -111,7 +114,7 @@ class Account(Struct):
 
     def occasions_of(self, aspect: str, value: str) -> int:
         seen = self.seen(aspect, value)
-        return seen.occasions if seen else 0
+        return 0 if seen is None else seen.occasions
 
     def usual(self, aspect: str, count: int, before: float = inf) -> list[str]:
         return self.known[aspect].commonest(count, before) if aspect in self.known else []
@@ -122,7 +125,10 @@ class Account(Struct):
     def count(self, habit: Habit, form: Form, events: int) -> None:
         if not form.trivial:
             self.statements += events
-            self.one_offs = max(0, self.one_offs + (habit.events == 0) - (habit.events == 1))
+            if habit.events == 0:
+                self.one_offs += 1
+            elif habit.events == 1 and self.one_offs:
+                self.one_offs -= 1
         habit.events += events
         self.events += events
 
@@ -135,10 +141,11 @@ class Account(Struct):
 
     def turn_to(self, day: int) -> None:
         """Shift the record of active hours so that bit 0 is this day."""
-        days = min(day - self.day, DAYS_KEPT)
-        if days > 0:
-            self.hours = [(mask << days) % (1 << DAYS_KEPT) for mask in self.hours]
-            self.lulls = [lull * 0.85**days for lull in self.lulls]
+        if day > self.day:
+            days = min(day - self.day, DAYS_KEPT)
+            kept, fading = (1 << DAYS_KEPT) - 1, 0.85**days
+            self.hours = [(mask << days) & kept for mask in self.hours]
+            self.lulls = [lull * fading for lull in self.lulls]
         self.day = day
 
     def days_active(self, hour: int) -> int:

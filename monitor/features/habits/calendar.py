@@ -15,7 +15,7 @@ WEEK = 7 * DAY
 SHORTEST_OCCASION = 5.0
 
 
-class Calendar(Struct):
+class Calendar(Struct, gc=False):
     now: float = 0.0  # the event being examined
     # Seconds watched before this occasion, which it also names. Unlike event time, age never
     # jumps or runs backwards.

@@ -1,6 +1,6 @@
 """Running summaries of amounts: how high they get, how fast they come, where they usually lie."""
 
-from math import exp, expm1, log
+from math import copysign, exp, expm1, log
 
 from msgspec import Struct, field
 
@@ -9,7 +9,7 @@ from monitor.features.habits.calendar import HOUR, MINUTE, Calendar, on_schedule
 PERIODS_KEPT = 16
 
 
-class Peak(Struct, array_like=True):
+class Peak(Struct, array_like=True, gc=False):
     """The usual high-water mark. The current period is left out, so a rise cannot hide itself."""
 
     period: int = 0
@@ -38,14 +38,15 @@ class Peak(Struct, array_like=True):
 
     def _settle(self, period: int) -> None:
         if self.rising:
-            self.past = [*self.past[1 - PERIODS_KEPT :], (self.rising, self.rising_at)]
-            ranked = sorted(self.past, reverse=True)
-            self.highest, self.highest_at = ranked[0]
-            self.repeated = ranked[1][0] if len(ranked) >= 5 else self.highest
+            self.past.append((self.rising, self.rising_at))
+            del self.past[:-PERIODS_KEPT]
+            ranked = sorted(self.past)
+            self.highest, self.highest_at = ranked[-1]
+            self.repeated = ranked[-2][0] if len(ranked) >= 5 else self.highest
         self.period, self.rising = period, 0.0
 
 
-class Flow(Struct, array_like=True):
+class Flow(Struct, array_like=True, gc=False):
     """A sum that leaks: about how much came in the last `span` seconds."""
 
     span: float
@@ -82,11 +83,11 @@ class Typical(Struct, array_like=True, gc=False):
 
     def note(self, amount: float) -> None:
         self.samples += 1
-        step = 1 / min(self.samples, 200)
-        deviation = log(max(amount, 1e-3)) - self.centre
-        if self.samples > 8:  # enough to know a freak when it comes
-            limit = 1 + 3 * self.spread
-            deviation = max(-limit, min(deviation, limit))
+        step = 1 / self.samples if self.samples < 200 else 1 / 200
+        deviation = log(1e-3 if amount < 1e-3 else amount) - self.centre
+        limit = 1 + 3 * self.spread
+        if abs(deviation) > limit and self.samples > 8:  # enough to know a freak when it comes
+            deviation = copysign(limit, deviation)
         self.centre += step * deviation
         if self.samples > 1:
             self.spread += step * (abs(deviation) - self.spread)

@@ -1,7 +1,5 @@
 """Everything that one server's model has learned, and the limits that keep it small."""
 
-from heapq import nlargest
-
 from msgspec import Struct, field
 
 from monitor.features.finding import Finding
@@ -9,8 +7,6 @@ from monitor.features.form import Form
 from monitor.features.habits.account import Account, Habit
 from monitor.features.habits.calendar import DAY, HOUR, WEEK, Calendar
 from monitor.features.habits.gauges import Flow, minute_and_hour
-from monitor.features.habits.repertoire import Repertoire
-from monitor.words import listing
 
 MOST_ACCOUNTS = 2_000
 MOST_HABITS = 15_000
@@ -19,15 +15,10 @@ FORGOTTEN_AFTER = 100 * DAY  # long enough to remember a quarterly job
 # Nothing is judged before the model has seen this much.
 WARM_UP_EVENTS = 200
 WARM_UP_SECONDS = 20.0
-YOUNG_OCCASIONS = 24  # until then an account has too short a record to be judged by alone
-# What no account does tells less about one account than what it does not do itself.
-SERVER_WIDE = 0.75
 FAST_MS = 5.0
-_NONE_IS_A_HABIT = ("table", "verb")  # of the others, an empty record means a log without them
-_FIXED = ("host", "network", "wider network", "application", "database", "column")
 
 
-class Memory(Struct):
+class Memory(Struct, gc=False):
     calendar: Calendar = field(default_factory=Calendar)
     accounts: dict[str, Account] = {}
     everyone: Account = field(default_factory=lambda: Account("", 0.0, 0.0, 0.0))
@@ -57,7 +48,8 @@ class Memory(Struct):
     @property
     def ripeness(self) -> float:
         """Rises to 1 over the first days, in which most of what is new is merely periodic."""
-        return min(1.0, 0.6 + 0.4 * self.calendar.age / (2 * DAY))
+        age = self.calendar.age
+        return 0.6 + 0.4 * age / (2 * DAY) if age < 2 * DAY else 1.0
 
     def is_deploying(self, account: Account) -> bool:
         """Whether the account's hosts, or the schema, have changed in the last hours."""
@@ -82,44 +74,6 @@ class Memory(Struct):
         account.learn(aspect, value, self.calendar.age)
         self.everyone.learn(aspect, value, self.calendar.age)
         self.lessons += 1
-
-    def strangeness(self, account: Account, aspect: str, value: str, hindsight: bool) -> float:
-        repertoire = account.known.get(aspect)
-        return repertoire.strangeness(value, self.calendar.age, hindsight) if repertoire else 1.0
-
-    def surprise(self, account: Account, aspect: str, value: str, hindsight: bool) -> float:
-        """From 0 to 1: how strange the value is, discounted by how often strange ones come.
-
-        A young account has no record to go by, so it is held to that of the whole server.
-        """
-        own = self._surprise(account, aspect, value, hindsight)
-        # An application's place is fixed from its first minute; its work shows only over days.
-        if aspect not in _FIXED or account.exploratory:
-            own *= self.ripeness
-        if account.occasions > YOUNG_OCCASIONS:
-            return own
-        shared = self._surprise(self.everyone, aspect, value, hindsight)
-        return max(own, shared * SERVER_WIDE * self.ripeness**2)
-
-    def _surprise(self, account: Account, aspect: str, value: str, hindsight: bool) -> float:
-        repertoire = account.known.get(aspect)
-        if repertoire is None:
-            if aspect not in _NONE_IS_A_HABIT:
-                return 0.0
-            repertoire = Repertoire(account.born)
-        age = self.calendar.age
-        strangeness = repertoire.strangeness(value, age, hindsight)
-        earlier = account.occasions - (account.last_active == age)
-        if not (strangeness and earlier):
-            return 0.0
-        return strangeness * repertoire.closedness(age, earlier)
-
-    def usual(self, account: Account, aspect: str, count: int = 2) -> str:
-        """In words, what the account or else the server had before this occasion."""
-        age = self.calendar.age
-        own = account.usual(aspect, count, before=age)
-        shared = listing(self.everyone.usual(aspect, count, before=age)) if not own else ""
-        return listing(own) or (f"{shared} on this server" if shared else "nothing yet")
 
     def note_duration(self, duration_ms: float) -> None:
         self.timed = 0.999 * self.timed + 1
@@ -170,11 +124,11 @@ class Memory(Struct):
         stale = self.calendar.age - FORGOTTEN_AFTER
         accounts = [account for account in self.accounts.values() if account.last_active >= stale]
         if len(accounts) > MOST_ACCOUNTS:
-            accounts = nlargest(MOST_ACCOUNTS // 2, accounts, key=_standing)
+            accounts = sorted(accounts, key=_standing, reverse=True)[: MOST_ACCOUNTS // 2]
         self.accounts = {account.name: account for account in accounts}
 
-        habits = [(h.events, a, shape) for a in accounts for shape, h in a.habits.items()]
-        if len(habits) > MOST_HABITS:
+        if sum(len(account.habits) for account in accounts) > MOST_HABITS:
+            habits = [(h.events, a, shape) for a in accounts for shape, h in a.habits.items()]
             habits.sort(key=lambda habit: habit[0], reverse=True)
             for _, account, shape in habits[MOST_HABITS * 3 // 4 :]:
                 del account.habits[shape]

@@ -1,6 +1,5 @@
 """The values that one aspect of an account has taken, and how likely a new one is."""
 
-from heapq import nlargest
 from itertools import islice
 
 from msgspec import Struct
@@ -17,7 +16,7 @@ class Seen(Struct, array_like=True, gc=False):
     last: float
 
 
-class Repertoire(Struct, array_like=True):
+class Repertoire(Struct, array_like=True, gc=False):
     born: float
     values: dict[str, Seen] = {}
     # `closedness` as it stood when this occasion began, so that a burst of novelty cannot
@@ -71,15 +70,19 @@ class Repertoire(Struct, array_like=True):
 
     def commonest(self, count: int, before: float) -> list[str]:
         """Among the earliest values, which is where the common ones are."""
-        earlier = [item for item in islice(self.values.items(), 100) if item[1].first < before]
-        return [value for value, _ in nlargest(count, earlier, key=lambda item: item[1].occasions)]
+        earliest = islice(self.values.items(), 100)
+        occasions = {value: seen.occasions for value, seen in earliest if seen.first < before}
+        return sorted(occasions, key=occasions.__getitem__, reverse=True)[:count]
 
     def expire(self, before: float) -> None:
         self.values = {value: seen for value, seen in self.values.items() if seen.last >= before}
 
     def shrink(self, count: int) -> None:
         """Keep the most familiar values, and among equals the most recent."""
-        items = self.values.items()
-        self.values = dict(
-            nlargest(count, items, key=lambda i: (min(i[1].occasions, 3), i[1].last))
-        )
+        ranked = sorted(self.values.items(), key=_standing, reverse=True)
+        self.values = dict(ranked[:count])
+
+
+def _standing(item: tuple[str, Seen]) -> tuple[int, float]:
+    _, seen = item
+    return (seen.occasions if seen.occasions < 3 else 3), seen.last
