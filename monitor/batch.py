@@ -1,6 +1,6 @@
 """What a source hands to a format."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,6 +20,9 @@ class Batch(Struct):
     keys: Sequence[bytes | None] | None = None
     headers: Sequence[Sequence[tuple[str, bytes]]] | None = None
     wrapped: bool = False  # the records were taken out of a shipper's envelopes
+    unended: bool = False  # no line feed followed the last record, so it may be half written
+    # When the record at a position reached the topic or the file, for one that does not say.
+    written_at: Callable[[int], float | None] | None = None
 
     @property
     def whole_messages(self) -> bool:
@@ -35,6 +38,8 @@ class Batch(Struct):
             None if self.keys is None else self.keys[cut],
             None if self.headers is None else self.headers[cut],
             self.wrapped,
+            self.unended and (stop is None or stop >= len(self.records)),
+            self.written_at,
         )
 
     def followed_by(self, later: "Batch") -> "Batch":
@@ -45,6 +50,8 @@ class Batch(Struct):
             None if later.keys is None else [*(self.keys or ()), *later.keys],
             None if later.headers is None else [*(self.headers or ()), *later.headers],
             later.wrapped,
+            later.unended,
+            later.written_at,
         )
 
     def spaced(self, step: int) -> "Batch":

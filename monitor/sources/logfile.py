@@ -6,6 +6,7 @@ import lzma
 import os
 import stat
 import sys
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Self
 
 import zstandard
+from msgspec.structs import replace
 
 from monitor.batch import MAX_RECORD_BYTES, Batch
 from monitor.sources.marks import Mark, digest, head_size
@@ -65,6 +67,7 @@ class LogFile:
         self._next_chunk = unpack or partial(self._file.read1, CHUNK_BYTES)
         self._ahead = b""  # read to learn the head, and not yet split
         self._unfinished = b""  # the last line so far, cut if it is overlong
+        self._line_was_read = False  # before its line feed came, so its rest is no new line
         self._taken = 0
         self.head = b""
         self.offset = 0  # just past the last line handed out
@@ -80,7 +83,7 @@ class LogFile:
             self.close()
             raise
         self.head = self._ahead[: head_size(self._ahead)]
-        self._has_line_feeds = b"\n" in self.head
+        self._line_end = b"\n" if b"\n" in self.head else b"\r"
 
     def __enter__(self) -> Self:
         return self
@@ -109,15 +112,17 @@ class LogFile:
         """Go on from the mark. For a file that has just been opened."""
         self._taken = self.offset = mark.offset
         self.lines = mark.lines
-        if not self.compressed:
-            self._ahead = b""
-            self._file.seek(mark.offset)
+        if not mark.offset:
             return
-        left = mark.offset
-        while left > len(self._ahead) > 0:
+        left = mark.offset - 1
+        if not self.compressed:
+            self._file.seek(left)
+            self._ahead, left = self._next_chunk(), 0
+        while left >= len(self._ahead) > 0:
             left -= len(self._ahead)
             self._ahead = self._next_chunk()
-        self._ahead = self._ahead[left:]
+        self._line_was_read = self._ahead[left : left + 1] not in (b"", b"\n", self._line_end)
+        self._ahead = self._ahead[left + 1 :]
 
     def read(self) -> Batch | None:
         """The next whole lines, or None if there are none for now."""
@@ -137,9 +142,9 @@ class LogFile:
 
     def _split(self, chunk: bytes) -> list[bytes]:
         """A lone CR ends a line only in a file with no line feeds. Elsewhere a client sent it."""
-        self._has_line_feeds = self._has_line_feeds or b"\n" in chunk
-        if not self._has_line_feeds:
+        if self._line_end == b"\r" and b"\n" not in chunk:
             return chunk.split(b"\r")
+        self._line_end = b"\n"
         # Like split, which takes twice as long to find the line feeds.
         lines = list(map(bytes.removesuffix, BytesIO(chunk), repeat(b"\n")))
         return [*lines, b""] if chunk.endswith(b"\n") else lines
@@ -149,7 +154,15 @@ class LogFile:
         if not self.mid_line:
             return None
         line, self._unfinished, self.offset = self._unfinished, b"", self._taken
-        return self._batch([line])
+        return self._batch([line], unended=True)
+
+    def mark_before(self, line: int) -> Mark:
+        """Reads up to this line. For a file that has just been opened."""
+        while (batch := self.read()) and self.lines < line:
+            pass
+        beyond = batch.records[line - self.lines - 1 :] if batch else []
+        offset = self.offset - sum(map(len, beyond)) - len(beyond)
+        return replace(self.mark(self.stat().st_mtime), offset=offset, lines=line - 1)
 
     def was_truncated(self) -> bool:
         """Whether the open file no longer holds what was read from it."""
@@ -158,9 +171,13 @@ class LogFile:
         head = os.pread(self._file.fileno(), len(self.head), 0)
         return head != self.head or self.stat().st_size < self._taken
 
-    def _batch(self, lines: list[bytes]) -> Batch:
+    def _batch(self, lines: list[bytes], *, unended: bool = False) -> Batch:
+        if self._line_was_read:
+            lines, unended, self._line_was_read = lines[1:], False, False
         first, self.lines = self.lines + 1, self.lines + len(lines)
-        return Batch(self.origin, lines, range(first, self.lines + 1))
+        written = self.stat().st_mtime if self.regular else time.time()
+        numbers = range(first, self.lines + 1)
+        return Batch(self.origin, lines, numbers, unended=unended, written_at=lambda _: written)
 
 
 def explain(path: str, error: BaseException) -> str:

@@ -1,6 +1,7 @@
 """The debezium* and wal2json* samples were captured from Debezium 3.3 and wal2json 2.5."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from monitor.batch import Batch
 from monitor.formats.cdc.settings import RowValues
 from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
+from monitor.sources.replay import read_batches
 from tests.formats.reading import read
 
 NOON = 1772366400  # 2026-03-01 12:00 UTC
@@ -88,7 +90,24 @@ def test_flattened_rows_described_by_their_headers_and_topic():
     ],
 )
 def test_changes_with_no_time_say_how_to_get_it(record, remedy):
-    assert remedy in read([record]).diagnosis
+    result = read([record])
+    assert (result.events, result.tally.rejected) == ([], {"no_time": 1})
+    assert remedy in result.diagnosis
+
+
+def test_changes_with_no_time_are_dated_by_their_topic():
+    row, stamps = b'{"action":"I","table":"t"}', {5: NOON, 7: NOON + 9}
+    reader = Reader(FormatSettings(), "default")
+    events = reader.read(Batch("t/0", [row, row], [5, 7], [None, None], written_at=stamps.get))
+    assert [event.time for event in events] == [NOON, NOON + 9]
+    assert "Kafka's timestamps" in reader.blind_spots()[0]
+
+
+def test_changes_with_no_time_are_dated_by_their_file(tmp_path):
+    (log := tmp_path / "changes").write_text('{"action":"I","table":"t"}\n')
+    os.utime(log, (NOON, NOON))
+    [batch] = read_batches(log)
+    assert [event.time for event in Reader(FormatSettings(), "default").read(batch)] == [NOON]
 
 
 def test_mysql_through_debezium():

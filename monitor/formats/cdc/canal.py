@@ -52,7 +52,9 @@ class Canal(ChangeStream):
         if not has_rows and not (record.sql and (record.isDdl or record.type == "TRUNCATE")):
             self.context.tally.skip("snapshot" if record.type == "INIT" else "message")
             return []
-        first = Event(self.time_of(record.es or record.ts), "change", self.context.server)
+        if not (time := self.time_of(record.es or record.ts, position)):
+            return []
+        first = Event(time, "change", self.context.server)
         first.database, first.tables = record.database, qualified(record.database, record.table)
         if not has_rows:
             return [describe_ddl(first, record.sql or "", MYSQL)]

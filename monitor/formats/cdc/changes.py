@@ -7,15 +7,17 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, msgpack
 
+from monitor.batch import Batch
 from monitor.event import Event
 from monitor.formats.cdc.settings import RowValues
 from monitor.formats.epoch import epoch_seconds
 from monitor.formats.jsonstream import JsonStream
-from monitor.formats.parser import Context, label
+from monitor.formats.parser import LINES_PER_RECORD, Context, label
 from monitor.sql import Dialect
 
 Moment = Annotated[float, Meta(ge=0, le=1e19)]  # since 1970, in any unit
 
+_NO_TIME = "The changes carry no time"
 OLD_ROW_MISSING = (
     "Some updates come without the old row, so txmon cannot tell which columns changed. "
     "Run ALTER TABLE ... REPLICA IDENTITY FULL."
@@ -37,15 +39,28 @@ class ChangeStream(JsonStream):
         self.progress = msgpack.decode(state, type=Progress) if state else Progress()
         self.row_values = context.settings.row_values
         self.spots: dict[str, None] = {}  # blind spots met so far, in order
-        self._undated = False
+        self.batch = Batch("", [], [])  # the one being read
 
-    def time_of(self, count: float | None) -> float:
-        """A record with no time takes that of the one before it."""
+    def read(self, batch: Batch) -> list[Event]:
+        self.batch = batch
+        return super().read(batch)
+
+    def time_of(self, count: float | None, position: int) -> float:
+        """A record with no time takes that of the one before it. 0 if it is rejected."""
         if count:
             self.progress.time = epoch_seconds(count)
-        elif not self.progress.time:
-            self._undated = True
-        return self.progress.time
+        return self.progress.time or self._time_of_arrival(position)
+
+    def _time_of_arrival(self, position: int) -> float:
+        written_at = self.batch.written_at
+        time = (written_at and written_at(position // LINES_PER_RECORD)) or 0.0
+        if time > 0:
+            carrier = "the file's last write" if self.batch.keys is None else "Kafka's timestamps"
+            self.spots[f"{_NO_TIME}, and are dated by {carrier}. {self.time_remedy}".strip()] = None
+            return time
+        self.context.problem = f"{_NO_TIME}. {self.time_remedy}".strip()
+        self.context.reject(position, "no_time")
+        return 0.0
 
     def note_values(self, event: Event, row: Mapping[str, Any]) -> None:
         """Copies the columns that the config names from the row as it was written."""
@@ -69,13 +84,6 @@ class ChangeStream(JsonStream):
 
     def snapshot(self) -> bytes:
         return msgpack.encode(self.progress)
-
-    def diagnosis(self) -> str | None:
-        if self._undated and not self.progress.time:
-            return (
-                f"The changes carry no time, so nothing can be learned. {self.time_remedy}".strip()
-            )
-        return None
 
     def blind_spots(self) -> list[str]:
         return list(self.spots)

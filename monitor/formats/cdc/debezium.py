@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from monitor.batch import Batch
 from monitor.event import Event
 from monitor.formats.cdc.changes import (
     OLD_ROW_MISSING,
@@ -65,16 +64,11 @@ class Debezium(ChangeStream):
 
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         super().__init__(context, state)
-        self._batch = Batch("", [], [])
         self._saw_row = self._saw_truncate = False
 
     @staticmethod
     def recognises(record: bytes) -> bool:
         return bool(_SIGN.search(record) or (b'"source"' in record and _OP.search(record)))
-
-    def read(self, batch: Batch) -> list[Event]:
-        self._batch = batch
-        return super().read(batch)
 
     def parse(self, text: bytes, position: int) -> list[Event]:
         record = enveloped(text) or self._other_form(text, position)
@@ -92,9 +86,11 @@ class Debezium(ChangeStream):
         if op and op not in _OPERATIONS:
             self.context.reject(position)
             return []
+        if not (time := self.time_of(source.ts_ms or record.ts_ms, position)):
+            return []
         database = source.db or record.databaseName or None
         event = Event(
-            self.time_of(source.ts_ms or record.ts_ms),
+            time,
             "change",
             self.context.server_named(source.name),
             None if source.thread is None else str(source.thread),
@@ -119,7 +115,7 @@ class Debezium(ChangeStream):
 
     def _other_form(self, text: bytes, position: int) -> Record | None:
         fields, schema = fields_of(text)
-        batch = self._batch
+        batch = self.batch
         headers: Sequence[tuple[str, bytes]] = ()
         if batch.headers:
             headers = batch.headers[bisect_left(batch.positions, position)]

@@ -56,8 +56,10 @@ class Maxwell(ChangeStream):
             else:
                 self.context.reject(position)
             return []
+        if not (time := self.time_of(record.ts, position)):
+            return []
         event = Event(
-            self.time_of(record.ts),
+            time,
             "change",
             self.context.server,
             None if record.thread_id is None else str(record.thread_id),

@@ -116,7 +116,9 @@ class Wal2json(ChangeStream):
         self, action: str, schema: str | None, table: str | None, position: int
     ) -> Event | None:
         if action in _OPERATIONS:
-            event = Event(self.time_of(None), "change", self.context.server)
+            if not (time := self.time_of(None, position)):
+                return None
+            event = Event(time, "change", self.context.server)
             event.transaction, event.operation = self.progress.transaction, _OPERATIONS[action]
             event.tables = qualified(schema, table)
             return event
