@@ -66,6 +66,7 @@ def command(
         if not store:
             _print(pipeline.finish(), as_json)
         _say([f"Passed over {scan.passed_over:,} lines read before."] * bool(scan.passed_over))
+        _say(f"Left {place} and on for the next scan: no line feed ends it." for place in scan.left)
         _refuse_if_empty(pipeline, resumable=store is not None)
         incidents = pipeline.take_updates()
         _summarise(pipeline, list(incidents.values()))

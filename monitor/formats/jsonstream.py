@@ -34,6 +34,10 @@ class JsonStream(Parser):
     def recognises(record: bytes) -> bool:
         return False
 
+    @staticmethod
+    def ends_record(line: bytes) -> bool:
+        return line in (b"}", b"]")
+
     def parse(self, text: bytes, position: int) -> list[Event]:
         """The events of one object. Raises msgspec's errors for anything else."""
         raise NotImplementedError

@@ -64,6 +64,11 @@ class Parser(Protocol):
         """What to tell the user about records that no format recognised, if this one can help."""
         return None
 
+    @staticmethod
+    def ends_record(line: bytes) -> bool:
+        """Whether this line is surely the end of a record, even with no line feed after it."""
+        return False
+
     def read(self, batch: Batch) -> list[Event]:
         """Positions here are only for `Context.reject` and `held_from`."""
 

@@ -77,7 +77,8 @@ class Router:
             server = server if self._believes_shipper else given
             routes.append(_route(server, host, file) if line else None)
             lines.append(line)
-        return routes, replace(batch, records=lines, wrapped=True)
+        unended = batch.unended and not batch.records[-1].endswith(b"}")
+        return routes, replace(batch, records=lines, wrapped=True, unended=unended)
 
     def _servers(self, batch: Batch) -> list[str]:
         """Each record's server by `server_from`, or "" where that gives none."""

@@ -1,7 +1,7 @@
 """Takes whole files through the pipeline, in the order of their records."""
 
 from collections import deque
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence, Sized
 from contextlib import closing
 from itertools import count, islice
 from math import inf
@@ -12,10 +12,11 @@ from msgspec import msgpack
 from monitor.alert import Alert
 from monitor.batch import Batch
 from monitor.formats.reader import Reader
+from monitor.formats.unended import is_whole
 from monitor.pipeline.pipeline import Pipeline
 from monitor.sources.logfile import STDIN
 from monitor.sources.marks import BOOKMARK_KEY, FileBookmark, Marks, file_stream
-from monitor.sources.replay import open_log, read_batches, read_to_end
+from monitor.sources.replay import explaining, open_log, read_batches, read_to_end
 from monitor.sources.settings import SourceSettings
 
 # The records of one log are a little out of order, so consecutive files overlap a little.
@@ -26,13 +27,16 @@ SAMPLE_LINES, SAMPLES = 100, 20
 class Scan:
     """Files that follow one another share a stream; files that overlap in time are merged.
 
-    What was read before, in a copy of the file or according to `saved`, is passed over.
+    What was read before, in a copy of the file or according to `saved`, is passed over. Given
+    `saved`, there will be a next scan, and a last record that may be half written is left for it.
     """
 
     def __init__(
         self, pipeline: Pipeline, settings: SourceSettings, saved: Mapping[str, bytes] | None = None
     ) -> None:
         self.passed_over = 0  # lines
+        self.left: list[str] = []  # as "file:line", from where the next scan goes on
+        self._resumable = saved is not None
         self._pipeline = pipeline
         self._settings = settings
         self._marks = Marks.saved_for(settings.default_server, saved or {})
@@ -51,7 +55,8 @@ class Scan:
             if waiting and (not reading or waiting[0][0] + OVERLAP_SECONDS < reach(name)):
                 name = next(name for name in map(self._stream, count()) if name not in reading)
                 pipeline.open(name, self._settings).lane.behind = True
-                reading[name] = self._batches(name, waiting.popleft()[1])
+                pipeline.end_origin(name)  # the scan before may have left off within a file
+                reading[name] = self._batches(name, waiting.popleft()[1], waiting)
             elif alerts := pipeline.advance():
                 yield alerts
             name = min(reading, key=reach)
@@ -59,7 +64,6 @@ class Scan:
                 pipeline.read(name, batch)
             else:
                 del reading[name]
-                pipeline.end_origin(name)
                 pipeline.streams[name].lane.behind = False
         yield pipeline.advance()
 
@@ -69,18 +73,30 @@ class Scan:
     def _stream(self, number: int) -> str:
         return file_stream(self._settings.default_server, f"scan-{number}")
 
-    def _batches(self, stream: str, path: str) -> Generator[Batch]:
-        events = self._pipeline.streams[stream].reader.tally.events
-        before = sum(events.values())
+    def _batches(self, stream: str, path: str, later_files: Sized) -> Generator[Batch]:
+        reader = self._pipeline.streams[stream].reader
+        before, left_from = sum(reader.tally.events.values()), None
         with open_log(path) as file:
             if known := self._marks.find(file.head):
                 file.resume(known)
                 self.passed_over += known.lines
-            yield from read_to_end(file)
-            # A file that gave nothing stays unmarked, to be tried again with better settings.
-            if sum(events.values()) > before:
-                self._marks.remove(known)
-                self._marks.add(file.mark(file.stat().st_mtime))
+            for batch in read_to_end(file):
+                may_grow = batch.unended and self._resumable and file.regular and not later_files
+                if may_grow and not is_whole(batch.records[0], reader.tally.format):
+                    left_from = reader.held_from or file.lines  # a snapshot omits what is held
+                else:
+                    yield batch
+            mark = file.mark(file.stat().st_mtime)
+        if left_from:
+            self.left.append(f"{file.origin}:{left_from}")
+            with open_log(path) as file, explaining(path):
+                mark = file.mark_before(left_from)
+        else:
+            self._pipeline.end_origin(stream)
+        # A file that gave nothing stays unmarked, to be tried again with better settings.
+        if sum(reader.tally.events.values()) > before or (left_from and reader.time):
+            self._marks.remove(known)
+            self._marks.add(mark)
 
     def _in_order(self, paths: Sequence[str]) -> list[tuple[float, str]]:
         """Each with the time at which it starts. Names such as log.10 or Mon say little."""

@@ -10,6 +10,7 @@ from monitor.batch import MAX_RECORD_BYTES, Batch
 from monitor.event import Event
 from monitor.formats.mapped.fields import Fields
 from monitor.formats.mapped.names import folded, no_such_field
+from monitor.formats.unended import doubt
 from monitor.spreadsheet.layout import SEPARATORS, is_filler, is_total
 
 MAX_TITLE_LINES = 50
@@ -44,7 +45,16 @@ class Delimited:
             for line in record.splitlines()
         )
         self._context.tally.records += max(0, len(lines) - len(batch.records))
-        return self._read(lines)
+        events = self._read(lines)
+        if batch.unended and events and self._ends_in_sql(batch.records[-1]):
+            doubt(events[-1])
+        return events
+
+    def _ends_in_sql(self, line: bytes) -> bool:
+        """With no closing quote to show that it is whole."""
+        sql = self._fields.mapping.sql
+        is_last = sql and self._places[self._names.index(sql)] == len(self.layout.header) - 1
+        return bool(is_last) and not line.endswith((b'"', b";"))
 
     def close(self) -> list[Event]:
         events = []

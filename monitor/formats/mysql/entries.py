@@ -7,6 +7,7 @@ from msgspec import Struct
 from monitor.batch import Batch
 from monitor.event import Event
 from monitor.formats.parser import Context, Parser
+from monitor.formats.unended import doubt
 
 MAX_SQL = 1_000_000  # characters; the rest of a statement is not read
 MAX_HEADER_LINES = 8
@@ -53,6 +54,7 @@ class Entries(Parser):
     calendar: Calendar
     marker: re.Pattern[bytes]  # the line that proves a new entry
     header = re.compile(b"(?!)")  # the entry's lines that may come before its marker
+    stub: re.Pattern[bytes]  # the first bytes of an entry's opening lines, and no SQL
 
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         self.context = context
@@ -66,7 +68,22 @@ class Entries(Parser):
         """`text` is whole entries, with a line feed before each."""
         raise NotImplementedError
 
+    @staticmethod
+    def ends_record(line: bytes) -> bool:
+        return line.endswith(b";") and not line.startswith((b"SET timestamp=", b"use "))
+
     def read(self, batch: Batch) -> list[Event]:
+        if not batch.unended or self.ends_record(batch.records[-1]):
+            return self._read(batch)
+        if self.stub.fullmatch(batch.records[-1]):
+            self.context.reject(batch.positions[-1], "partial")
+            return self._read(batch.part(0, -1))
+        events, last = self._read(batch), self.close_record()
+        if last:
+            doubt(last[-1])
+        return events + last
+
+    def _read(self, batch: Batch) -> list[Event]:
         lines, known = self._lines, len(self._lines)
         lines += batch.records
         self._positions += batch.positions

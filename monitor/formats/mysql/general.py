@@ -39,6 +39,9 @@ class _State(Struct):
 
 class GeneralLog(Entries):
     marker = re.compile(_OPENING.encode())
+    stub = re.compile(
+        rb"(?:\d{1,4}-?[-\d]*+(?:T\S*+| [ \d:]*+)?|\t\t)[ \t]*+(?:\d++(?: (?!Quit|Ping)\w*+)?)?"
+    )
 
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         super().__init__(context)

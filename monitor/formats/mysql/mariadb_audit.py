@@ -25,6 +25,7 @@ _RECORD = re.compile(
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 _STATUS = re.compile(r",(\d{1,9})(?:,[^']*+)?\s*+", re.ASCII)  # RDS adds fields after it
+_END = re.compile(rb"(?:[^\\,]'|,),\d++\Z")
 _LOGINS = frozenset(("CONNECT", "FAILED_CONNECT", "CHANGEUSER"))
 
 
@@ -51,6 +52,10 @@ class MariadbAudit(Parser):
             "This is MariaDB's audit log in syslog, with times that have no year. Have syslog "
             "write RFC 3339 times, or set server_audit_output_type = file."
         )
+
+    @staticmethod
+    def ends_record(line: bytes) -> bool:
+        return _END.search(line[-20:]) is not None
 
     def read(self, batch: Batch) -> list[Event]:
         context, events = self.context, []

@@ -43,6 +43,7 @@ class _State(Struct):
 class SlowLog(Entries):
     marker = re.compile(rb"# Query_time: \d")
     header = re.compile(_LEAD.encode())
+    stub = re.compile(rb"#(?! administrator).*|us?e?(?: \S*)?|SE?T?(?: [a-z_]*(?:=[\w.,=]*)?)?")
 
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         super().__init__(context)

@@ -6,10 +6,9 @@ from msgspec import Struct
 
 from monitor.batch import MAX_RECORD_BYTES
 from monitor.formats.parser import Context
-from monitor.formats.postgres.log import PostgresLog
 from monitor.formats.postgres.prefix import MAX_PREFIX
 from monitor.formats.postgres.record import Records
-from monitor.formats.postgres.text import TextEntries
+from monitor.formats.postgres.textlog import TextLog
 
 # An entry may still grow until so many others have begun, or its second has twice been left.
 OPEN_ENTRIES = 32
@@ -25,12 +24,11 @@ class Entry(Struct, gc=False):
     second: int = 0  # counts the changes of second up to this entry
 
 
-class ChunkedLog(PostgresLog):
+class ChunkedLog(TextLog):
     """A carrier subclasses this, and calls `begin` or `extend` for each chunk."""
 
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         super().__init__(context, state)
-        self._texts = TextEntries(context)
         self._entries: list[Entry] = []
         self._latest: dict[str, Entry] = {}  # by writer
 
@@ -71,7 +69,10 @@ class ChunkedLog(PostgresLog):
         if not self._entries:
             return None
         entry = self._entries[-1]
-        return self._texts.time_of(bytes(entry.text[:MAX_PREFIX]), entry.timestamp)
+        return self.texts.time_of(bytes(entry.text[:MAX_PREFIX]), entry.timestamp)
+
+    def last_entry(self) -> bytes:
+        return bytes(self._entries[-1].text) if self._entries else b""
 
     def _is_open(self, entry: Entry) -> bool:
         last = self._entries[-1]
@@ -82,7 +83,7 @@ class ChunkedLog(PostgresLog):
         self._latest = {entry.writer: entry for entry in self._entries}
         by_position = {entry.position: entry for entry in entries}
         texts = [(entry.position, bytes(entry.text)) for entry in entries]
-        records = list(self._texts.records(texts))
+        records = list(self.texts.records(texts))
         for position, record in records:
             entry = by_position[position]
             record.server = entry.server

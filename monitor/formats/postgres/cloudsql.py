@@ -53,6 +53,10 @@ class CloudSQL(ChunkedLog):
         signs = (b"cloudsql.googleapis.com%2Fpostgres.log", b"cloud.sql.audit.v1.PgAuditEntry")
         return record.startswith(b"{") and any(sign in record for sign in signs)
 
+    @staticmethod
+    def ends_record(line: bytes) -> bool:
+        return line.endswith(b"}")
+
     def records(self, batch: Batch) -> Records:
         for position, entry in decoded(batch, _DECODER, self.context):
             server = entry.resource.labels.database_id

@@ -14,6 +14,7 @@ _SESSION = rb'"?[\da-f]{8}\.[\da-f]+"?'
 _START = re.compile(_SEPARATOR.pattern + rb".{0,600}?\1" + _SESSION + rb'\1"?\d+"?\1')
 # A lone quote that opens a message cannot stand inside a quoted field, so no SQL can forge this.
 _SURE_START = re.compile(_START.pattern + rb'.{0,300}?\1[A-Z]+\1\w{5}\1"\w')
+_END = re.compile(rb',,"[^"]*+","[a-z ]++"(?:,\d*+,-?\d++)?\Z')  # from the application on
 
 # Most rows, as the server writes them. The message is found from the row's end, past its quotes.
 _USUAL_ROW = re.compile(
@@ -45,6 +46,10 @@ class Csvlog(PostgresLog):
     @staticmethod
     def recognises(record: bytes) -> bool:
         return _START.match(record) is not None
+
+    @staticmethod
+    def ends_record(line: bytes) -> bool:
+        return _END.search(line[-400:]) is not None
 
     @property
     def held_from(self) -> int | None:

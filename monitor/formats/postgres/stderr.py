@@ -6,21 +6,20 @@ from operator import itemgetter
 
 from monitor.batch import MAX_RECORD_BYTES, Batch
 from monitor.formats.parser import Context
-from monitor.formats.postgres.log import PostgresLog
 from monitor.formats.postgres.prefix import MAX_PREFIX
 from monitor.formats.postgres.record import Records
-from monitor.formats.postgres.text import HEAD, TextEntries
+from monitor.formats.postgres.text import HEAD
+from monitor.formats.postgres.textlog import TextLog
 
 _NEXT_ENTRY = re.compile(rb"\n(?![\t ])")
 _BEGINS_ENTRY = bytes(byte not in b"\t " for byte in range(256))
 
 
-class Stderr(PostgresLog):
+class Stderr(TextLog):
     by_line = True
 
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         super().__init__(context, state)
-        self._entries = TextEntries(context)
         self._held = bytearray()  # the last entry, which only the next line shows to be whole
         self._held_from: int | None = None
 
@@ -50,13 +49,16 @@ class Stderr(PostgresLog):
             entries = [entry[:MAX_RECORD_BYTES] for entry in entries]
         whole = [*self._let_go(), *zip(positions[:-1], entries, strict=False)]
         self._held, self._held_from = bytearray(entries[-1]), positions[-1]
-        return self._entries.records(whole)
+        return self.texts.records(whole)
 
     def held_records(self) -> Records:
-        return self._entries.records(self._let_go())
+        return self.texts.records(self._let_go())
 
     def held_time(self) -> float | None:
-        return self._entries.time_of(bytes(self._held[:MAX_PREFIX]))
+        return self.texts.time_of(bytes(self._held[:MAX_PREFIX]))
+
+    def last_entry(self) -> bytes:
+        return bytes(self._held)
 
     def _let_go(self) -> list[tuple[int, bytes]]:
         position, entry = self._held_from, bytes(self._held[:MAX_RECORD_BYTES])

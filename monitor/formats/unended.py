@@ -1,0 +1,43 @@
+"""A file's last line, when no line feed ends it: it may be whole, or only half written."""
+
+import re
+
+import msgspec
+
+from monitor.event import Event
+from monitor.formats.catalogue import parser_for, recognise
+from monitor.formats.jsonlines import UNREADABLE
+from monitor.sql.literals import CUT
+
+_TAKES_FILTER = re.compile(r"(?i)\b(?:from|update) ")
+_FILTER = re.compile(r"(?i)\bwhere\b(?![ (?=]*+(?:true)?$)|\blimit \?")
+
+
+def is_whole(line: bytes, format_name: str | None) -> bool:
+    """Whether the line itself shows that its record ends here."""
+    name = format_name or recognise(line)
+    return _is_json_object(line) or bool(name and parser_for(name).ends_record(line))
+
+
+def _is_json_object(line: bytes) -> bool:
+    try:
+        msgspec.json.decode(line.rstrip(b","), type=dict[str, msgspec.Raw])
+    except UNREADABLE:
+        return False
+    return not line[:1].isspace()  # or it is part of a larger one
+
+
+def may_lack_filter(shape: str) -> bool:
+    """Whether the statement would seem to take every row, had it lost its end."""
+    last = shape.rpartition(";")[2]
+    outermost = (
+        last.count("(", 0, found.start()) == last.count(")", 0, found.start())
+        for found in _FILTER.finditer(last)
+    )
+    return CUT not in last and bool(_TAKES_FILTER.search(last)) and not any(outermost)
+
+
+def doubt(event: Event) -> None:
+    """Marks a statement that may be cut, if taking it for whole would make it look worse."""
+    if event.shape and may_lack_filter(event.shape):
+        event.shape += f" {CUT}"
