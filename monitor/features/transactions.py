@@ -1,6 +1,8 @@
 """Change streams name no user, so the table is the actor and a transaction is the event."""
 
-from collections.abc import Iterable, Iterator
+from collections import OrderedDict
+from collections.abc import Iterable
+from functools import lru_cache
 from math import inf
 
 from msgspec import Struct
@@ -16,7 +18,7 @@ MOST_OPEN = 10_000
 MOST_COLUMNS = 64
 
 
-class Transaction(Struct, array_like=True):
+class Transaction(Struct, array_like=True, gc=False):
     last_time: float
     # For each table and operation: its first row, with the row count and all changed columns.
     parts: dict[str, Event] = {}
@@ -32,29 +34,45 @@ class Transactions(Struct):
     # The rows so far of large parts. A connector may stall in the middle of a transaction.
     counted: dict[str, int] = {}
 
-    def gather(self, events: Iterable[Event]) -> Iterator[Event]:
+    def __post_init__(self) -> None:
+        # A plain dict walks past all that was taken from its front to find its first key.
+        # Reorder it only by removing and adding: msgspec saves no other move.
+        self.open = OrderedDict(self.open)
+
+    def gather(self, events: Iterable[Event]) -> list[Event]:
+        gathered: list[Event] = []
         for event in events:
-            if self.open:
-                yield from self.release(event.time)
+            gathered += self.release(event.time)
             if event.kind != "change" or not event.tables:
-                yield event
+                gathered.append(event)
             elif event.operation in ROW_VERBS:
                 self._add(event)
             else:
-                yield replace(event, user=table_name(event.tables[0]))
+                gathered.append(replace(event, user=table_name(event.tables[0])))
+        return gathered
 
-    def release(self, now: float) -> Iterator[Event]:
+    def release(self, now: float) -> list[Event]:
+        released: list[Event] = []
         while self.open:
             name = next(iter(self.open))
-            if abs(now - self.open[name].last_time) < LINGER and len(self.open) < MOST_OPEN:
-                return
-            transaction = self.open.pop(name)
-            for key, part in transaction.parts.items():
-                part.rows = (part.rows or 0) + self.counted.pop(f"{name} {key}", 0)
-                if part.rows >= LARGE:
-                    self.counted = dict(list(self.counted.items())[-63:])
-                    self.counted[f"{name} {key}"] = part.rows
-            yield from _summary(transaction)
+            if -LINGER < now - self.open[name].last_time < LINGER and len(self.open) < MOST_OPEN:
+                break
+            parts = self.open.pop(name).parts
+            tables = _tables_of(parts.values()) if len(parts) > 1 else ()
+            for key, part in parts.items():
+                if self.counted or (part.rows or 0) >= LARGE:
+                    self._count(f"{name} {key}", part)
+                part.user, part.shape = _describe(
+                    part.operation, part.tables[0], part.columns, tables
+                )
+                released.append(part)
+        return released
+
+    def _count(self, name: str, part: Event) -> None:
+        part.rows = (part.rows or 0) + self.counted.pop(name, 0)
+        if part.rows >= LARGE:
+            self.counted = dict(list(self.counted.items())[-63:])
+            self.counted[name] = part.rows
 
     def _add(self, row: Event) -> None:
         name = row.transaction or repr(row.time)
@@ -66,7 +84,7 @@ class Transactions(Struct):
         if part is None:
             if len(transaction.parts) >= MOST_PARTS:
                 transaction.last_time = -inf  # close it, and let the rest count as another
-                self.open = {name: self.open.pop(name), **self.open}
+                self.open = OrderedDict({name: self.open.pop(name), **self.open})
             transaction.parts[key] = replace(row, rows=1)
             return
         part.time, part.rows = row.time, (part.rows or 0) + 1
@@ -79,15 +97,19 @@ class Transactions(Struct):
             }
 
 
-def _summary(transaction: Transaction) -> Iterator[Event]:
-    parts = transaction.parts.values()
-    tables = sorted({table_name(part.tables[0]) for part in parts})[:MOST_TABLES]
-    for part in parts:
-        own = table_name(part.tables[0])
-        columns = f" ({', '.join(part.columns)})" if part.columns else ""
-        others = ", ".join(table for table in tables if table != own)
-        part.shape = (
-            f"{part.operation} {part.tables[0]}{columns}{' along with ' * bool(others)}{others}"
-        )
-        part.user = own
-        yield part
+def _tables_of(parts: Iterable[Event]) -> tuple[str, ...]:
+    return tuple(sorted({_table_name(part.tables[0]) for part in parts})[:MOST_TABLES])
+
+
+_table_name = lru_cache(maxsize=4096)(table_name)
+
+
+@lru_cache(maxsize=1024)
+def _describe(
+    operation: str | None, table: str, columns: tuple[str, ...], tables: tuple[str, ...]
+) -> tuple[str, str]:
+    """A part's actor and shape. `tables` are those of its whole transaction."""
+    own = table_name(table)
+    changed = f" ({', '.join(columns)})" if columns else ""
+    others = ", ".join(other for other in tables if other != own)
+    return own, f"{operation} {table}{changed}{' along with ' * bool(others)}{others}"
