@@ -122,7 +122,8 @@ _WRITE = re.compile(r"(?:^|\(\) )(?:update|delete)\b")
 _WRITE_FILTER = re.compile(r" (?:where|limit|join)\b")
 _NARROWED = re.compile(r"\b(?:where|limit|fetch|group by|(?:count|sum|min|max|avg|exists) ?\()")
 _READ = re.compile(r"(?:^|\bas |\bfor |\) )\(?select\b|^table\b")
-_SECRET_WORDS = ("passw", "secret", " ssn", ".ssn", "api_key", "private_key", "card_n", "cvv")
+_SECRET = re.compile(r"passw|secret| ssn|\.ssn|api_key|private_key|card_n|cvv")
+_BRACKET = re.compile(r"([()])")
 
 
 def effects_of(text: str, tables: Sequence[str]) -> tuple[Effect, ...]:
@@ -145,7 +146,7 @@ def effects_of(text: str, tables: Sequence[str]) -> tuple[Effect, ...]:
             found += _data_effects(statement)
     if EXPORT in found or CATALOG in found:
         found = [effect for effect in found if effect is not BULK_READ]
-    return tuple(dict.fromkeys(found))
+    return tuple(dict.fromkeys(found)) if found else ()
 
 
 def _data_effects(statement: str) -> list[Effect]:
@@ -153,10 +154,9 @@ def _data_effects(statement: str) -> list[Effect]:
         return [BLIND_WRITE]
     if statement.startswith(("update", "delete")) or " view " in statement:
         return []
-    if not _READ.search(statement):
+    if not (statement.startswith("table") or "select" in statement) or not _READ.search(statement):
         return []
-    columns = statement.partition(" from ")[0]
-    is_secret = any(word in columns for word in _SECRET_WORDS)
+    is_secret = bool(_SECRET.search(statement.partition(" from ")[0]))
     return [BULK_READ] * _is_unfiltered(statement) + [SECRETS] * is_secret
 
 
@@ -178,7 +178,7 @@ def _writes_blindly(statement: str) -> bool:
 def _levels(statement: str) -> Iterator[str]:
     """The text inside each pair of brackets, and then that outside, with inner ones emptied."""
     stack: list[list[str]] = [[]]
-    for piece in re.split(r"([()])", statement):
+    for piece in _BRACKET.split(statement):
         if piece == "(":
             stack.append([])
         elif piece == ")" and len(stack) > 1:

@@ -135,4 +135,4 @@ def _abridged(text: str) -> str:
 
 
 def _digest(text: str) -> str:
-    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
+    return f"{zlib.crc32(text.encode('utf-8', 'replace')):08x}"

@@ -14,16 +14,16 @@ MOST_FINDINGS = 300
 MOST_NAMES = 20
 EVIDENCE_LASTS = 1 * HOUR
 RESOLVED_AFTER = 30 * MINUTE
-_STRENGTH = attrgetter("finding.strength")
+_STRENGTH = attrgetter("strength")
 
 
-class Entry(Struct, array_like=True):
+class Entry(Struct, array_like=True, gc=False):
     finding: Finding
     first: float
     last: float
 
 
-class Case(Struct):
+class Case(Struct, gc=False):
     id: str
     started: float
     lead: Event  # the most telling event
@@ -47,6 +47,7 @@ class Case(Struct):
     silenced: bool = False
     late: bool = False  # found in hindsight
     returned: list[str] = []  # accounts that had gone silent and are back
+    floor: float = 0.0  # no entry is weaker, which spares a full case most searches
 
     @property
     def loud(self) -> bool:
@@ -58,7 +59,7 @@ class Case(Struct):
 
     @property
     def significant(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.aspect not in MILD]
+        return [it.finding for it in self.entries.values() if it.finding.aspect not in MILD]
 
     @property
     def substance(self) -> list[Finding]:
@@ -90,20 +91,7 @@ class Case(Struct):
         _extend(self.tables, event.tables)
         grown = False
         for finding in findings:
-            entry = self.entries.get(finding.key)
-            if entry is None and len(self.entries) >= MOST_FINDINGS:
-                weakest = min(self.entries.values(), key=_STRENGTH)
-                if finding.strength <= 1.1 * weakest.finding.strength:
-                    continue
-                del self.entries[weakest.finding.key]
-            if entry is None:
-                self.entries[finding.key] = Entry(finding, now, now)
-                grown = True
-                continue
-            entry.last = now
-            larger = (finding.amount or 0.0) > 1.1 * (entry.finding.amount or 0.0)
-            if larger or finding.strength > entry.finding.strength + 0.05:
-                entry.finding, grown = finding, True
+            grown |= self._enter(finding, now)
         return grown
 
     def restart(self) -> None:
@@ -111,6 +99,33 @@ class Case(Struct):
         self._drop_stale(self.last - EVIDENCE_LASTS)
         self.started = max(self.started, min(entry.first for entry in self.entries.values()))
         self.closes_at = self.last + RESOLVED_AFTER
+
+    def _enter(self, finding: Finding, now: float) -> bool:
+        """Says whether it is kept: as new, or in place of a lesser one of its kind."""
+        key = finding.key
+        if entry := self.entries.get(key):
+            entry.last = now
+            larger = (finding.amount or 0.0) > 1.1 * (entry.finding.amount or 0.0)
+            if not (larger or finding.strength > entry.finding.strength + 0.05):
+                return False
+            entry.finding = finding
+        elif len(self.entries) < MOST_FINDINGS or self._make_room(finding):
+            self.entries[key] = Entry(finding, now, now)
+        else:
+            return False
+        self.floor = min(self.floor, finding.strength)
+        return True
+
+    def _make_room(self, finding: Finding) -> bool:
+        """Drop the weakest entry, if the finding is clearly stronger."""
+        if finding.strength <= 1.1 * self.floor:
+            return False
+        weakest = min(self.findings, key=_STRENGTH)
+        self.floor = weakest.strength
+        if finding.strength <= 1.1 * self.floor:
+            return False
+        del self.entries[weakest.key]
+        return True
 
     def _drop_stale(self, before: float) -> None:
         self.entries = {key: entry for key, entry in self.entries.items() if entry.last >= before}

@@ -45,7 +45,7 @@ class Neighbourhoods(NamedTuple):
 
 def within_mass(neighbours: Neighbours, mass: Floats, k: float) -> Neighbourhoods:
     """Take each row's neighbours until they weigh k. `mass` has one entry a neighbour."""
-    taken = np.minimum(np.cumsum(mass, axis=1), k)
+    taken = np.minimum(mass.cumsum(axis=1), k)
     weights = taken.copy()
     weights[:, 1:] -= taken[:, :-1]
     return Neighbourhoods(*neighbours, weights)
@@ -54,8 +54,8 @@ def within_mass(neighbours: Neighbours, mass: Floats, k: float) -> Neighbourhood
 def ranked(queries: Floats, points: Floats, mass: Floats, enough: float) -> Neighbours:
     """Rank a small set of points for each query, as far as it takes to gather `enough` mass."""
     distances = _distances(queries, points)
-    indices = np.argsort(distances, axis=1)
-    depth = int((np.cumsum(mass[indices], axis=1).min(axis=0) < enough).sum()) + 1
+    indices = distances.argsort(axis=1)
+    depth = int((mass[indices].cumsum(axis=1).min(axis=0) < enough).sum()) + 1
     indices = indices[:, :depth]
     return Neighbours(distances[np.arange(len(queries))[:, None], indices], indices)
 

@@ -35,24 +35,29 @@ def peel(
     order, found_at = [stale[:0]], [degrees[:0]]
     spent = 0.0
     for done in range(1, rounds + 1):
-        near = neighbours.of(stale)
-        hoods = within_mass(near, mass[near.indices], k)
-        extent[stale] = hoods.weights.shape[1] - (hoods.weights[:, ::-1] > 0).argmax(axis=1)
-        # A running sum gives the same bits wherever the removed neighbours' zeros fall.
-        sums = np.cumsum(hoods.weights * hoods.distances, axis=1)[:, -1]
-        degrees[stale] = sums if degree == "sum" else hoods.radius()
+        if len(stale):
+            near = neighbours.of(stale)
+            hoods = within_mass(near, mass[near.indices], k)
+            extent[stale] = hoods.weights.shape[1] - (hoods.weights[:, ::-1] > 0).argmax(axis=1)
+            # A running sum gives the same bits wherever the removed neighbours' zeros fall.
+            sums = (hoods.weights * hoods.distances).cumsum(axis=1)[:, -1]
+            degrees[stale] = sums if degree == "sum" else hoods.radius()
 
-        ranking = np.argsort(-degrees, kind="stable")
-        affordable = spent + np.cumsum(mass[candidates[ranking]]) <= budget * done / rounds
+        ranking = (-degrees).argsort(kind="stable")
+        affordable = spent + mass[candidates[ranking]].cumsum() <= budget * done / rounds
         going = ranking[affordable & (degrees[ranking] > above)]
-        order.append(candidates[going])
+        if not len(going):
+            stale = going
+            continue
+        leavers = candidates[going]
+        order.append(leavers)
         found_at.append(degrees[going])
-        spent += mass[candidates[going]].sum()
-        mass[candidates[going]] = 0
+        spent += mass[leavers].sum()
+        mass[leavers] = 0
         degrees[going], extent[going] = -np.inf, 0
 
         gone = np.zeros(len(mass), dtype=bool)
-        gone[candidates[going]] = True
+        gone[leavers] = True
         bereaved = gone[neighbours.indices[:, : extent.max()]].any(axis=1)
         stale = np.flatnonzero(bereaved & (extent > 0))
     return np.concatenate(order), np.concatenate(found_at)

@@ -43,12 +43,12 @@ def learn_duration(look: Look, habit: Habit, sampled: bool) -> None:
         for flow in (*memory.waiting, *memory.stalls):
             flow.peak.note(flow.level, memory.calendar)
     # A slow run is left to show itself before it is learned as the new normal.
-    if sampled and (habit.slow_run < 2 or look.event.time - habit.slow_since > HOUR):
+    if sampled and (habit.slow_run < 2.0 or look.event.time - habit.slow_since > HOUR):
         typical = habit.duration
         typical.note(duration)
         if typical.samples >= SAMPLES_NEEDED:
             margin = exp(2.5 * typical.spread)
-            habit.slow = typical.value * (margin if margin > 4.0 else 4.0) + 1
+            habit.slow = typical.value * (margin if margin > 4.0 else 4.0) + 1.0
 
 
 def _slowdown(look: Look, habit: Habit, duration: float, count: int) -> Iterator[Finding]:

@@ -27,13 +27,13 @@ def add_to_pace(look: Look, habit: Habit, count: int) -> bool:
     A rise in the account's totals is told, and learned, by the shapes that make it.
     """
     memory, account = look.memory, look.account
-    now = memory.calendar.now
+    now, events = memory.calendar.now, float(count)
     minute, hour = habit.pace
     before = hour.level
-    minute.add(count, now, count > 1)
-    hour.add(count, now, count > 1)
+    minute.add(events, now, count > 1)
+    hour.add(events, now, count > 1)
     for flow in account.pace + memory.everyone.pace:
-        flow.add(count, now)
+        flow.add(events, now)
     rows, account.unexamined_rows = account.unexamined_rows + (look.event.rows or 0), 0
     if rows > 0:
         # Volume is about many statements. One large one is a finding of its own.
@@ -129,7 +129,7 @@ def _finding(
 
 
 def _is_up(flow: Flow, margin: float) -> bool:
-    return flow.level > 2 * flow.peak.repeated + margin
+    return flow.level > 2.0 * flow.peak.repeated + margin
 
 
 def _rise(whole: Flow, part: Flow, calendar: Calendar) -> float:

@@ -44,10 +44,12 @@ def learn_rows(look: Look, habit: Habit) -> None:
     rows, calendar = look.event.rows, look.memory.calendar
     if rows is None:
         return
-    habit.rows.note(rows + 1, calendar)
+    peak = habit.rows
+    peak.note(rows + 1, calendar)
     if rows >= FEW_ROWS or habit.events <= SAMPLES_NEEDED:
         look.account.peak(_matter(look)).note(rows + 1, calendar)
-    habit.large = max(FEW_ROWS, habit.rows.repeated, habit.rows.rising)
+    large = peak.repeated if peak.repeated > peak.rising else peak.rising
+    habit.large = large if large > FEW_ROWS else FEW_ROWS
 
 
 def _matter(look: Look) -> str:

@@ -61,7 +61,7 @@ class Flow(Struct, array_like=True, gc=False):
     def add(self, amount: float, now: float, spread: bool = False) -> float:
         """With `spread`, the amount came evenly since the last call, and not all now."""
         spans = (now - self.at) / self.span
-        if spans > 0:
+        if spans > 0.0:
             self.level *= exp(-spans)
             if spread:
                 amount *= -expm1(-spans) / spans
@@ -85,7 +85,7 @@ class Typical(Struct, array_like=True, gc=False):
         self.samples += 1
         step = 1 / self.samples if self.samples < 200 else 1 / 200
         deviation = log(1e-3 if amount < 1e-3 else amount) - self.centre
-        limit = 1 + 3 * self.spread
+        limit = 1.0 + 3.0 * self.spread
         if abs(deviation) > limit and self.samples > 8:  # enough to know a freak when it comes
             deviation = copysign(limit, deviation)
         self.centre += step * deviation

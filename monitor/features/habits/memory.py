@@ -38,7 +38,7 @@ class Memory(Struct, gc=False):
     @property
     def partial(self) -> bool:
         """Whether only slow statements are logged. A whole log is full of fast ones."""
-        return self.timed >= 30 and self.fast < self.timed / 20
+        return self.fast < self.timed / 20.0 and self.timed >= 30.0
 
     @property
     def is_learning(self) -> bool:
@@ -76,7 +76,7 @@ class Memory(Struct, gc=False):
         self.lessons += 1
 
     def note_duration(self, duration_ms: float) -> None:
-        self.timed = 0.999 * self.timed + 1
+        self.timed = 0.999 * self.timed + 1.0
         self.fast = 0.999 * self.fast + (duration_ms < FAST_MS)
 
     def is_settling_in(self, account: Account) -> bool:
