@@ -15,6 +15,7 @@ MAX_OBJECT_BYTES = 64 * 1024 * 1024
 Name = Annotated[str, Meta(max_length=1000)]
 
 _NEXT_BRACE = re.compile(rb'(?:[^{}"]++|"(?:[^"\\]++|\\.)*+")*+([{}"]|\Z)', re.DOTALL)
+_OPENING = ord("{")
 _PUNCTUATION = b"[], \t\r"
 _NULL_ELEMENT = re.compile(rb"[\[,]\s*+null\b")
 _TOMBSTONE = re.compile(rb'(?<!\w)(?<!":)(?<!": )null\Z')
@@ -29,6 +30,7 @@ class JsonStream(Parser):
         self.context = context
         self._lines: list[bytes] = []  # of the object that is still open
         self._opened_at = self._depth = self._size = 0
+        self._brackets = b"", b""  # the first and last lines of the latest pretty-printed object
 
     @staticmethod
     def recognises(record: bytes) -> bool:
@@ -44,26 +46,38 @@ class JsonStream(Parser):
 
     def read(self, batch: Batch) -> list[Event]:
         events: list[Event] = []
-        parse, records = self.parse, batch.records
-        read_to = sought_to = 0
-        for index, position in enumerate(batch.positions):
-            if index < read_to:
-                continue
-            record = records[index]
+        parse, records, positions = self.parse, batch.records, batch.positions
+        index = sought_to = 0
+        while index < len(records):
             if not self._lines:
-                text, end = record.rstrip(b",\r"), index + 1
-                if text[-1:] == b"{" and index >= sought_to:
-                    end = sought_to = _closing_line(records, index) + 1
+                text, end = records[index].rstrip(b",\r"), index + 1
+                if text and text[-1] == _OPENING and index >= sought_to:
+                    end = sought_to = self._closing_line(records, index) + 1
                     text = b"\n".join(records[index:end]).rstrip(b",\r")
                 try:
-                    events += parse(text, position)
-                    read_to = end
+                    events += parse(text, positions[index])
+                    index = end
                     continue
                 except UNREADABLE:
                     pass
-            for line in record.split(b"\n"):
-                events += self._scan(line.rstrip(), position)
+            for line in records[index].split(b"\n"):
+                events += self._scan(line.rstrip(), positions[index])
+            index += 1
         return events
+
+    def _closing_line(self, lines: list[bytes], start: int) -> int:
+        """A guess at where a pretty-printed object ends, which saves counting its braces."""
+        if lines[start] == self._brackets[0]:
+            try:
+                return lines.index(self._brackets[1], start)
+            except ValueError:
+                self._brackets = b"", b""
+        closing = lines[start][: _indent(lines[start])] + b"}"
+        for index in range(start + 1, len(lines)):
+            if lines[index].startswith(closing):
+                self._brackets = lines[start], lines[index]
+                return index
+        return len(lines)
 
     def _scan(self, line: bytes, position: int) -> list[Event]:
         if not line:
@@ -145,15 +159,6 @@ class JsonStream(Parser):
         self._abandon("malformed")
         is_whole = last.startswith(b"{") and last.endswith(b"}")
         return self._parse_or_reject(last) if is_whole else []
-
-
-def _closing_line(lines: list[bytes], start: int) -> int:
-    """A guess at where a pretty-printed object ends, which saves counting its braces."""
-    closing = lines[start][: _indent(lines[start])] + b"}"
-    for index in range(start + 1, len(lines)):
-        if lines[index].startswith(closing):
-            return index
-    return len(lines)
 
 
 def _objects(text: bytes) -> tuple[list[bytes], list[bytes]]:

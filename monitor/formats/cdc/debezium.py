@@ -72,8 +72,9 @@ class Debezium(ChangeStream):
 
     def parse(self, text: bytes, position: int) -> list[Event]:
         record = enveloped(text) or self._other_form(text, position)
-        if record is None:
-            return []
+        return self.events_of(record, position) if record else []
+
+    def events_of(self, record: Record, position: int) -> list[Event]:
         source, op = record.source, record.op
         assert source
         # Before version 1.4 the MySQL connector wrote its snapshot as inserts.
@@ -121,6 +122,8 @@ class Debezium(ChangeStream):
             headers = batch.headers[bisect_left(batch.positions, position)]
         if record := unflattened(fields or {}, headers):
             record.schema = schema
+            if self.row_values and record.op != "d":
+                record.after = Raw(msgspec.json.encode(fields or {}))
             self.spots[_FLATTENED] = None
             if batch.keys is not None and record.source:
                 record.source = _named_by_topic(record.source, batch.origin)
@@ -152,12 +155,12 @@ class Debezium(ChangeStream):
                 self.spots[OLD_ROW_MISSING] = None
             return ()
         before, after = _decode_cells(record.before), _decode_cells(record.after)
-        changed = [
-            name
-            for name, cell in after.items()
-            if before.get(name, cell) != cell and not _UNAVAILABLE.match(cell)
-        ]
-        return tuple(sorted(changed))
+        changed = []
+        for name, cell in after.items():
+            if before.get(name, cell) != cell and not _UNAVAILABLE.match(cell):
+                changed.append(name)
+        changed.sort()
+        return tuple(changed)
 
     def _note_row(self, event: Event, record: Record) -> None:
         row = _decode_row(record.after)

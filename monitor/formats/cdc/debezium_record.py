@@ -1,7 +1,8 @@
 """Debezium's record, and the other forms in which its converters and transforms write it."""
 
 from collections.abc import Sequence
-from typing import Any, cast
+from functools import lru_cache
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
@@ -12,7 +13,7 @@ from monitor.formats.jsonstream import Name
 NULL = Raw(b"null")
 
 
-class Source(Struct, frozen=True, gc=False):
+class Source(Struct, gc=False):
     """The fields of all the connectors together."""
 
     connector: Name | None = None
@@ -65,36 +66,42 @@ class _Wrapper(Struct, gc=False):
     payload: dict[str, Any] | None
 
 
-class _CloudEvent(Struct, gc=False):
-    iodebeziumop: str
-    data: Record | None = None
-
-
 # The CloudEvents converter puts the source's fields at the top, as text and under other names.
-_CloudSource = msgspec.defstruct(
-    "_CloudSource",
-    [(field.name, field.type, None) for field in msgspec.structs.fields(Source)],
+_CloudEvent = msgspec.defstruct(
+    "_CloudEvent",
+    [
+        *((field.name, field.type, None) for field in msgspec.structs.fields(Source)),
+        ("op", str),
+        ("data", Record | None, None),
+    ],
     bases=(Source,),
-    rename=lambda name: f"iodebezium{name.replace('_', '')}",
+    kw_only=True,
+    rename=lambda name: name if name == "data" else f"iodebezium{name.replace('_', '')}",
 )
 # ExtractNewRecordState gives each of them one of two names. Its __ts_ms is the connector's time.
 _FLAT_NAMES = {f"__{name}": name for name in Source.__struct_fields__ if name != "ts_ms"}
 _FLAT_NAMES |= {f"__source_{name}": name for name in Source.__struct_fields__}
+_SCHEMA, _PAYLOAD = b'{"schema":', b',"payload":'
 
 _decode = msgspec.json.Decoder(Record, strict=False).decode
-_decode_cloud_event = msgspec.json.Decoder(_CloudEvent).decode
-_decode_cloud_source = msgspec.json.Decoder(_CloudSource, strict=False).decode
+_decode_cloud_event = msgspec.json.Decoder(_CloudEvent, strict=False).decode
 _decode_fields = msgspec.json.Decoder(dict[str, Any]).decode
 _decode_wrapper = msgspec.json.Decoder(_Wrapper).decode
 
 
 def enveloped(text: bytes) -> Record | None:
     """The record, if the text is Debezium's envelope (bare or with a schema) or a CloudEvent."""
+    if not text.startswith(b'{"before"'):
+        if text.startswith(_SCHEMA) and (record := _past_schema(text)):
+            return record
+        if text.find(b'"source"') < 0:
+            return None
+        if text.find(b'"iodebeziumop"') >= 0 and (record := _from_cloud_event(text)):
+            return record
     try:
         outer = _decode(text)
     except msgspec.ValidationError:
-        # A CloudEvent's source is a string, and so may a flattened row's column of that name be.
-        return _from_cloud_event(text) if b'"iodebeziumop"' in text else None
+        return None  # as for a flattened row with a column named source
     record = outer.payload or outer
     if record.source is None or not (record.op or record.databaseName is not None):
         return None
@@ -102,18 +109,35 @@ def enveloped(text: bytes) -> Record | None:
     return record
 
 
-def _from_cloud_event(text: bytes) -> Record:
-    event = _decode_cloud_event(text)
-    data = event.data or Record()
+def _past_schema(text: bytes) -> Record | None:
+    """Leaves the schema unread, as it is most of the text."""
+    end = text.rfind(_PAYLOAD + b'{"before":')
+    if end < 0 or not text.endswith(b"}"):
+        return None
+    try:
+        record = enveloped(text[end + len(_PAYLOAD) : -1])
+    except msgspec.DecodeError:
+        return None  # a row has those words in it
+    if record:
+        record.schema = Raw(text[len(_SCHEMA) : end])
+    return record
+
+
+def _from_cloud_event(text: bytes) -> Record | None:
+    try:
+        event: Any = _decode_cloud_event(text)
+    except msgspec.ValidationError:
+        return None
+    data: Record = event.data or Record()
     record = data.payload or data
-    record.op, record.schema = event.iodebeziumop, data.schema
-    record.source = cast(Source, _decode_cloud_source(text))
+    record.op, record.schema, record.source = event.op, data.schema, event
+    event.data = None  # or each would keep the other alive
     return record
 
 
 def fields_of(text: bytes) -> tuple[dict[str, Any] | None, Raw]:
     """Any other message as its plain fields (None if it has none), and its schema."""
-    if b'"payload"' in text and b'"fields"' in text:
+    if text.find(b'"payload"') >= 0 and b'"fields"' in text:
         try:
             wrapper = _decode_wrapper(text)
             return wrapper.payload, wrapper.schema
@@ -132,13 +156,13 @@ def unflattened(fields: dict[str, Any], headers: Sequence[tuple[str, bytes]]) ->
         op = "d" if marks["__deleted"] in ("true", True) else "?"
     if op is None:
         return None
-    known = {
-        "op": op,
-        "source": {_FLAT_NAMES[name]: marks[name] for name in marks if name in _FLAT_NAMES},
-        "ts_ms": marks.get("__ts_ms"),
-        "transaction": {"id": marks.get("__transaction_id")},
-    }
-    record = msgspec.convert(known, Record, strict=False)
-    if op != "d":
-        record.after = Raw(msgspec.json.encode(fields))
-    return record
+    source = {field: marks[name] for name, field in _flat_names(tuple(marks))}
+    known = {"op": op, "source": source, "ts_ms": marks.get("__ts_ms")}
+    if "__transaction_id" in marks:
+        known["transaction"] = {"id": marks["__transaction_id"]}
+    return msgspec.convert(known, Record, strict=False)
+
+
+@lru_cache(maxsize=256)
+def _flat_names(columns: tuple[str, ...]) -> list[tuple[str, str]]:
+    return [(name, _FLAT_NAMES[name]) for name in columns if name in _FLAT_NAMES]
