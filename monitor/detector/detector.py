@@ -60,6 +60,11 @@ class Detector:
             self._desk.settings = settings
             self._examiner.distrust()
 
+    @property
+    def last_time(self) -> float | None:
+        """The time of the latest event judged."""
+        return self._state.last_time
+
     def observe(self, events: Sequence[Event]) -> list[Alert]:
         self._fields.foresee(events)
         transactions = self._state.transactions
@@ -113,7 +118,7 @@ class Detector:
             state.files,
             len(self._scorer),
             state.clock.wrong_times,
-            self._state.last_time,
+            state.last_time,
         )
 
     def portrait(self) -> Portrait:

@@ -29,6 +29,7 @@ class Landmarks:
         exact = _exact(centres)
         constant = (exact**2).sum(axis=1) + np.rint(variance * STEPS**2)
         self._costs = np.vstack([-2 * exact.T, constant])
+        self._own_reach = np.sqrt(variance)
 
     @classmethod
     def of(cls, baseline: Baseline, floor: float) -> "Landmarks":
@@ -46,15 +47,18 @@ class Landmarks:
         root-mean-square distance to the neighbourhood, and LOF is that over the members' own.
         """
         best = self._best(points)
-        offsets, variance = points - self.centres[best], self.variance[best]
-        reach_squared = (offsets**2).sum(axis=1) + variance
-        return np.sqrt(reach_squared / np.sqrt(variance)), offsets
+        offsets = points - self.centres.take(best, axis=0)
+        reach_squared = np.add.reduce(offsets * offsets, axis=1) + self.variance[best]
+        return np.sqrt(reach_squared / self._own_reach[best]), offsets
 
     def _best(self, points: Floats) -> Integers:
-        padded = np.ones((len(points), points.shape[1] + 1))
-        padded[:, :-1] = _exact(points)
-        best = np.empty(len(points), dtype=np.int64)
-        for start in range(0, len(points), BLOCK_ROWS):
-            block = slice(start, start + BLOCK_ROWS)
-            best[block] = (padded[block] @ self._costs).argmin(axis=1)
-        return best
+        padded = np.empty((len(points), points.shape[1] + 1))
+        padded[:, :-1], padded[:, -1] = _exact(points), 1.0
+        if len(points) <= BLOCK_ROWS:
+            return self._cheapest(padded)
+        starts = range(0, len(points), BLOCK_ROWS)
+        return np.concatenate([self._cheapest(padded[at : at + BLOCK_ROWS]) for at in starts])
+
+    def _cheapest(self, padded: Floats) -> Integers:
+        cheapest: Integers = (padded @ self._costs).argmin(axis=1)
+        return cheapest

@@ -1,5 +1,8 @@
 """The two detectors that keep learning."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -113,6 +116,24 @@ def test_plof_changes_only_the_dense_half():
     np.testing.assert_array_equal(lof[lof != 1], full_lof[lof != 1])
     assert 0.4 < (lof == 1).mean() < 0.6
     assert lof.max() == full_lof.max()
+
+
+def test_a_fit_that_is_put_off_ignores_what_was_learned_meanwhile():
+    prompt, late = taught(MaintainedGrid(4), traffic(500)), MaintainedGrid(4)
+    late.learn(traffic(500))
+    late.freeze()
+    late.learn(traffic(3000) + 5)
+    assert late.n_cells == len(prompt.cells().mass)
+    np.testing.assert_array_equal(late.score(traffic(50, 1)), prompt.score(traffic(50, 1)))
+
+
+def test_a_small_grid_does_without_scipy_spatial():
+    script = (
+        "import sys; from monitor.outliers import MaintainedGrid; grid = MaintainedGrid(2);"
+        "grid.learn([[0, 0], [6, 8]]); grid.refit(); grid.score([3, 4]);"
+        "sys.exit('scipy.spatial' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_the_lightest_cells_are_evicted():
