@@ -6,6 +6,7 @@ again since, it was never a habit.
 
 from bisect import insort
 from collections.abc import Iterator
+from functools import lru_cache
 from operator import attrgetter
 
 from msgspec import Struct
@@ -48,7 +49,7 @@ class Hindsight(Struct):
         account, form, age = look.account.name, look.form, look.memory.calendar.age
         if age >= UNQUESTIONED_FOR:
             return
-        name = f"{age} {account}"
+        name = _visit_name(age, account)
         visit = self.visits.get(name) or self.visits.setdefault(name, Visit(account, age))
         gravity = sum(map(_GRAVITY, form.effects)) + form.writes + bool(form.tables)
         if len(visit.events) >= MOST_EVENTS and gravity <= visit.events[-1][0]:
@@ -72,6 +73,11 @@ class Hindsight(Struct):
             is_grave = any(finding.lasting and finding.aspect != "table" for finding in findings)
             if is_grave and not any(held(f) or triage.accepted.covers(f) for f in findings):
                 yield Suspect(visit.events[0][1], findings)
+
+
+@lru_cache(maxsize=64)  # spelling out a float is slow
+def _visit_name(age: float, account: str) -> str:
+    return f"{age} {account}"
 
 
 def _judge_again(visit: Visit, account: Account, triage: Triage) -> list[Finding]:

@@ -81,14 +81,14 @@ _COMMANDS = [
 ]
 # These may stand anywhere. The words before each pattern spare most statements the search.
 _PHRASES = [
-    (EXPORT, ("outfile", "dumpfile", "sql_no_cache"), r"into (?:out|dump)file|sql_no_cache \*"),
+    (EXPORT, ("file", "sql_no_cache"), r"into (?:out|dump)file|sql_no_cache \*"),
     (OUTSIDE, ("file", "lo_"), r"\b(?:pg_read_\w*file|lo_(?:im|ex)port) ?\("),
-    (LISTING, ("pg_ls_dir",), r"\bpg_ls_dir ?\("),
+    (LISTING, ("pg_",), r"\bpg_ls_dir ?\("),
     (OUTSIDE, ("file", "dblink"), r"\b(?:load_file|dblink\w*) ?\(|into (?:out|dump)file"),
-    (OUTSIDE, ("_slot",), r"\bpg_create_\w+_replication_slot ?\("),
-    (SETTINGS, ("pg_drop_",), r"\bpg_drop_replication_slot ?\("),
-    (CREDENTIALS, ("pg_shadow", "pg_authid", "mysql."), r"pg_shadow|pg_authid|mysql\.user\b"),
-    (KILL, ("_backend",), r"\bpg_(?:terminate|cancel)_backend ?\("),
+    (OUTSIDE, ("pg_",), r"\bpg_create_\w+_replication_slot ?\("),
+    (SETTINGS, ("pg_",), r"\bpg_drop_replication_slot ?\("),
+    (CREDENTIALS, ("pg_", "mysql."), r"pg_shadow|pg_authid|mysql\.user\b"),
+    (KILL, ("pg_",), r"\bpg_(?:terminate|cancel)_backend ?\("),
     (CATALOG, ("pg_", "information_schema"), r"(?:from|join) (?:pg_(?!sleep)|information_schema)"),
     (TAUTOLOGY, (" or ",), r"\bor \(?(?:\? ?(?:=|<>|!=|<|>|like) ?\?(?!\))|true\b|\?\)?$)"),
     # Closed by a bracket, it is as likely an optional filter: (b = ? OR ? = ?).
@@ -108,9 +108,8 @@ _PHRASES = [
     (UNION, (" union ",), r"\?\)* union (?:all )?\(?select\b"),
 ]
 _COMMAND_PATTERNS = [(effect, re.compile(pattern)) for effect, pattern in _COMMANDS]
-_PHRASE_PATTERNS = [
-    (word, effect, re.compile(pattern)) for effect, words, pattern in _PHRASES for word in words
-]
+_PHRASE_PATTERNS = [(effect, words, re.compile(pattern)) for effect, words, pattern in _PHRASES]
+_CLUES = sorted({word for _, words, _ in _PHRASES for word in words})
 
 _PLAIN = ("select", "insert", "update", "delete", "with", "(")
 _ANALYSED = re.compile(r"explain (?:analy[sz]e (?:verbose )?|\([^)]*analy[sz]e[^)]*\) )")
@@ -128,11 +127,7 @@ _BRACKET = re.compile(r"([()])")
 
 def effects_of(text: str, tables: Sequence[str]) -> tuple[Effect, ...]:
     """The effects of a shape that is given in lower case and without quotes."""
-    found = [
-        effect
-        for word, effect, pattern in _PHRASE_PATTERNS
-        if word in text and pattern.search(text)
-    ]
+    found = _phrase_effects(text)
     for statement in filter(None, map(str.strip, text.split(";"))):
         if analysed := _ANALYSED.match(statement):  # which runs the statement
             statement = statement[analysed.end() :]
@@ -147,6 +142,17 @@ def effects_of(text: str, tables: Sequence[str]) -> tuple[Effect, ...]:
     if EXPORT in found or CATALOG in found:
         found = [effect for effect in found if effect is not BULK_READ]
     return tuple(dict.fromkeys(found)) if found else ()
+
+
+def _phrase_effects(text: str) -> list[Effect]:
+    clues = {word for word in _CLUES if word in text}
+    if not clues:
+        return []
+    return [
+        effect
+        for effect, words, pattern in _PHRASE_PATTERNS
+        if not clues.isdisjoint(words) and pattern.search(text)
+    ]
 
 
 def _data_effects(statement: str) -> list[Effect]:

@@ -15,7 +15,7 @@ from monitor.words import figure
 LEAST_EXCESS = 30  # events; fewer come by chance
 LEAST_LOGINS = 60  # a pool that reconnects opens this many
 LEAST_EXCESS_ROWS = 20_000
-FEW_ROWS = LEAST_EXCESS_ROWS / 10  # a statement's count in full up to this
+ROWS_IN_FULL = LEAST_EXCESS_ROWS / 10  # a statement adds at least this many, if it has them
 # Strength for each tenfold rise, over a minute and over an hour. Short bursts are common.
 SHAPE_WEIGHTS = (3.5, 5.0)
 ACCOUNT_WEIGHTS = (2.5, 3.2)
@@ -37,8 +37,8 @@ def add_to_pace(look: Look, habit: Habit, count: int) -> bool:
     rows, account.unexamined_rows = account.unexamined_rows + (look.event.rows or 0), 0
     if rows > 0:
         # Volume is about many statements. One large one is a finding of its own.
-        if rows > FEW_ROWS:
-            rows = min(rows, count * max(account.volume.peak.repeated / 2, FEW_ROWS))
+        if rows > ROWS_IN_FULL:
+            rows = min(rows, count * max(account.volume.peak.repeated / 2, ROWS_IN_FULL))
         account.volume.add(rows, now)
     return _is_up(minute, 1.0) or (_is_up(hour, 1.0) and hour.level > 0.9 * before)
 

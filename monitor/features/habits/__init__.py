@@ -1,4 +1,4 @@
 """What a model remembers of each account, and how it counts time.
 
-These records form no cycles, so they are `gc=False`: smaller, and four times quicker to store to.
+These records form no cycles, so they are `gc=False`: smaller, and no work for the collector.
 """
