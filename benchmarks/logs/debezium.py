@@ -84,7 +84,7 @@ def avro(events: Iterable[Event]) -> Iterator[bytes]:
     """Kafka messages, whose schema is the one that `registry` serves."""
     import fastavro
 
-    schema = fastavro.parse_schema(_avro_schema("Envelope", ENVELOPE))
+    schema = fastavro.parse_schema(_avro_envelope())
     for record in _records(events):
         message = BytesIO()
         fastavro.schemaless_writer(message, schema, record)
@@ -99,7 +99,7 @@ def registry() -> Iterator[str]:
         def do_GET(self) -> None:
             self.send_response_only(200)
             self.end_headers()
-            schema = json.dumps(_avro_schema("Envelope", ENVELOPE))
+            schema = json.dumps(_avro_envelope())
             self.wfile.write(json.dumps({"schema": schema}).encode())
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
@@ -136,6 +136,12 @@ def _connect_schema(name: str, kind: Any) -> dict[str, Any]:
     fields = [_connect_schema(key, it) | {"field": key.rstrip("?")} for key, it in kind.items()]
     named = {"optional": "?" in name, "name": f"io.debezium.{name.rstrip('?')}"}
     return {"type": "struct", "fields": fields} | named
+
+
+def _avro_envelope() -> Any:
+    schema = _avro_schema("Envelope", ENVELOPE)
+    schema["fields"][1]["type"] = ["null", "before"]  # the row is defined once, and then named
+    return schema
 
 
 def _avro_schema(name: str, kind: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import random
 import threading
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -14,6 +15,7 @@ import pytest
 from monitor.batch import Batch
 from monitor.errors import TxmonError
 from monitor.formats.cdc import registry as client
+from monitor.formats.cdc.avro_skim import Skimmer
 from monitor.formats.cdc.settings import RowValues, SchemaRegistry
 from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
@@ -54,9 +56,9 @@ SCHEMAS = {
 }
 
 
-def avro(value):
+def avro(value, schema=ENVELOPE):
     stream = BytesIO()
-    fastavro.schemaless_writer(stream, ENVELOPE, value)
+    fastavro.schemaless_writer(stream, schema, value)
     return stream.getvalue()
 
 
@@ -102,6 +104,58 @@ def test_avro_and_json_schema_give_the_same_event_and_each_schema_is_fetched_onc
     assert first.numbers == {"total": 19.99}
     assert others == [first, first]
     assert registry.paths == ["/schemas/ids/1", "/schemas/ids/2"]
+
+
+def random_change(dice):
+    """A table's schema, and changes to it, in most of the types that the converter writes."""
+    texts = ["", "é\n", "__debezium_unavailable_value", *("x" * 2**n for n in range(15))]
+    values = {
+        "string": lambda: dice.choice(texts) + "y" * dice.choice([0, 0, dice.randrange(3000)]),
+        "bytes": lambda: dice.randbytes(dice.randrange(200)),
+        "long": lambda: dice.randrange(-(2**63), 2**63) >> dice.randrange(64),
+        "double": dice.random,
+        "boolean": lambda: dice.random() < 0.5,
+    }
+    kinds = {f"c{n}": dice.choice(list(values)) for n in dice.sample(range(9), dice.randint(1, 4))}
+    types = {
+        name: dice.choice([kind, ["null", kind], [kind, "null"]]) for name, kind in kinds.items()
+    }
+    schema = record(
+        "Envelope",
+        before=["null", record("Value", **types)],
+        after=["null", "Value"],
+        source=SOURCE,
+        transaction=["null", record("block", id="string", total_order="long")],
+        op="string",
+    )
+
+    def cell(name):
+        return None if "null" in types[name] and dice.random() < 0.3 else values[kinds[name]]()
+
+    def change():
+        old = {name: cell(name) for name in kinds}
+        new = old | {name: cell(name) for name in kinds if dice.random() < 0.5}
+        source = {"txId": dice.choice([None, values["long"]()]), "table": dice.choice(texts[:10])}
+        return {
+            "before": dice.choice([None, old, old]),
+            "after": dice.choice([None, new, new]),
+            "source": UPDATE["source"] | source,
+            "transaction": dice.choice([None, {"id": "7:8", "total_order": 1}]),
+            "op": dice.choice("uuucdtr"),
+        }
+
+    return schema, [change() for _ in range(60)]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_skimming_gives_what_decoding_it_all_does(registry, monkeypatch, seed):
+    schema, changes = random_change(random.Random(seed))
+    monkeypatch.setitem(SCHEMAS, "/schemas/ids/4", {"schema": json.dumps(schema)})
+    messages = [framed(4, avro(change, schema)) for change in changes]
+    decoded = read_topic(messages, registry, row_values=RowValues())
+    assert read_topic(messages, registry) == decoded
+    skimmer = Skimmer(schema)
+    assert sum(skimmer.skim(message, 5) is not None for message in messages) > len(messages) / 2
 
 
 def test_the_schemas_id_in_a_header(registry):

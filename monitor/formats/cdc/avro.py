@@ -2,17 +2,20 @@
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from io import BytesIO
 from typing import Any
 from uuid import UUID
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from monitor.batch import Batch
 from monitor.errors import TxmonError
 from monitor.event import Event
+from monitor.formats.cdc.avro_skim import UNSUITED, Skimmer
 from monitor.formats.cdc.debezium import Debezium
 from monitor.formats.cdc.registry import Registered, fetch_schema
 from monitor.formats.parser import Context
@@ -25,11 +28,14 @@ _NO_REGISTRY = (
     "`schema_registry: {url: ...}`."
 )
 
-ToJson = Callable[[bytes], bytes]
+
+class _Codec(Struct):
+    to_json: Callable[[bytes], bytes]
+    skimmer: Skimmer | None = None
 
 
 class DebeziumAvro(Debezium):
-    """Turns each message into the JSON that Debezium would have written instead."""
+    """A message that cannot be skimmed becomes the JSON that Debezium would have written."""
 
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         if context.settings.schema_registry is None:
@@ -38,7 +44,7 @@ class DebeziumAvro(Debezium):
             raise TxmonError("Reading Avro needs the extra `avro`: pip install fastavro")
         super().__init__(context, state)
         self._registry = context.settings.schema_registry
-        self._converters: dict[bytes, ToJson | None] = {}
+        self._codecs: dict[bytes, _Codec | None] = {}
 
     @staticmethod
     def recognises(record: bytes) -> bool:
@@ -51,40 +57,53 @@ class DebeziumAvro(Debezium):
         )
 
     def read(self, batch: Batch) -> list[Event]:
-        converted = []
-        for index, (record, position) in enumerate(
-            zip(batch.records, batch.positions, strict=True)
-        ):
-            schema_id = dict(batch.headers[index]).get(_ID_HEADER) if batch.headers else None
-            if not schema_id and record.startswith(b"\0"):
-                schema_id, record = record[:5], record[5:]
-            converted.append(self._as_json(schema_id, record, position) if schema_id else record)
-        kept = [index for index, text in enumerate(converted) if text]
+        events: list[Event] = []
+        texts: dict[int, bytes] = {}  # by index, since the last message that was skimmed
+        for index, record in enumerate(batch.records):
+            headers, start = batch.headers and batch.headers[index], 0
+            schema_id = dict(headers).get(_ID_HEADER) if headers else None
+            if not schema_id and record[:1] == b"\0":
+                schema_id, start = record[:5], 5
+            if not schema_id:
+                texts[index] = record
+                continue
+            codec = self._codecs[schema_id] if schema_id in self._codecs else self._fetch(schema_id)
+            if codec and codec.skimmer and (change := codec.skimmer.skim(record, start)):
+                if texts:
+                    events += self._read_json(batch, texts)
+                    texts = {}
+                events += self.events_of(change[0], batch.positions[index], change[1])
+            elif text := self._as_json(codec, record[start:], batch.positions[index]):
+                texts[index] = text
+        return events + self._read_json(batch, texts)
+
+    def _read_json(self, batch: Batch, texts: dict[int, bytes]) -> list[Event]:
         return super().read(
             replace(
                 batch,
-                records=[converted[index] for index in kept],
-                positions=[batch.positions[index] for index in kept],
-                headers=batch.headers and [batch.headers[index] for index in kept],
+                records=list(texts.values()),
+                positions=[batch.positions[index] for index in texts],
+                headers=batch.headers and [batch.headers[index] for index in texts],
             )
         )
 
-    def _as_json(self, schema_id: bytes, payload: bytes, position: int) -> bytes:
+    def _as_json(self, codec: _Codec | None, payload: bytes, position: int) -> bytes:
         """Empty if the record is rejected."""
-        if schema_id not in self._converters:
-            if len(self._converters) >= MAX_SCHEMAS:
-                self._converters.clear()
-            self._converters[schema_id] = self._converter(schema_id)
-        convert = self._converters[schema_id]
         try:
-            if convert:
-                return convert(payload)
+            if codec:
+                return codec.to_json(payload)
         except Exception:  # fastavro raises whatever the bytes happen to lead to
             pass
-        self.context.reject(position, "malformed" if convert else "unknown_schema")
+        self.context.reject(position, "malformed" if codec else "unknown_schema")
         return b""
 
-    def _converter(self, schema_id: bytes) -> ToJson | None:
+    def _fetch(self, schema_id: bytes) -> _Codec | None:
+        if len(self._codecs) >= MAX_SCHEMAS:
+            self._codecs.clear()
+        codec = self._codecs[schema_id] = self._codec(schema_id)
+        return codec
+
+    def _codec(self, schema_id: bytes) -> _Codec | None:
         if len(schema_id) == 17:
             path = f"guids/{UUID(bytes=schema_id[1:])}"
         elif len(schema_id) == 5:
@@ -92,28 +111,32 @@ class DebeziumAvro(Debezium):
         else:
             return None
         registered = fetch_schema(self._registry, path)
-        convert = _converter_for(registered) if registered else None
+        codec = _codec_for(registered, skim=not self.row_values) if registered else None
         if registered is None:
             self.context.problem = f"The registry has no schema {path}. Is it the producer's?"
-        elif convert is None:
+        elif codec is None:
             self.context.problem = (
                 f"The schema {path} is not self-contained Avro or JSON. Set the connector's "
                 "value.converter to the Avro or the JSON converter."
             )
-        return convert
+        return codec
 
 
-def _converter_for(registered: Registered) -> ToJson | None:
+def _codec_for(registered: Registered, skim: bool) -> _Codec | None:
     import fastavro
 
     if registered.schemaType != "AVRO":
-        return bytes if registered.schemaType == "JSON" else None
+        return _Codec(bytes) if registered.schemaType == "JSON" else None
     try:
-        schema = fastavro.parse_schema(json.loads(registered.schema, object_hook=_without_dates))
+        written = json.loads(registered.schema, object_hook=_without_dates)
+        schema = fastavro.parse_schema(written)
     except Exception:  # as above
         return None
     read, encode = fastavro.schemaless_reader, msgspec.json.encode
-    return lambda payload: encode(read(BytesIO(payload), schema, None))
+    codec = _Codec(lambda payload: encode(read(BytesIO(payload), schema, None)))
+    with suppress(*UNSUITED):
+        codec.skimmer = Skimmer(written) if skim else None
+    return codec
 
 
 def _without_dates(node: dict[str, Any]) -> dict[str, Any]:

@@ -74,7 +74,10 @@ class Debezium(ChangeStream):
         record = enveloped(text) or self._other_form(text, position)
         return self.events_of(record, position) if record else []
 
-    def events_of(self, record: Record, position: int) -> list[Event]:
+    def events_of(
+        self, record: Record, position: int, changed: tuple[str, ...] | None = None
+    ) -> list[Event]:
+        """`changed` is an update's columns, if its rows have already been compared."""
         source, op = record.source, record.op
         assert source
         # Before version 1.4 the MySQL connector wrote its snapshot as inserts.
@@ -107,7 +110,7 @@ class Debezium(ChangeStream):
             return [_schema_change(event, record, source)]
         self._saw_row = True
         if op == "u":
-            event.columns = self._changed(record, source)
+            event.columns = self._changed(record, source) if changed is None else changed
         elif op == "t":
             self._saw_truncate = True
         if self.row_values and record.after != NULL:
