@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import compress, count
 from typing import Any
 
 import msgspec
@@ -40,10 +41,14 @@ class Envelope(Struct, gc=False):
     file: str | _Nested = ""
     path: str = ""
 
-    def line(self) -> str | None:
-        if self.message is not None:
-            return self.message
-        return self.log if isinstance(self.log, str) else self.journal_message
+    def take_line(self) -> str | None:
+        """Leaves an envelope that equals any other from the same sender."""
+        line, self.message = self.message, None
+        if isinstance(self.log, str):
+            line, self.log = self.log if line is None else line, None
+        if self.journal_message is not None:
+            line, self.journal_message = self.journal_message if line is None else line, None
+        return line
 
     def sender(self) -> tuple[str, str, str]:
         """The server, the host and the file, as far as the shipper says."""
@@ -60,22 +65,31 @@ class Envelope(Struct, gc=False):
 
 
 _decode = msgspec.json.Decoder(Envelope).decode
-_NO_ENVELOPE = Envelope()
 
 
-def opened(record: bytes) -> tuple[Envelope, bytes]:
-    """The envelope and the line in it. A record in no envelope is its own line."""
+def opened(records: list[bytes]) -> tuple[list[Envelope], list[bytes]]:
+    """The envelopes and the lines in them. A record in no envelope is its own line."""
     try:
-        envelope = _decode(record)
+        envelopes = list(map(_decode, records))
+    except UNREADABLE:
+        envelopes = list(map(_envelope_of, records))
+    lines = [
+        record if text is None else text.rstrip("\r\n").encode()
+        for record, text in zip(records, map(Envelope.take_line, envelopes), strict=True)
+    ]
+    for index in compress(count(), map(_CONTAINER_HEADER.match, lines)):
+        lines[index] = _CONTAINER_HEADER.sub(b"", lines[index], 1)
+    return envelopes, lines
+
+
+def _envelope_of(record: bytes) -> Envelope:
+    try:
+        return _decode(record)
     except UNREADABLE:
         try:
-            envelope = _decode(_SYSLOG_HEADER.sub(b"", record, 1).decode("utf-8-sig", "replace"))
+            return _decode(_SYSLOG_HEADER.sub(b"", record, 1).decode("utf-8-sig", "replace"))
         except UNREADABLE:
-            envelope = _NO_ENVELOPE
-    text = envelope.line()
-    line = record if text is None else text.rstrip("\r\n").encode()
-    header = _CONTAINER_HEADER.match(line)
-    return envelope, line[header.end() :] if header else line
+            return Envelope()
 
 
 def is_wrapped(record: bytes) -> bool:
@@ -84,7 +98,7 @@ def is_wrapped(record: bytes) -> bool:
         fields = msgspec.json.decode(record, type=dict[str, Any])
     except UNREADABLE:
         fields = {}
-    line = opened(record)[1]
+    [line] = opened([record])[1]
     if line == record or not _OWN_FIELDS.isdisjoint(fields):
         return False
     return not _SHIPPERS_FIELDS.isdisjoint(fields) or recognise(line) is not None

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -52,31 +53,33 @@ class Router:
         return self.wrapped is not None
 
     def _split(self, batch: Batch) -> Iterator[tuple[Route, Batch]]:
-        routes: Sequence[Route | None]
-        if self.wrapped:
-            routes, batch = self._unwrap(batch)
-        elif self._server_from in (None, "topic"):
+        if not self.wrapped and self._server_from in (None, "topic"):
             yield (self._servers(batch.part(0, 1))[0], "", ""), batch
             return
+        servers = self._servers(batch)
+        routes: Sequence[Route | None]
+        if self.wrapped:
+            routes, batch = self._unwrap(batch, servers)
         else:
-            routes = [(server[:MAX_NAME], "", "") for server in self._servers(batch)]
-        start = 0
-        for (route, _), run in groupby(
-            zip(routes, [at // BLOCK for at in batch.positions], strict=True)
-        ):
-            stop = start + len(list(run))
-            if route:
+            routes = [(server[:MAX_NAME], "", "") for server in servers]
+        start, positions = 0, batch.positions
+        for route, run in groupby(routes):
+            end = start + len(list(run))
+            while route and start < end:
+                stop = bisect_left(positions, (positions[start] // BLOCK + 1) * BLOCK, start, end)
                 yield route, batch.part(start, stop)
-            start = stop
+                start = stop
+            start = end
 
-    def _unwrap(self, batch: Batch) -> tuple[list[Route | None], Batch]:
-        routes, lines = [], []
-        for record, given in zip(batch.records, self._servers(batch), strict=True):
-            envelope, line = opened(record)
+    def _unwrap(self, batch: Batch, servers: list[str]) -> tuple[list[Route | None], Batch]:
+        envelopes, lines = opened(batch.records)
+        routes: list[Route | None] = []
+        for (envelope, given), run in groupby(zip(envelopes, servers, strict=True)):
             server, host, file = envelope.sender()
-            server = server if self._believes_shipper else given
-            routes.append(_route(server, host, file) if line else None)
-            lines.append(line)
+            route = _route(server if self._believes_shipper else given, host, file)
+            routes += [route] * len(list(run))
+        if not all(lines):
+            routes = [route if line else None for route, line in zip(routes, lines, strict=True)]
         unended = batch.unended and not batch.records[-1].endswith(b"}")
         return routes, replace(batch, records=lines, wrapped=True, unended=unended)
 

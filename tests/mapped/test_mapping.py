@@ -102,6 +102,11 @@ def test_bad_rows_cost_no_others():
     assert result.tally.rejected == {"malformed": 1, "wrong_width": 1, "bad_time": 1}
 
 
+def test_stray_separators_after_a_row_of_several_lines():
+    result = read_csv('at,note,\n2026-03-14,"two\nlines",,\n', categorical=("note",))
+    assert [event.labels for event in result.events] == [{"note": "two\nlines"}]
+
+
 def test_a_new_header_may_reorder_the_columns():
     result = read_csv("at,who\n2026-03-14,ann\nwho;at\nbob;2026-03-14", actor="who")
     assert [event.user for event in result.events] == ["ann", "bob"]

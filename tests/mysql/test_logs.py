@@ -76,6 +76,11 @@ def test_slow_log_of_mysql_and_percona_across_a_restart():
     assert result.tally.skipped == {"command": 1}
 
 
+def test_spaces_at_the_ends_of_lines_change_nothing():
+    lines = sample("mysql-slow.log")
+    assert read([line + b"  " for line in lines]).events == read(lines).events
+
+
 def test_slow_log_that_begins_inside_an_entry():
     result = read(sample("mysql-slow.log")[4:])
     assert [event.operation for event in result.events] == ["DELETE", "INSERT"]

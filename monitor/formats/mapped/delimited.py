@@ -2,7 +2,9 @@
 
 import csv
 from collections import deque
+from functools import cache
 from operator import itemgetter
+from typing import Any
 
 from msgspec import Struct
 
@@ -33,7 +35,7 @@ class Delimited:
         self._fields = fields
         self._context = fields.context
         self._names = fields.mapping.fields
-        self._places: list[int] = []  # of those names; empty until a header has them all
+        self._places: dict[str, int] = {}  # of those names; empty until a header has them all
         self._passed_titles = False
         self._find_fields()
 
@@ -53,7 +55,7 @@ class Delimited:
     def _ends_in_sql(self, line: bytes) -> bool:
         """With no closing quote to show that it is whole."""
         sql = self._fields.mapping.sql
-        is_last = sql and self._places[self._names.index(sql)] == len(self.layout.header) - 1
+        is_last = sql and self._places[sql] == len(self.layout.header) - 1
         return bool(is_last) and not line.endswith((b'"', b";"))
 
     def close(self) -> list[Event]:
@@ -68,9 +70,11 @@ class Delimited:
             position, line = lines.popleft()
             if not self._places and self._is_preamble(line, position):
                 continue
-            if '"' not in line and not self.held:
-                cells: list[str] | None = line.split(layout.separator)
-            else:
+            cells = None
+            if not self.held:
+                mark = layout.separator
+                cells = _cells(line, mark) if '"' in line else line.split(mark)
+            if cells is None:
                 self.held.append((position, line))
                 position, cells = self.held[0][0], self._held_cells(lines)
             if cells and (event := self._event(cells, line, position)):
@@ -80,13 +84,13 @@ class Delimited:
     def _held_cells(self, lines: deque[Line]) -> list[str] | None:
         """The held row, if it is now whole. The lines after a stray quote go back to `lines`."""
         held = self.held
-        if len(held) == 1 or held[-1][1].count('"') % 2:
+        if len(held) == 1:
+            return None
+        if held[-1][1].count('"') % 2:
             cells = _cells("\n".join(map(itemgetter(1), held)), self.layout.separator)
-            if cells is not None and (len(held) == 1 or len(cells) == len(self.layout.header)):
+            if cells is not None and self._fits(cells):
                 self.held = []
                 return cells
-            if len(held) == 1:
-                return None
         elif len(held) < MAX_ROW_LINES:
             return None
         lines.extendleft(reversed(self._give_up()))
@@ -98,13 +102,16 @@ class Delimited:
         self.held = []
         return rest
 
+    def _fits(self, cells: list[str]) -> bool:
+        """Stray separators at the end of a row are forgiven."""
+        width = len(self.layout.header)
+        return len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip())
+
     def _event(self, cells: list[str], line: str, position: int) -> Event | None:
         layout, error = self.layout, None
-        width = len(layout.header)
-        # Stray separators at the end of a row are forgiven.
-        if len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip()):
+        if self._fits(cells):
             try:
-                row = dict(zip(self._names, map(cells.__getitem__, self._places), strict=True))
+                row = {name: cells[place] for name, place in self._places.items()}
                 event = self._fields.event(row, position)
                 layout.titles = MAX_TITLE_LINES
                 return event
@@ -114,7 +121,7 @@ class Delimited:
             self._context.tally.skip("header")
         elif is_filler(cells) or is_total(cells) or line.startswith("#"):
             self._context.tally.skip("filler")
-        elif layout.titles < MAX_TITLE_LINES and sum(map(bool, cells)) == 1 < width:
+        elif layout.titles < MAX_TITLE_LINES and sum(map(bool, cells)) == 1 < len(layout.header):
             layout.titles += 1
             self._context.tally.skip("title")
         elif error:
@@ -163,7 +170,7 @@ class Delimited:
         places = {folded(name): place for place, name in reversed(list(enumerate(header)))}
         places |= {name: header.index(name) for name in self._names if name in header}
         found = [places.get(name, places.get(folded(name), -1)) for name in self._names]
-        self._places = [] if -1 in found else found
+        self._places = {} if -1 in found else dict(zip(self._names, found, strict=True))
         self._fields.amounts.likely = None if self.layout.separator == ";" else "."
         if header and not self._places:
             self._context.problem = no_such_field(self._names[found.index(-1)], header)
@@ -178,13 +185,17 @@ class Delimited:
         )
 
 
+@cache
+def _dialect(separator: str, strict: bool) -> Any:
+    """A reader takes much less time to make from one that is ready."""
+    return csv.reader((), delimiter=separator, skipinitialspace=True, strict=strict).dialect
+
+
 def _cells(text: str, separator: str) -> list[str] | None:
     """None if the quotes do not pair up."""
     for strict in (True, False):
         try:
-            return next(
-                csv.reader((text,), delimiter=separator, skipinitialspace=True, strict=strict)
-            )
+            return next(csv.reader((text,), _dialect(separator, strict)))
         except csv.Error:
             if text.count('"') % 2 or "\n" in text:
                 break  # else there is only a space or a word after a closing quote

@@ -41,7 +41,7 @@ class Mapped(JsonStream):
             raise TxmonError(
                 "The format mapped needs a `mapping`. Leave the format out to see one."
             )
-        self._names = mapping.fields
+        self._names, self._wanted = mapping.fields, set(mapping.fields)
         self._state = msgpack.decode(state, type=_State) if state else _State()
         self._fields = fields = Fields(context, mapping)
         self._delimited = Delimited(fields, self._state.layout)
@@ -72,19 +72,23 @@ class Mapped(JsonStream):
         return events + read(batch.part(start))
 
     def parse(self, text: bytes, position: int) -> list[Event]:
-        if b"NaN" in text or b"Infinity" in text:  # which Python writes, though JSON has neither
-            text = _STRING_OR_NAN.sub(lambda found: found[1] or b"null", text)
-        record, paths = _decode(text), self._state.paths
+        try:
+            record = _decode(text)
+        except msgspec.DecodeError:  # Python writes NaN and Infinity, though JSON has neither
+            record = _decode(_STRING_OR_NAN.sub(lambda found: found[1] or b"null", text))
+        paths = self._state.paths
         if "schema" in record and isinstance(record.get("payload"), dict):
             record = record["payload"]  # as Kafka Connect writes it
         if len(paths) < len(self._names):
             self._search(record)
-        row = {
-            name: record[name]
-            if name in record
-            else reach(record, paths.get(name) or name.split("."))
-            for name in self._names
-        }
+        row = record
+        if not record.keys() >= self._wanted:
+            row = {
+                name: record[name]
+                if name in record
+                else reach(record, paths.get(name) or name.split("."))
+                for name in self._names
+            }
         try:
             return [self._fields.event(row, position)]
         except ValueError as error:

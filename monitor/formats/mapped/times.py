@@ -36,7 +36,7 @@ class Times:
 
     def seconds(self, value: object) -> float:
         """Raises ValueError for what is not a time."""
-        text = str(value).strip()
+        text = (value if isinstance(value, str) else str(value)).strip()
         try:
             if self._layout:
                 seconds = self._by_layout(text, self._layout)

@@ -17,7 +17,7 @@ QUIET_SECONDS = 1.0  # the server writes an entry at once, so after this long it
 # The three lines that the server writes whenever it opens a log.
 BANNER = r"[^\n]{1,400}?, Version: [^\n]{1,400}? started with:$|Tcp port: \d|Time\s+Id\s+Command"
 _BANNER_LINE = re.compile(BANNER.encode(), re.IGNORECASE)
-_BANNER = re.compile(r"\n[^\n]*+(?<= started with:)\n(?i:Tcp port): \d.*+", re.DOTALL)
+_BANNER = re.compile(r"\n[^\n]* started with: *+\n(?i:Tcp port): \d.*+", re.DOTALL)
 
 _HELD_BYTES = 4 * MAX_SQL
 
@@ -181,4 +181,4 @@ def _text(lines: list[bytes]) -> str:
 
 def without_banner(text: str) -> str:
     """An entry's text, less the banner of a restart that came after it."""
-    return _BANNER.sub("", text) if " started with:\n" in text else text
+    return _BANNER.sub("", text) if " started with:" in text else text

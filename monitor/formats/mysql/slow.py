@@ -25,7 +25,7 @@ _HEADER = re.compile(
     (?: \ *+(?:\n\#\ )?Rows_affected:\ (\d{1,18}) | \ ++Thread_id:\ \d++\ Errno:\ (\d{1,9}) )?
     [^\n]*+ (?: \n (?!LEAD) \#(?!\ administrator|\ Query_time:)[^\n]*+ )*+
     (?: \nuse\ `?([^\n`]{1,200}?)`?;\ *+ (?=\n(?!LEAD)) )?
-    (?: \nSET\ (?:\w*insert_id=\d++,)*+ timestamp=(\d{1,10}(?:\.\d++)?); )?
+    (?: \nSET\ (?:\w*insert_id=\d++,)*+ timestamp=(\d{1,10}(?:\.\d++)?);\ *+ )?
     """.replace("LEAD", _LEAD),
     re.VERBOSE | re.ASCII,
 )

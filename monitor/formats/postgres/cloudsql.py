@@ -66,6 +66,8 @@ class CloudSQL(ChunkedLog):
                 self.context.tally.skip("other_program")
             elif text[0] == "\t":
                 self.extend(f"{server}/", text.encode())
+            elif "\n" not in text:
+                self.begin(Entry(position, entry.timestamp, server, f"{server}/", text.encode()))
             else:
                 for part in _STATEMENT_LINE.split(text.encode(), 1):
                     self.begin(Entry(position, entry.timestamp, server, f"{server}/", part))

@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections import OrderedDict
+from functools import lru_cache
 
 import msgspec
 from msgspec import Struct
@@ -12,21 +14,26 @@ from monitor.formats.parser import Context, Parser
 
 WAIT = 2.0  # seconds after which an attempt that has not been refused counts as a login
 MAX_ATTEMPTS = 10_000
+MAX_REASON = 80  # characters that tell why a connection was closed
 
-_HEAD = rb"(\d{4}-\d\d-\d\d [\d:.]++(?: [A-Za-z+\d-]++)??) \[?\d++\]? (?:LOG|WARNING|ERROR) "
-_RECOGNISED = re.compile(_HEAD + rb"(?:[CS]-0x|[Ss]tats: |process up|listening on|kernel file)")
-_CLIENT = re.compile(
-    _HEAD + rb"C-0x[\da-f]++: ([^/]{0,128})/(.{0,128}?)@\[?(unix|[\da-f.:]+?)\]?(?:\(\d*\))?:(\d+) "
-    rb"(?:login attempt: db=(.{0,128}?) user=(.{0,128}?) tls="
-    rb"|(closing because|pooler error): (.*))?"
+_HEAD = r"(\d{4}-\d\d-\d\d [\d:.]++(?: [A-Za-z+\d-]++)??) \[?\d++\]? (?:LOG|WARNING|ERROR) "
+_RECOGNISED = re.compile(
+    (_HEAD + "(?:[CS]-0x|[Ss]tats: |process up|listening on|kernel file)").encode()
 )
-_REFUSALS: dict[ErrorClass, re.Pattern[bytes]] = {
+_CLIENT = re.compile(
+    _HEAD + r"C-0x[\da-f]++: "
+    r"(?>([^/]{0,128})/(.{0,128}?)@\[?(unix|[\da-f.:]+)\]?(?:\(\d*\))?:(\d+) )"
+    r"(?:login attempt: db=(.{0,128}?) user=(.{0,128}?) tls="
+    r"|(?:closing because|pooler error): (?P<why>.*))",
+    re.ASCII,
+)
+_REFUSALS: dict[ErrorClass, re.Pattern[str]] = {
     "authentication": re.compile(
-        rb".{0,40}auth(?:entication)? failed|no such user|login rejected|no authentication method"
-        rb"|not allowed|SSL required|empty password|unix socket login rejected"
+        r".{0,40}auth(?:entication)? failed|no such user|login rejected|no authentication method"
+        r"|not allowed|SSL required|empty password|unix socket login rejected"
     ),
-    "undefined": re.compile(rb"no such database"),
-    "resources": re.compile(rb"no more connections allowed|client connections exceeded"),
+    "undefined": re.compile("no such database"),
+    "resources": re.compile("no more connections allowed|client connections exceeded"),
 }
 
 
@@ -40,8 +47,8 @@ class PgBouncer(Parser):
 
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         self._context = context
-        # By client address and port, oldest first.
-        self._attempts = msgspec.msgpack.decode(state, type=dict[str, _Attempt]) if state else {}
+        saved = msgspec.msgpack.decode(state, type=dict[str, _Attempt]) if state else {}
+        self._attempts = OrderedDict(saved)  # by client address and port, oldest first
 
     @staticmethod
     def recognises(record: bytes) -> bool:
@@ -50,53 +57,63 @@ class PgBouncer(Parser):
     def read(self, batch: Batch) -> list[Event]:
         context, events = self._context, []
         for position, line in zip(batch.positions, batch.records, strict=True):
-            match = _CLIENT.match(line)
-            if not match or not (match[7] is not None or match[8]):
+            match = _CLIENT.match(line.decode("utf-8", "replace"))
+            if not match:
                 context.tally.skip("message")
                 continue
             try:
-                context.time = now = context.clock.seconds(match[1].decode())
+                context.time = now = context.clock.seconds(match[1])
             except ValueError as error:
                 context.reject_time(position, error)
                 continue
             events += self.tick(now)
-            events += self._take(now, match)
+            if match["why"] is None:
+                events += self._try(now, match)
+            elif error_class := _refusal(match["why"][:MAX_REASON]):
+                events += self._refuse(now, match, error_class)
         return events
 
-    def _take(self, now: float, match: re.Match[bytes]) -> list[Event]:
-        _, database, user, host, port, tried_database, tried_user, ending, _ = (
-            text.decode("utf-8", "replace") for text in match.groups(b"")
-        )
-        key = f"{host}:{port}" if host != "unix" else f"{host}:{user}"
-        attempt = self._attempts.get(key)
-        login = Event(now, "login", self._context.server, key)
-        login.client = "[local]" if host == "unix" else host
-        login.user, login.database = tried_user or _known(user), tried_database or _known(database)
-        if not ending:
-            self._attempts.pop(key, None)
-            self._attempts[key] = _Attempt(login)
-            return [attempt.event] if attempt and not attempt.told else []
-        error = next((name for name, words in _REFUSALS.items() if words.match(match[9])), None)
-        if not error or (attempt and attempt.told):
-            return []
+    def _try(self, now: float, match: re.Match[str]) -> list[Event]:
+        key, login = self._login(now, match)
+        earlier = self._attempts.pop(key, None)
+        self._attempts[key] = _Attempt(login)
+        return [earlier.event] if earlier and not earlier.told else []
+
+    def _refuse(self, now: float, match: re.Match[str], error: ErrorClass) -> list[Event]:
+        key, login = self._login(now, match)
         attempt = self._attempts.setdefault(key, _Attempt(login))
+        if attempt.told:
+            return []
         attempt.told = True
         return [msgspec.structs.replace(attempt.event, time=now, error=error)]
 
+    def _login(self, now: float, match: re.Match[str]) -> tuple[str, Event]:
+        _, database, user, host, port, tried_database, tried_user, _ = match.groups()
+        key, client = (f"{host}:{user}", "[local]") if host == "unix" else (f"{host}:{port}", host)
+        login = Event(now, "login", self._context.server, key, None, None, client)
+        login.user, login.database = tried_user or _known(user), tried_database or _known(database)
+        return key, login
+
     def tick(self, now: float) -> list[Event]:
-        over: list[str] = []
-        for key, attempt in self._attempts.items():
-            crowded = len(self._attempts) - len(over) > MAX_ATTEMPTS
-            if abs(now - attempt.event.time) < WAIT and not crowded:
+        attempts, events = self._attempts, []
+        while attempts:
+            key = next(iter(attempts))
+            if abs(now - attempts[key].event.time) < WAIT and len(attempts) <= MAX_ATTEMPTS:
                 break
-            over.append(key)
-        return [attempt.event for attempt in map(self._attempts.pop, over) if not attempt.told]
+            if not (attempt := attempts.pop(key)).told:
+                events.append(attempt.event)
+        return events
 
     def finish(self) -> list[Event]:
         return self.tick(math.inf)
 
     def snapshot(self) -> bytes:
         return msgspec.msgpack.encode(self._attempts)
+
+
+@lru_cache(maxsize=1024)
+def _refusal(why: str) -> ErrorClass | None:
+    return next((name for name, words in _REFUSALS.items() if words.match(why)), None)
 
 
 def _known(name: str) -> str | None:

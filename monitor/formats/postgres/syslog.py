@@ -2,17 +2,22 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from monitor.batch import Batch
 from monitor.formats.postgres.chunks import ChunkedLog, Entry
 from monitor.formats.postgres.record import Records
 from monitor.formats.postgres.text import begins_entry
 
-_HEADER = re.compile(
-    rb"(?:<\d+>(?:1 )?)?([A-Z][a-z]{2} [ \d]?\d [\d:.]{8,18}+|\d{4}-\d\d-\d\dT\S++) (\S++) "
-    rb"[^\s\[]++(?:\[(\d++)\]:| (\d++) \S++ (?:-|(?:\[[^\]]*+\])++)) "  # RFC 3164 or RFC 5424
+# The header of RFC 3164 or RFC 5424, and then the text.
+_LINE = re.compile(
+    rb"""(?:<\d+>(?:1\ )?)? ([A-Z][a-z]{2}\ [\ \d]?\d\ [\d:.]{8,18}+ | \d{4}-\d\d-\d\dT[^\ ]++)
+    \ ([^\ ]++\ [^\ \[]++ (?:\[\d++\]: | \ \d++\ [^\ ]++\ (?:-|(?:\[[^\]]*+\])++)))
+    \ (?:\[\d++(?:-(\d++))?\]\ ?)?+  # the entry's number, and its chunk's
+    (.*[^\r]|)""",
+    re.VERBOSE | re.DOTALL,
 )
-_NUMBERS = re.compile(rb"\[\d++(?:-(\d++))?\] ?")  # of the entry, and of its chunk
+_ORIGIN = re.compile(r"([^ ]++) [^ \[]++[ \[](\d++)")
 _MONTHS = b"JanFebMarAprMayJunJulAugSepOctNovDec"
 
 
@@ -22,26 +27,21 @@ class Syslog(ChunkedLog):
 
     @staticmethod
     def recognises(record: bytes) -> bool:
-        header = _HEADER.match(record)
-        return bool(header and begins_entry(record[header.end() :]))
+        match = _LINE.match(record)
+        return bool(match and begins_entry(match[4]))
 
     def records(self, batch: Batch) -> Records:
-        header, timestamp, server, writer = b"\n", "", "", ""
         for position, line in zip(batch.positions, batch.records, strict=True):
-            if not line.startswith(header):  # a backend writes several lines in a row
-                if not (match := _HEADER.match(line)):
-                    self.context.tally.skip("other_program")
-                    continue
-                header, timestamp = match[0], self._dated(match[1])
-                server = match[2].decode("utf-8", "replace")
-                writer = f"{server}/{(match[3] or match[4]).decode()}"
-            numbers = _NUMBERS.match(line, len(header))
-            text = line[numbers.end() if numbers else len(header) :].rstrip(b"\r")
+            if not (match := _LINE.match(line)):
+                self.context.tally.skip("other_program")
+                continue
+            stamp, origin, chunk, text = match.groups()
+            server, writer = _writer(origin)
             if text.find(b"#01") >= 0:
                 text = text.replace(b"#011", b"\t").replace(b"#012", b"\n").replace(b"#015", b"")
             if text[:1] != b"\t" and begins_entry(text):
-                self.begin(Entry(position, timestamp, server, writer, text))
-            elif text[:1] == b"\t" or (numbers and numbers[1] not in (None, b"1")):
+                self.begin(Entry(position, self._dated(stamp), server, writer, text))
+            elif text[:1] == b"\t" or chunk not in (None, b"1"):
                 self.extend(writer, text)
             else:
                 self.context.tally.skip("other_program")
@@ -63,3 +63,10 @@ class Syslog(ChunkedLog):
         self.calendar = year, month
         self._day = stamp[:6], f"{year}-{month:02}-{int(day):02} "
         return self._day[1] + time.decode()
+
+
+@lru_cache(maxsize=4096)
+def _writer(origin: bytes) -> tuple[str, str]:
+    """The host in "db1 postgres[7]:", and the same with the process id."""
+    server, process = _ORIGIN.findall(origin.decode("utf-8", "replace"))[0]
+    return server, f"{server}/{process}"

@@ -37,6 +37,7 @@ class TextEntries:
         prefix = context.settings.log_line_prefix
         self._given = compiled(prefix) if prefix else None
         self._repeated: dict[str, tuple[Any, ...]] = {}  # a prefix's fields, by all but its time
+        self._misses = 0
         self._context = context
 
     def records(self, entries: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, Record]]:
@@ -50,7 +51,7 @@ class TextEntries:
                 )
             elif head.endswith(_ASIDES):
                 continue
-            elif found := self._first_of_its_kind(entry):
+            elif found := self._by_layout(entry, head, message):
                 record = found
             else:
                 self._reject(position, entry)
@@ -63,19 +64,27 @@ class TextEntries:
                 record.state, record.message = record.message[:5], record.message[7:]  # verbose
             yield position, record
 
-    def _first_of_its_kind(self, entry: bytes) -> Record | None:
-        head, body, cut = self._study(entry)
+    def _by_layout(self, entry: bytes, head: str, message: str) -> Record | None:
+        """`head` and `message` are the entry, split where a level would end if it came first."""
+        raw_head, body, cut = self._study(entry)
         if cut is None:
             return None
-        prefix = head.decode("utf-8", "replace")
-        fields = cut(prefix)
+        if len(raw_head) != len(head) or not head.isascii():
+            head, message = raw_head.decode("utf-8", "replace"), body.decode("utf-8", "replace")
+        fields = cut(head)
+        # A session's next lines are likely to differ from this one only in their time. If the
+        # prefix numbers them they never do, so only some are kept.
+        self._misses += 1
+        if not self._misses % 8:
+            self._remember(head, fields)
+        return Record(message, *fields)
+
+    def _remember(self, head: str, fields: tuple[str, ...]) -> None:
         time = fields[0]
-        # A session's next lines are likely to differ from this one only in their time.
-        if len(time) >= TIME_LENGTH and prefix.startswith(time) and not (fields[7] or fields[8]):
+        if len(time) >= TIME_LENGTH and head.startswith(time) and not (fields[7] or fields[8]):
             if len(self._repeated) >= MAX_REPEATED:
                 self._repeated.clear()
-            self._repeated[prefix[TIME_LENGTH:]] = (len(time), *fields[1:7])
-        return Record(body.decode("utf-8", "replace"), *fields)
+            self._repeated[head[TIME_LENGTH:]] = (len(time), *fields[1:7])
 
     def time_of(self, entry: bytes, otherwise: str = "") -> float | None:
         """A look at an entry that is still being read."""
