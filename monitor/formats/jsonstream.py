@@ -1,6 +1,7 @@
 """Finds JSON objects however they are laid out: one a line, pretty-printed, or in an array."""
 
 import re
+from itertools import islice
 from typing import Annotated, ClassVar
 
 from msgspec import Meta
@@ -47,22 +48,24 @@ class JsonStream(Parser):
     def read(self, batch: Batch) -> list[Event]:
         events: list[Event] = []
         parse, records, positions = self.parse, batch.records, batch.positions
-        index = sought_to = 0
-        while index < len(records):
+        sought_to, steps = 0, enumerate(records)
+        for index, record in steps:
             if not self._lines:
-                text, end = records[index].rstrip(b",\r"), index + 1
+                text, more = record.rstrip(b",\r"), 0
                 if text and text[-1] == _OPENING and index >= sought_to:
-                    end = sought_to = self._closing_line(records, index) + 1
-                    text = b"\n".join(records[index:end]).rstrip(b",\r")
+                    sought_to = self._closing_line(records, index) + 1
+                    text = b"\n".join(records[index:sought_to]).rstrip(b",\r")
+                    more = sought_to - index - 1
                 try:
                     events += parse(text, positions[index])
-                    index = end
-                    continue
                 except UNREADABLE:
                     pass
-            for line in records[index].split(b"\n"):
+                else:
+                    if more:
+                        next(islice(steps, more, more), None)
+                    continue
+            for line in record.split(b"\n"):
                 events += self._scan(line.rstrip(), positions[index])
-            index += 1
         return events
 
     def _closing_line(self, lines: list[bytes], start: int) -> int:

@@ -145,7 +145,9 @@ class LogFile:
         if self._line_end == b"\r" and b"\n" not in chunk:
             return chunk.split(b"\r")
         self._line_end = b"\n"
-        # Like split, which takes twice as long to find the line feeds.
+        if chunk.count(b"\n", 0, 4096) > 25:
+            return chunk.split(b"\n")
+        # The same, in half the time if the lines are long.
         lines = list(map(bytes.removesuffix, BytesIO(chunk), repeat(b"\n")))
         return [*lines, b""] if chunk.endswith(b"\n") else lines
 

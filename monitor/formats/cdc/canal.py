@@ -60,16 +60,13 @@ class Canal(ChangeStream):
             return [describe_ddl(first, record.sql or "", MYSQL)]
         first.operation, first.transaction = record.type, self._transaction(record)
         events = []
-        olds = (record.type == "UPDATE" and record.old) or []
-        for index, cells in enumerate(record.data or ()):
-            event = replace(first)
-            old = olds[index] if index < len(olds) else None
+        olds = iter((record.type == "UPDATE" and record.old) or ())
+        for cells in record.data or ():
+            event, old = replace(first), next(olds, None)
             if old or self.row_values:
                 row = _decode_row(cells)
-                if old:  # Canal lists only the changed columns, but TiCDC lists them all
-                    event.columns = tuple(
-                        sorted([name for name in old if old[name] != row.get(name)])
-                    )
+                if old:
+                    event.columns = _changed(old, row)
                 if self.row_values and record.type != "DELETE":
                     self.note_values(event, row)
             events.append(event)
@@ -81,3 +78,10 @@ class Canal(ChangeStream):
         self.spots[_NO_TRANSACTIONS] = None
         self.progress.transactions += 1
         return f"{record.id}/{self.progress.transactions}"
+
+
+def _changed(old: dict[str, Any], row: dict[str, Any]) -> tuple[str, ...]:
+    """Canal lists only the changed columns, but TiCDC lists them all."""
+    changed = [name for name in old if old[name] != row.get(name)]
+    changed.sort()
+    return tuple(changed)

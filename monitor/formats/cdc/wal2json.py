@@ -1,10 +1,12 @@
 """wal2json, as pg_recvlogical prints it. An object is a transaction in version 1, a row in 2."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from monitor.event import Event
 from monitor.formats.cdc.changes import OLD_ROW_MISSING, ChangeStream, qualified
@@ -92,8 +94,7 @@ class Wal2json(ChangeStream):
         if event is None:
             return []
         if record.action == "U" or self.row_values:
-            new = {column.name: column.value for column in record.columns}
-            self._compare(event, {column.name: column.value for column in record.identity}, new)
+            self._compare(event, map(astuple, record.identity), dict(map(astuple, record.columns)))
         return [event]
 
     def _whole_transaction(self, changes: list[_Change], position: int) -> list[Event]:
@@ -106,7 +107,7 @@ class Wal2json(ChangeStream):
             if event is None:
                 continue
             if change.kind == "update" or self.row_values:
-                old = dict(zip(change.oldkeys.keynames, change.oldkeys.keyvalues, strict=False))
+                old = zip(change.oldkeys.keynames, change.oldkeys.keyvalues, strict=False)
                 new = dict(zip(change.columnnames, change.columnvalues, strict=False))
                 self._compare(event, old, new)
             events.append(event)
@@ -116,7 +117,7 @@ class Wal2json(ChangeStream):
         self, action: str, schema: str | None, table: str | None, position: int
     ) -> Event | None:
         if action in _OPERATIONS:
-            if not (time := self.time_of(None, position)):
+            if not (time := self.progress.time or self.time_of(None, position)):
                 return None
             event = Event(time, "change", self.context.server)
             event.transaction, event.operation = self.progress.transaction, _OPERATIONS[action]
@@ -128,12 +129,16 @@ class Wal2json(ChangeStream):
             self.context.reject(position)
         return None
 
-    def _compare(self, event: Event, old: dict[str, Any], new: dict[str, Any]) -> None:
+    def _compare(self, event: Event, old: Iterable[tuple[Any, ...]], new: dict[str, Any]) -> None:
         if event.operation == "UPDATE":
-            event.columns = tuple(
-                sorted([name for name in old if new.get(name, old[name]) != old[name]])
-            )
-            if len(old) < len(new):
+            changed, unknown = [], len(new)
+            for name, value in old:
+                unknown -= 1
+                if new.get(name, value) != value:
+                    changed.append(name)
+            changed.sort()
+            event.columns = tuple(changed)
+            if unknown > 0:
                 self.spots[OLD_ROW_MISSING] = None
         if self.row_values and new:
             self.note_values(event, new)
