@@ -82,11 +82,13 @@ class ChunkedLog(TextLog):
         entries, self._entries = self._entries[:count], self._entries[count:]
         self._latest = {entry.writer: entry for entry in self._entries}
         by_position = {entry.position: entry for entry in entries}
-        texts = [(entry.position, bytes(entry.text)) for entry in entries]
+        texts = [(entry.position, entry.text) for entry in entries]
         records = list(self.texts.records(texts))
         for position, record in records:
             entry = by_position[position]
             record.server = entry.server
-            record.session = entry.writer + (record.session if entry.writer[-1] == "/" else "")
-            record.timestamp = record.timestamp or entry.timestamp
+            writer = entry.writer
+            record.session = writer + record.session if writer[-1] == "/" else writer
+            if not record.timestamp:
+                record.timestamp = entry.timestamp
         return records

@@ -18,6 +18,7 @@ _LINE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ORIGIN = re.compile(r"([^ ]++) [^ \[]++[ \[](\d++)")
+_ESCAPE = ord("#")  # syslog writes a tab as #011
 _MONTHS = b"JanFebMarAprMayJunJulAugSepOctNovDec"
 
 
@@ -37,7 +38,7 @@ class Syslog(ChunkedLog):
                 continue
             stamp, origin, chunk, text = match.groups()
             server, writer = _writer(origin)
-            if text.find(b"#01") >= 0:
+            if _ESCAPE in text:
                 text = text.replace(b"#011", b"\t").replace(b"#012", b"\n").replace(b"#015", b"")
             if text[:1] != b"\t" and begins_entry(text):
                 self.begin(Entry(position, self._dated(stamp), server, writer, text))

@@ -12,6 +12,8 @@ from monitor.formats.postgres.record import Record
 MAX_REPEATED = 1024
 TIME_LENGTH = len("2024-01-01 12:00:00.123")
 
+Text = bytes | bytearray
+
 HEAD = re.compile(rf"(?:{LEVELS}):  ".encode())
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _STATE = re.compile(r"(?:\d[\dA-Z]{4}|[A-Z][\dA-Z]\d[\dA-Z]{2}): ")
@@ -34,13 +36,13 @@ def begins_entry(line: bytes) -> bool:
 
 class TextEntries:
     def __init__(self, context: Context) -> None:
-        prefix = context.settings.log_line_prefix
+        self._prefix = prefix = context.settings.log_line_prefix
         self._given = compiled(prefix) if prefix else None
         self._repeated: dict[str, tuple[Any, ...]] = {}  # a prefix's fields, by all but its time
         self._misses = 0
         self._context = context
 
-    def records(self, entries: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, Record]]:
+    def records(self, entries: Iterable[tuple[int, Text]]) -> Iterator[tuple[int, Record]]:
         repeated = self._repeated
         for position, entry in entries:
             head, _, message = entry.decode("utf-8", "replace").partition(":  ")
@@ -64,13 +66,14 @@ class TextEntries:
                 record.state, record.message = record.message[:5], record.message[7:]  # verbose
             yield position, record
 
-    def _by_layout(self, entry: bytes, head: str, message: str) -> Record | None:
-        """`head` and `message` are the entry, split where a level would end if it came first."""
-        raw_head, body, cut = self._study(entry)
+    def _by_layout(self, entry: Text, head: str, message: str) -> Record | None:
+        """`head` and `message` are the entry, split at its first colon and two spaces."""
+        if message and head[-4:] == " LOG" and len(head) < MAX_PREFIX and head.isascii():
+            cut = _layout(head.encode().translate(_ZEROS), self._prefix)  # only saves time
+        else:
+            head, message, cut = self._study(entry)
         if cut is None:
             return None
-        if len(raw_head) != len(head) or not head.isascii():
-            head, message = raw_head.decode("utf-8", "replace"), body.decode("utf-8", "replace")
         fields = cut(head)
         # A session's next lines are likely to differ from this one only in their time. If the
         # prefix numbers them they never do, so only some are kept.
@@ -89,23 +92,22 @@ class TextEntries:
     def time_of(self, entry: bytes, otherwise: str = "") -> float | None:
         """A look at an entry that is still being read."""
         head, _, cut = self._study(entry)
-        stamp = cut(head.decode("utf-8", "replace"))[0] if cut else ""
+        stamp = cut(head)[0] if cut else ""
         try:
             return self._context.clock.seconds(stamp or otherwise)
         except ValueError:
             return None
 
-    def _study(self, entry: bytes) -> tuple[bytes, bytes, Layout | None]:
+    def _study(self, entry: Text) -> tuple[str, str, Layout | None]:
         """The prefix with the level, the message, and the layout of the first."""
-        head, _, body = entry.partition(b":  ")
-        if not head.endswith(b" LOG"):
-            level = HEAD.search(entry, 0, MAX_PREFIX)
-            head, body = (entry[: level.end() - 3], entry[level.end() :]) if level else (b"", b"")
-        if (not body and head == entry) or len(head) > MAX_PREFIX:
-            return head, body, None
-        return head, body, _layout(head.translate(_ZEROS), self._context.settings.log_line_prefix)
+        level = HEAD.search(entry, 0, MAX_PREFIX + 3)
+        if level is None:
+            return "", "", None
+        head, body = entry[: level.end() - 3], entry[level.end() :]
+        cut = _layout(bytes(head).translate(_ZEROS), self._prefix)
+        return head.decode("utf-8", "replace"), body.decode("utf-8", "replace"), cut
 
-    def _reject(self, position: int, entry: bytes) -> None:
+    def _reject(self, position: int, entry: Text) -> None:
         if entry.isspace():
             return self._context.tally.skip("blank")
         if self._given and HEAD.search(entry, 0, MAX_PREFIX):
