@@ -3,7 +3,7 @@
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableMapping
 from contextlib import suppress
 from queue import Full, Queue
 from typing import Any
@@ -34,7 +34,7 @@ class Report(Struct, kw_only=True):
     source: "Source"
     at: float  # time.monotonic()
     assigned: dict[str, object] | None = None  # all of its streams from now on, with bookmarks
-    handover: Mapping[str, bytes] | None = None  # saved state that replaces all that is in memory
+    handover: MutableMapping[str, bytes] | None = None  # saved state, to replace all in memory
     deliveries: list[Delivery] = []
     lag: dict[str, int] | None = None  # records known to be unread, by stream; files say 0 or 1
     gap: Gap | None = None

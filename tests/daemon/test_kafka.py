@@ -42,6 +42,36 @@ def test_bad_records_are_set_aside_and_every_codec_is_read(tmp_path, mock_broker
         assert running.metric("txmon_records_skipped_total", reason="tombstone") == 1
 
 
+@both_clients
+def test_a_transactions_marks_are_no_lag_and_its_aborted_records_are_not_read(
+    tmp_path, broker, topic, receiver, client
+):
+    settings = {"bootstrap.servers": broker.bootstrap, "transactional.id": topic}
+    producer = confluent_kafka.Producer(settings)
+    producer.init_transactions(30)
+    for end in (producer.commit_transaction, producer.abort_transaction):
+        producer.begin_transaction()
+        for line in routine(time.time(), 100):
+            producer.produce(topic, line)
+        producer.flush(30)
+        end(30)
+    with daemon(tmp_path, config_for(broker, receiver, topics=topic, client=client)) as running:
+        await_events(running, 100)
+        wait_for(lambda: running.metric("txmon_lag_records") == 0, "the end of the topic")
+        assert running.metric("txmon_records_total") == 100
+
+
+@both_clients
+def test_a_change_with_no_time_takes_its_messages(tmp_path, broker, topic, receiver, client):
+    producer = confluent_kafka.Producer({"bootstrap.servers": broker.bootstrap})
+    written = int(time.time()) - 3600
+    for moment in (written - 5, written):
+        producer.produce(topic, '{"action":"I","table":"t"}', timestamp=moment * 1000)
+    producer.flush(30)
+    with daemon(tmp_path, config_for(broker, receiver, topics=topic, client=client)) as running:
+        wait_for(lambda: running.metric("txmon_last_event_timestamp_seconds") == written)
+
+
 def test_pgbench_is_quiet_and_a_dump_is_one_explained_alert(tmp_path, database, broker):
     outcome = dump.drill(database, broker, tmp_path, seconds=30)
     assert outcome.during_load == []

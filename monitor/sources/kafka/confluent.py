@@ -5,6 +5,7 @@ import re
 import ssl
 import struct
 import time
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -146,12 +147,14 @@ def _theirs(offsets: Offsets) -> list[Any]:
 
 
 def _batch_of(partition: TopicPartition, messages: Sequence[Any]) -> Batch:
+    offsets = [message.offset() for message in messages]
     return Batch(
         name_of(partition),
         [message.value() or b"" for message in messages],
-        [message.offset() for message in messages],
+        offsets,
         [message.key() for message in messages],
         [message.headers() or () for message in messages],
+        written_at=lambda offset: messages[bisect_left(offsets, offset)].timestamp()[1] / 1000,
     )
 
 
@@ -172,6 +175,7 @@ def _config(settings: KafkaSource, worker: str) -> dict[str, Any]:
         "reconnect.backoff.max.ms": 2000,
         "topic.metadata.refresh.interval.ms": member.METADATA_SECONDS * 1000,
         "fetch.wait.max.ms": int(member.POLL_SECONDS * 1000),
+        "fetch.min.bytes": member.GATHER_BYTES,
         "fetch.max.bytes": member.FETCH_BYTES,
         "fetch.queue.backoff.ms": 10,
         "queued.max.messages.kbytes": 2 * member.FETCH_BYTES // 1024,

@@ -1,6 +1,7 @@
 """Connecting to Kafka, and saying in plain words why that failed."""
 
 import logging
+from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -67,12 +68,14 @@ def commits_of(offsets: Mapping[TopicPartition, int]) -> dict[TopicPartition, Of
 
 
 def batch_of(partition: TopicPartition, records: Sequence[Any]) -> Batch:
+    offsets = [record.offset for record in records]
     return Batch(
         name_of(partition),
         [record.value or b"" for record in records],
-        [record.offset for record in records],
+        offsets,
         [record.key for record in records],
         [record.headers for record in records],
+        written_at=lambda offset: records[bisect_left(offsets, offset)].timestamp / 1000,
     )
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, MutableMapping
 from contextlib import closing, suppress
 
 from kafka import ConsumerGroupMetadata, TopicPartition, errors
@@ -20,7 +20,7 @@ from monitor.sources.source import Delivery, Gap, Source, Stopped
 ENDS_SECONDS = 0.25  # how often to ask where the partitions end; less than the merge's wait
 RETRY_SECONDS = 2.0
 
-TakeOver = Callable[[ConsumerGroupMetadata, list[str]], Mapping[str, bytes]]
+TakeOver = Callable[[ConsumerGroupMetadata, list[str]], MutableMapping[str, bytes]]
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +69,7 @@ class KafkaFollower(Source):
         self._next: dict[TopicPartition, int] = {}  # the offset to read next
         self._ends: Offsets = {}
         self._ask_at = 0.0
+        self._just_asked = False
         self._paused: frozenset[str] = frozenset()
         self._saved_bookmarks: Mapping[str, object] = {}
         self._committed: Mapping[str, object] = {}
@@ -151,12 +152,23 @@ class KafkaFollower(Source):
     def _deliver(self, fetched: Mapping[TopicPartition, Batch]) -> None:
         self._next |= {partition: batch.positions[-1] + 1 for partition, batch in fetched.items()}
         deliveries = [Delivery(self._streams[it], fetched[it], self._next[it]) for it in fetched]
-        due = time.monotonic() >= self._ask_at
-        if deliveries:
+        passed = self._just_asked and self._pass_markers()
+        due = self._just_asked = time.monotonic() >= self._ask_at
+        if deliveries or passed:
             self.report(deliveries=deliveries, lag=None if due else self._lag())
         if due:
             self._ask_ends()
             self.report(lag=self._lag())
+
+    def _pass_markers(self) -> bool:
+        """What a poll has left before an end may be no records, but the marks of transactions.
+
+        Returns whether it left anything. Asking before that poll would be asking for every busy
+        partition, and kafka-python goes through all partitions to answer for one.
+        """
+        short = [partition for partition, end in self._ends.items() if end > self._next[partition]]
+        self._next |= {it: max(self._next[it], self._member.position(it)) for it in short}
+        return bool(short)
 
     def _lag(self) -> dict[str, int]:
         return {self._streams[it]: max(0, end - self._next[it]) for it, end in self._ends.items()}
@@ -171,9 +183,6 @@ class KafkaFollower(Source):
             self.trouble = explain(self.settings.connection, error)
             return
         self._ask_at, self.trouble = time.monotonic() + ENDS_SECONDS, self._standing_trouble
-        for partition, end in self._ends.items():
-            if end > self._next[partition]:
-                self._next[partition] = max(self._next[partition], self._member.position(partition))
 
     def _skip_gaps(self) -> None:
         firsts, ends = self._member.beginnings(self._streams), self._member.ends(self._streams)

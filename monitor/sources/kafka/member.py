@@ -13,6 +13,8 @@ TIMEOUT_SECONDS = 5
 METADATA_SECONDS = 10  # new topics and partitions are found this soon
 RECORDS_A_POLL = 2000
 FETCH_BYTES = 8 * 1024 * 1024
+# A fetch costs as much as a hundred records, so the broker gathers this much, or for one poll.
+GATHER_BYTES = 512 * 1024
 
 Offsets = Mapping[TopicPartition, int]
 

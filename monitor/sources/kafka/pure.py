@@ -54,6 +54,7 @@ class PureMember(Member):
             metrics_enabled=False,
             max_poll_records=member.RECORDS_A_POLL,
             fetch_max_wait_ms=POLL_MS,
+            fetch_min_bytes=member.GATHER_BYTES,
             fetch_max_bytes=member.FETCH_BYTES,
         )
         self._consumer.subscribe(
