@@ -7,7 +7,7 @@ way to come by state, whether its last owner stopped, died, hung or is this very
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from contextlib import suppress
 from typing import Any
 
@@ -37,7 +37,7 @@ from monitor.store.outbox import MAIL_KEY, Outbox
 log = logging.getLogger(__name__)
 
 
-class Inheritance(Mapping[str, bytes]):
+class Inheritance(MutableMapping[str, bytes]):
     """The state that came with one assignment.
 
     A server may turn up that was last seen on other partitions. Its state is fetched then.
@@ -58,6 +58,12 @@ class Inheritance(Mapping[str, bytes]):
             self._asked.add(server)
             self._state = self._fetch(server) | self._state
         return self._state[key]
+
+    def __setitem__(self, key: str, value: bytes) -> None:
+        self._state[key] = value
+
+    def __delitem__(self, key: str) -> None:
+        del self._state[key]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._state)

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from queue import Empty, Queue, SimpleQueue
@@ -18,14 +18,14 @@ from monitor.daemon.intake import Intake
 from monitor.daemon.keeper import Keeper
 from monitor.daemon.readings import Readings
 from monitor.errors import TxmonError
-from monitor.pipeline import SERVER_KEY, Pipeline
+from monitor.pipeline import SERVER_KEY, STREAM_KEY, Pipeline
 from monitor.portrait import Portrait
 from monitor.sources.source import Report, Source
 from monitor.store import Changes, Store
 from monitor.vitals import Vitals
 
 REPORTS_QUEUED = 8
-IDLE_SECONDS = 0.05
+GATHER_SECONDS = 0.05  # a cycle visits every stream, so there is not one for each report
 MERGE_WAIT_SECONDS = 0.3
 TICK_SECONDS = 0.1
 CHECKPOINT_SECONDS = 10.0
@@ -42,7 +42,7 @@ class Loop:
     def __init__(
         self,
         config: Config,
-        saved: Mapping[str, bytes],
+        saved: MutableMapping[str, bytes],
         store: Store,
         keeper: Keeper,
         sources: Sequence[Source],
@@ -74,11 +74,8 @@ class Loop:
         self._chores_due = [0.0] * len(self._chores)
 
     def cycle(self) -> None:
-        """Wait a moment for one report, take it through the pipeline, and do what is due."""
-        try:
-            self._take(self.reports.get(timeout=IDLE_SECONDS))
-        except Empty:
-            self._pipeline.now = time.monotonic()
+        """Gather reports for a moment, take them through the pipeline, and do what is due."""
+        self._gather()
         self._notify(self._pipeline.advance())
         crowded = self._pipeline.merge.crowded()
         for source in self.sources:
@@ -144,7 +141,8 @@ class Loop:
             return portrait.result(PORTRAIT_SECONDS)
         return None
 
-    def _restore(self, saved: Mapping[str, bytes]) -> None:
+    def _restore(self, saved: MutableMapping[str, bytes]) -> None:
+        self._saved = saved
         self._pipeline = Pipeline(self.config.detection, saved, MERGE_WAIT_SECONDS)
         self._pipeline.now = time.monotonic()
         self._intake = Intake(self._pipeline)
@@ -156,6 +154,21 @@ class Loop:
                 self._pipeline.watch(key.removeprefix(SERVER_KEY))
         self._caught_up, self._fresh = False, True
 
+    def _forget_restored(self) -> None:
+        """Or the saved copy of every model would stay in memory beside it."""
+        pipeline = self._pipeline
+        for kind, names in ((STREAM_KEY, pipeline.streams), (SERVER_KEY, pipeline.servers)):
+            for name in names:
+                self._saved.pop(kind + name, None)
+
+    def _gather(self) -> None:
+        deadline = time.monotonic() + GATHER_SECONDS
+        try:
+            while (left := deadline - time.monotonic()) > 0:
+                self._take(self.reports.get(timeout=left))
+        except Empty:
+            self._pipeline.now = time.monotonic()
+
     def _take(self, report: Report) -> None:
         if report.failure:
             raise report.failure
@@ -166,6 +179,7 @@ class Loop:
             self.dispatcher.wake()
         self._intake.take(report)
         if report.assigned is not None:
+            self._forget_restored()
             self.checkpoint()  # or a source that starts at the end would do so again after a crash
         if gap := report.gap:
             servers = self._pipeline.streams[gap.stream].servers

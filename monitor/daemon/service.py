@@ -27,6 +27,7 @@ from monitor.web.server import WebServer
 
 WORKER_KEY = "worker"
 GC_THRESHOLD = 50_000  # above a few batches of records, which die young and form no cycles
+REUSED_BYTES = 12 * 1024 * 1024  # above a fetch from Kafka
 WATCHDOG_SECONDS = 1.0
 # With the couriers' 3 s, these keep a stop within 10 s.
 SAVE_SECONDS = 2.0  # twice
@@ -39,7 +40,7 @@ def run(config: Config, reread: Callable[[], Config] | None = None) -> None:
     """Run until SIGTERM, SIGINT or the end of all sources. `reread` gives the config on SIGHUP."""
     check_together(config.sources)
     logs.configure(config.logging)
-    gc.set_threshold(GC_THRESHOLD)
+    tune_memory()
     with ExitStack() as stack:
         signals = stack.enter_context(_noting_signals())
         store = stack.enter_context(Store(config.state_directory, owner=True))
@@ -76,6 +77,14 @@ def run(config: Config, reread: Callable[[], Config] | None = None) -> None:
     log.info("Stopped, with everything saved.")
 
 
+def tune_memory() -> None:
+    """Suit the collector and the allocator to records that come and go by the megabyte."""
+    gc.set_threshold(GC_THRESHOLD)
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse: see mallopt(3).
+    # Until then it hands each fetch's buffers back to the kernel, and faults them in again.
+    bytes(REUSED_BYTES)
+
+
 def _serve(
     loop: Loop, web: WebServer, signals: set[int], reread: Callable[[], Config] | None
 ) -> None:
@@ -92,7 +101,7 @@ def _serve(
             systemd.notify("WATCHDOG=1", f"STATUS={' '.join(status.split())}")
 
 
-def _assemble(config: Config, store: Store) -> tuple[Keeper, Mapping[str, bytes], list[Source]]:
+def _assemble(config: Config, store: Store) -> tuple[Keeper, dict[str, bytes], list[Source]]:
     saved = store.state()
     if WORKER_KEY not in saved:
         saved[WORKER_KEY] = f"txmon-{secrets.token_hex(6)}".encode()

@@ -22,7 +22,7 @@ from monitor.sources.source import Delivery, Gap, Source
 from monitor.sources.survey import Sighting, Survey
 
 POLL_SECONDS = 0.05
-SURVEY_SECONDS = 0.25
+SURVEY_SECONDS = 0.5
 SURVEY_SHARE = 0.05  # of the time, at most, when there are thousands of files
 HALF_LINE_SECONDS = 2.0  # how long an unfinished line may keep the next file waiting
 RETRY_SECONDS = 60.0  # for a damaged file that has not changed
