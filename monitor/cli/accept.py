@@ -48,19 +48,20 @@ def command(
             store.withdraw_order(found[0].id)
             click.echo(f"Withdrew {found[0].id}: what it covered will alert again.")
         else:
-            _accept(store, name, comment)
+            _accept(store, name, comment, accepted)
 
 
-def _accept(store: Store, name: str, comment: str) -> None:
+def _accept(store: Store, name: str, comment: str, accepted: list[Acceptance]) -> None:
     incident = find_incident(store, name)
     if not incident.scope:
         raise TxmonError(f"{incident.id} is about txmon's own work, so there is nothing to accept.")
+    earlier = next((it.comment for it in accepted if it.id == incident.id), "")
     acceptance = Acceptance(
         id=incident.id,
         server=incident.server,
         scope=incident.scope,
         created=datetime.now(UTC),
-        comment=comment,
+        comment=earlier if comment in earlier else "; ".join(filter(None, [earlier, comment])),
     )
     store.add_order(acceptance)
     _describe(acceptance)

@@ -34,7 +34,9 @@ def test_list_show_accept_and_undo(txmon):
     assert "web: destruction of carts" in shown
     assert "\x1b[2J" not in shown
     txmon("accept", name, "--comment", "monthly reset")
-    assert "monthly reset" in txmon("accept", "--list")
+    txmon("accept", name)
+    txmon("accept", name, "--comment", "agreed with ops")
+    assert "  monthly reset; agreed with ops\n" in txmon("accept", "--list")
     txmon("accept", "--undo", name)
     assert "Nothing" in txmon("accept", "--list")
     assert "no incident 'zzz'" in txmon("accept", "zzz", fails=True)
