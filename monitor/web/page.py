@@ -43,7 +43,7 @@ class StatusPage:
         self._recent_portrait = lru_cache(maxsize=2)(lambda server, _: feed.portrait(server))
 
     def answer(self, path: str, query: Mapping[str, str]) -> tuple[HTTPStatus, str]:
-        now, vitals = time.time(), self._feed.vitals()
+        vitals, now = self._feed.vitals(), time.time()
         servers = sorted(vitals.servers, key=lambda s: (urgency(s.open_incidents), s.server))
         chosen = query.get("server")
         server = chosen or (servers[0].server if servers else None)

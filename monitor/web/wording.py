@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from monitor.words import plural, utc
+from monitor.words import plural, span, utc
 
 
 def number(value: float) -> str:
@@ -15,13 +15,6 @@ def compact(value: float) -> str:
         if value >= 10 * size:
             return number(value / size) + suffix
     return number(value)
-
-
-def span(seconds: float) -> str:
-    for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
-        if seconds >= 2 * size or seconds == size:
-            return f"{seconds / size:,.0f} {unit}"
-    return f"{max(seconds, 0):.0f} s"
 
 
 def moment(time: float | datetime, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
