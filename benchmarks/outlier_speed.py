@@ -69,16 +69,18 @@ def _fit_a_million(method: type[LOF | GridLOF | IHOD]) -> list[str]:
     return [method.__name__, f"{seconds:.1f}", f"{int(peak) / 1024:.0f}"]
 
 
-def stream(folder: Path) -> None:
+def stream(folder: Path | None) -> None:
     """The maintained detectors, scoring, learning and refitting, against stream peers."""
-    cover = standardised(load(folder, "cover")[0][:STREAM_ROWS, :7])
-    rates = [dict(_rates(X)) for X in (clustered(STREAM_ROWS), cover)]
+    sets = {"clustered": clustered(STREAM_ROWS)}
+    if folder:
+        sets["cover"] = standardised(load(folder, "cover")[0][:STREAM_ROWS, :7])
+    rates = [dict(_rates(X)) for X in sets.values()]
     rows = [
         [name, *(f"{of[name]:,.0f} ({next(iter(of.values())) / of[name]:.1f}x)" for of in rates)]
         for name in rates[0]
     ]
     print("Rows a CPU second on 7 columns (and how many times faster the first is)\n")
-    print_table(["Detector", "clustered", "cover"], rows)
+    print_table(["Detector", *sets], rows)
 
 
 def _rates(X: Floats) -> Iterator[tuple[str, float]]:

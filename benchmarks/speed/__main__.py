@@ -1,30 +1,41 @@
 """Time each path through txmon. SITE is a labelled folder with its log in all three formats."""
 
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
+from benchmarks import outlier_speed
+from benchmarks.drills.ledger import joined, log_lines
 from benchmarks.markdown import print_table
-from benchmarks.speed import fleet, model, reading, scaling
+from benchmarks.speed import checkpoints, fleet, model, reading, scaling
 from benchmarks.speed.meter import command_cost, cost_so_far, short_log, watching
+from benchmarks.speed.topics import CLIENTS, Topics, rates
+from tests.servers.kafka import kafka
 from tests.servers.txmon import COMMAND
 
-PARTS = ("start-up", "peers", "formats", "files", "kafka", "detector", "fleet")
+PARTS = (
+    "start-up", "peers", "formats", "files", "kafka", "detector", "numeric", "checkpoints", "fleet",
+)  # fmt: skip
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
-@click.argument("site", required=False, type=click.Path(exists=True, path_type=Path))
+@click.argument("site", required=False, type=FOLDER)
+@click.option("--tables", type=FOLDER, help="Holds cover.npz, for the numeric detector.")
 @click.option("--only", "parts", type=click.Choice(PARTS), multiple=True, help="May be repeated.")
-@click.option("--events", default=100_000, help="The size called 1x.")
-def main(site: Path | None, parts: tuple[str, ...], events: int) -> None:
-    for part in parts or PARTS:
-        print(f"### {part}\n", flush=True)
-        with TemporaryDirectory() as folder:
-            _measure(part, site, events, Path(folder))
+@click.option("--events", default=25_000, help="The size called 1x.")
+def main(site: Path | None, tables: Path | None, parts: tuple[str, ...], events: int) -> None:
+    with TemporaryDirectory() as folder:
+        for part in parts or PARTS:
+            print(f"### {part}\n", flush=True)
+            began = time.monotonic()
+            _measure(part, site, tables, events, Path(folder))
+            click.echo(f"That took {time.monotonic() - began:.0f} s.\n", err=True)
 
 
-def _measure(part: str, site: Path | None, events: int, scratch: Path) -> None:
+def _measure(part: str, site: Path | None, tables: Path | None, events: int, scratch: Path) -> None:
     match part:
         case "start-up":
             _start_up(scratch)
@@ -37,11 +48,24 @@ def _measure(part: str, site: Path | None, events: int, scratch: Path) -> None:
         case "files":
             scaling.from_files(events, scratch)
         case "kafka":
-            scaling.from_kafka(events, scratch)
+            _kafka(site, events, scratch)
         case "detector":
             model.detector(events)
+        case "numeric":
+            outlier_speed.stream(tables)
+        case "checkpoints":
+            checkpoints.checkpoints(events, scratch)
         case "fleet":
             fleet.fleet(events // 5, scratch)
+
+
+def _kafka(site: Path | None, events: int, scratch: Path) -> None:
+    with kafka() as broker:
+        if site:
+            log = scratch / "site.json"
+            log.write_bytes(joined(log_lines(site / "postgresql.json.zst")))
+            rates(Topics(broker), log, CLIENTS, rounds=1)
+        scaling.from_kafka(Topics(broker), events, scratch)
 
 
 def _start_up(scratch: Path) -> None:

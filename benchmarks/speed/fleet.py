@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.logs.postgres import shipped
 from benchmarks.markdown import print_table
 from benchmarks.saas.site import Site
-from benchmarks.speed.meter import follow_cost
+from benchmarks.speed.meter import follow_costs
 from benchmarks.speed.workloads import Workload, repetitive
 from monitor.event import Event
 
@@ -23,7 +23,7 @@ def fleet(events_each: int, scratch: Path) -> None:
     def row(traffic: str, workload: Workload) -> tuple[object, ...]:
         log, total = scratch / "fleet.json", SERVERS * events_each
         _write_fleet(log, workload, events_each)
-        cost = follow_cost(log, total, server_from="host")
+        (cost,) = follow_costs([log], server_from="host")
         return traffic, SERVERS, f"{total:,}", f"{total / cost.seconds:,.0f}", round(cost.megabytes)
 
     workloads = {"repetitive": repetitive, "saas": quiet_saas}

@@ -1,14 +1,16 @@
 """CPU time and memory: of a call, of a command, and of the daemon."""
 
+import shutil
+import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import NamedTuple
 
 import click
@@ -20,7 +22,7 @@ from tests.servers.txmon import Daemon, daemon
 LAUNCHER = Path(__file__).with_name("launch.py")
 WARM_UP_EVENTS = 5000
 TRIES = 3
-ENOUGH_SECONDS = 15  # no further try after this much
+ENOUGH_SECONDS = 5  # no further try after this much
 POLL_SECONDS = 0.5
 STALL_SECONDS = 120
 
@@ -86,28 +88,52 @@ def cost_so_far(running: Daemon) -> Cost:
     return Cost(seconds, megabytes_of(running.process.pid, "VmHWM"))
 
 
-def run_cost(source: dict[str, object], supply: Callable[[], object], events: int) -> Cost:
-    """What a started daemon spends on the events that `supply` then puts in its source."""
+def run_costs(
+    source: dict[str, object], supply: Callable[[Path], int], logs: Sequence[Path]
+) -> list[Cost]:
+    """What one daemon spends on each log in turn, as a backlog.
+
+    `supply` puts a log in the source, and returns how many records that made.
+    """
+    costs, records = [], 0
     with watching(source) as running:
-        start_up = cost_so_far(running)
-        supply()
-        seen, moved_at = 0, time.monotonic()
-        while seen < events:
-            time.sleep(POLL_SECONDS)
-            if (now := running.metric("txmon_events_total")) > seen:
-                seen, moved_at = now, time.monotonic()
-            elif time.monotonic() > moved_at + STALL_SECONDS:
-                raise click.ClickException(f"Stalled at {seen:,.0f} events:\n{running.output}")
-        total = cost_so_far(running)
-        return Cost(total.seconds - start_up.seconds, total.megabytes)
+        for log in logs:
+            before = cost_so_far(running)
+            running.process.send_signal(signal.SIGSTOP)
+            records += supply(log)
+            running.process.send_signal(signal.SIGCONT)
+            _await_records(running, records)
+            after = cost_so_far(running)
+            costs.append(Cost(after.seconds - before.seconds, after.megabytes))
+    return costs
 
 
-def follow_cost(log: Path, events: int, **settings: str) -> Cost:
-    """`txmon run` on a file that appears once it has started."""
-    followed = log.with_name("followed.json")
-    followed.unlink(missing_ok=True)
-    source = {"type": "file", "path": str(followed), **settings}
-    return run_cost(source, partial(followed.hardlink_to, log), events)
+def _await_records(running: Daemon, records: int) -> None:
+    seen, moved_at = 0, time.monotonic()
+    while seen < records:
+        time.sleep(POLL_SECONDS)
+        if (now := running.metric("txmon_records_total")) > seen:
+            seen, moved_at = now, time.monotonic()
+        elif time.monotonic() > moved_at + STALL_SECONDS:
+            raise click.ClickException(f"Stalled at {seen:,.0f} records:\n{running.output}")
+
+
+def follow_costs(logs: Sequence[Path], **settings: str) -> list[Cost]:
+    """`txmon run` on a file that grows by each of these in turn."""
+    with NamedTemporaryFile(dir=logs[0].parent) as followed:
+        source = {"type": "file", "path": followed.name, **settings}
+        return run_costs(source, partial(append, Path(followed.name)), logs)
+
+
+def append(whole: Path, log: Path) -> int:
+    with log.open("rb") as source, whole.open("ab") as target:
+        shutil.copyfileobj(source, target)
+    return count_lines(log)
+
+
+def count_lines(log: Path) -> int:
+    with log.open("rb") as lines:
+        return sum(1 for _ in lines)
 
 
 def megabytes_of(pid: int | str, field: str) -> float:
