@@ -130,7 +130,7 @@ class Pipeline:
             whole_seconds, server.quiet = int(server.quiet), server.quiet + seconds
             # Just after an event, an alert may be waiting. Later, once a second is enough.
             if whole_seconds < 2 or int(server.quiet) > whole_seconds:
-                last_time = server.detector.progress().last_time
+                last_time = server.detector.last_time
                 if last_time is not None:
                     self._note(name, server.detector.tick(last_time + server.quiet))
 

@@ -10,7 +10,7 @@ from monitor.event import Event
 from monitor.formats.parser import Context, Parser
 from monitor.formats.postgres.coverage import Coverage
 from monitor.formats.postgres.habits import Habits
-from monitor.formats.postgres.messages import Messages
+from monitor.formats.postgres.messages import FEW_SESSIONS, Messages
 from monitor.formats.postgres.pairing import Pairing
 from monitor.formats.postgres.record import Records
 from monitor.formats.postgres.session import Session
@@ -24,7 +24,7 @@ class _State(Struct):
     habits: Habits = msgspec.field(default_factory=Habits)
     signs: list[str] = []
     calendar: tuple[int, int] | None = None
-    swept_at: float = 0.0
+    room: int = FEW_SESSIONS
 
 
 class PostgresLog(Parser):
@@ -39,7 +39,7 @@ class PostgresLog(Parser):
         self._coverage = Coverage(saved.signs)
         self._pairing = Pairing(context.tally, saved.habits, waiting)
         self._messages = Messages(context, sessions, self._pairing, self._coverage.signs)
-        self._messages.swept_at = saved.swept_at
+        self._messages.room = saved.room
 
     def records(self, batch: Batch) -> Records:
         raise NotImplementedError
@@ -80,7 +80,7 @@ class PostgresLog(Parser):
             self._pairing.habits,
             sorted(self._coverage.signs),
             self.calendar,
-            self._messages.swept_at,
+            self._messages.room,
         )
         return msgspec.msgpack.encode(state)
 

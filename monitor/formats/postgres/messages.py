@@ -5,12 +5,12 @@ from monitor.formats.postgres.audit import audit_fields, audited_rows, audited_s
 from monitor.formats.postgres.coverage import NO_TIME
 from monitor.formats.postgres.failures import error_class, login_failure
 from monitor.formats.postgres.habits import PATIENCE
-from monitor.formats.postgres.pairing import Pairing
+from monitor.formats.postgres.pairing import OWED_WAIT, Pairing
 from monitor.formats.postgres.record import Record, Records
 from monitor.formats.postgres.session import Session
 from monitor.sql import POSTGRES
 
-MANY_SESSIONS = 200
+FEW_SESSIONS = 200
 MAX_SESSIONS = 16_000
 IDLE_SECONDS = 60.0
 MAX_MILLISECONDS = 1e15
@@ -31,7 +31,7 @@ class Messages:
         self._pairing = pairing
         self._signs = signs
         self._now = 0.0
-        self.swept_at = 0.0
+        self.room = FEW_SESSIONS  # how many there may be before the idle ones are looked for
 
     def take(self, records: Records) -> None:
         take_one, take_whole, waiting = self._take_one, self._take_whole, self._pairing.waiting
@@ -147,7 +147,7 @@ class Messages:
             self._end(session)  # its process id has been used again
             session = None
         if session is None:
-            if len(self.sessions) >= MANY_SESSIONS:
+            if len(self.sessions) >= self.room:
                 self._make_room()
             session = Session(record.session, self._context.server_named(record.server))
             self.sessions[record.session] = session
@@ -160,17 +160,16 @@ class Messages:
 
     def _make_room(self) -> None:
         """Without log_disconnections, a session that has ended looks like one that is idle."""
-        now, waiting = self._now, self._pairing.waiting
-        if abs(now - self.swept_at) >= IDLE_SECONDS:
-            self.swept_at = now
-            for session in list(self.sessions.values()):
-                is_idle = now - session.seen >= IDLE_SECONDS and session.id not in waiting
-                if is_idle and session.is_restated:
-                    del self.sessions[session.id]
-        if len(self.sessions) >= MAX_SESSIONS:
+        for session in list(self.sessions.values()):
+            patience = OWED_WAIT if session.expects_late_records else IDLE_SECONDS
+            is_idle = self._now - session.seen >= patience
+            if is_idle and session.is_restated and session.id not in self._pairing.waiting:
+                del self.sessions[session.id]
+        if self.room == MAX_SESSIONS:
             by_age = sorted(self.sessions.values(), key=lambda session: session.seen)
-            for session in by_age[: MAX_SESSIONS // 2]:
+            for session in by_age[: -MAX_SESSIONS // 2]:
                 self._end(session)
+        self.room = min(max(2 * len(self.sessions), FEW_SESSIONS), MAX_SESSIONS)
 
     def _end(self, session: Session) -> None:
         self._pairing.release(session)

@@ -61,15 +61,18 @@ class Session(Struct, gc=False, omit_defaults=True):
 
     @property
     def is_restated(self) -> bool:
-        """Whether its next record will say again all that is known of it."""
+        """Whether its next record will say again all that is known of who it is."""
         user, host, application = self.stated or ("", "", "")
         return (
             self.states_database
             and user not in UNKNOWN
             and bool(host or not self.peer)
             and (application not in UNKNOWN or not self.application)
-            and not (self.audit_id or self.gone_unaudited or self.gone_unfinished)
         )
+
+    @property
+    def expects_late_records(self) -> bool:
+        return bool(self.audit_id or self.gone_unaudited or self.gone_unfinished)
 
     def hear(self, message: str) -> None:
         """Takes from a connection message what the prefix has not said."""
