@@ -112,12 +112,13 @@ def _assemble(config: Config, store: Store) -> tuple[Keeper, dict[str, bytes], l
 
         keeper = GroupKeeper(store, Outbox(), first, saved, worker)
         return keeper, {}, [keeper.source]
-    return Keeper(store, Outbox()), saved, [_open(it, saved, worker) for it in config.sources]
+    sources = [_open(it, saved, worker, len(config.sources)) for it in config.sources]
+    return Keeper(store, Outbox()), saved, sources
 
 
-def _open(settings: SourceSettings, saved: Mapping[str, bytes], worker: str) -> Source:
+def _open(settings: SourceSettings, saved: Mapping[str, bytes], worker: str, among: int) -> Source:
     if isinstance(settings, FileSource):
-        return FileFollower(settings, saved)
+        return FileFollower(settings, saved, among)
     if isinstance(settings, KafkaSource):
         from monitor.sources.kafka.follower import KafkaFollower  # slow to import
 

@@ -21,7 +21,8 @@ from monitor.sources.settings import FileSource
 from monitor.sources.source import Delivery, Gap, Source
 from monitor.sources.survey import Sighting, Survey
 
-POLL_SECONDS = 0.05
+POLL_SECONDS, LONGEST_POLL_SECONDS = 0.05, 0.25
+POLLS_A_SECOND = 400  # by all followers together, or their threads do little but wake each other
 SURVEY_SECONDS = 0.5
 SURVEY_SHARE = 0.05  # of the time, at most, when there are thousands of files
 HALF_LINE_SECONDS = 2.0  # how long an unfinished line may keep the next file waiting
@@ -33,8 +34,11 @@ log = logging.getLogger(__name__)
 
 
 class FileFollower(Source):
-    def __init__(self, settings: FileSource, saved: Mapping[str, bytes]) -> None:
+    """`among` is the number of the daemon's sources."""
+
+    def __init__(self, settings: FileSource, saved: Mapping[str, bytes], among: int = 1) -> None:
         super().__init__(settings, saved)
+        self._poll_seconds = min(max(POLL_SECONDS, among / POLLS_A_SECOND), LONGEST_POLL_SECONDS)
         self._stream = file_stream(settings.default_server, settings.path)
         self._survey = Survey(settings.path)
         self._survey_at = 0.0
@@ -68,7 +72,7 @@ class FileFollower(Source):
                 if self._current and not self._file:
                     self._find_again(self._current)
                 if not self._read_on() and not self._move_on():
-                    self.rest(POLL_SECONDS)
+                    self.rest(self._poll_seconds)
         finally:
             self._close()
 
@@ -77,7 +81,7 @@ class FileFollower(Source):
         if not (file := self._file):
             return False
         while self._stream in self.paused:
-            self.rest(POLL_SECONDS)
+            self.rest(self._poll_seconds)
         try:
             modified = file.stat().st_mtime
             batch = file.read()
