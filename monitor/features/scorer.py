@@ -69,10 +69,8 @@ class GridScorer:
 
     def refit(self, decay: float, suspects: Sequence[Vector]) -> list[bool]:
         self._flush()
-        if not suspects:
-            self.grid.freeze(decay)
-            return []
-        self.grid.learn(suspects)
+        if suspects:
+            self.grid.learn(suspects)
         peeled = self.grid.refit(decay).tolist()
         return [any(dist(suspect, cell) < WIDTH for cell in peeled) for suspect in suspects]
 

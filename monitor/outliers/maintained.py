@@ -1,6 +1,5 @@
 """Grid-LOF for a stream: cells gather mass as points arrive, and a refit freezes a model."""
 
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import msgspec
@@ -53,23 +52,17 @@ class _State(msgspec.Struct, frozen=True):
 
 
 class _Model:
-    """Cells in the order of their keys. Their baseline is fitted only if it is asked for."""
+    """Cells in the order of their keys, and the baseline fitted to them if there are any."""
 
     def __init__(self, cells: Floats, keys: Keys, settings: _Settings) -> None:
         order = np.argsort(keys, kind="stable")
-        self.cells, self.keys, self._settings = cells[order], keys[order], settings
+        self.cells, self.keys = cells[order], keys[order]
         self.points, self.mass = self.cells[:, :-1], self.cells[:, -1]
-
-    @cached_property
-    def scale(self) -> Floats:
-        share = self.mass[:, None] / self.mass.sum()
-        variance = (share * (self.points - (share * self.points).sum(axis=0)) ** 2).sum(axis=0)
-        scale: Floats = np.maximum(np.sqrt(variance), self._settings.min_scale)
-        return scale
-
-    @cached_property
-    def baseline(self) -> Baseline:
-        return Baseline.fit(self.points / self.scale, self.mass, self._settings.recipe)
+        if len(cells):
+            share = self.mass[:, None] / self.mass.sum()
+            variance = (share * (self.points - (share * self.points).sum(axis=0)) ** 2).sum(axis=0)
+            self.scale = np.maximum(np.sqrt(variance), settings.min_scale)
+            self.baseline = Baseline.fit(self.points / self.scale, self.mass, settings.recipe)
 
 
 class MaintainedGrid:
@@ -146,16 +139,12 @@ class MaintainedGrid:
         Returns the centroids of the cells peeled out of its baseline, most outlying first. They
         keep their mass, so a cell that goes on filling joins a later baseline.
         """
-        self.freeze(decay)
-        return self._model.points[self._model.baseline.peeled if self.n_cells else []]
-
-    def freeze(self, decay: float = 1.0) -> None:
-        """A `refit` that reports nothing, and so can put off most of its work until a score."""
         check_decay(decay)
         self._absorb(self._waiting_rows)
         aged = np.column_stack([self._live[:, :-1], self._live[:, -1] * decay])
         self._live = aged[aged[:, -1] >= FAINTEST]
         self._model = self._model_of(self._live)
+        return self._model.points[self._model.baseline.peeled if self.n_cells else []]
 
     @property
     def n_cells(self) -> int:

@@ -118,15 +118,6 @@ def test_plof_changes_only_the_dense_half():
     assert lof.max() == full_lof.max()
 
 
-def test_a_fit_that_is_put_off_ignores_what_was_learned_meanwhile():
-    prompt, late = taught(MaintainedGrid(4), traffic(500)), MaintainedGrid(4)
-    late.learn(traffic(500))
-    late.freeze()
-    late.learn(traffic(3000) + 5)
-    assert late.n_cells == len(prompt.cells().mass)
-    np.testing.assert_array_equal(late.score(traffic(50, 1)), prompt.score(traffic(50, 1)))
-
-
 def test_a_small_grid_does_without_scipy_spatial():
     script = (
         "import sys; from monitor.outliers import MaintainedGrid; grid = MaintainedGrid(2);"
