@@ -34,7 +34,8 @@ def add_to_pace(look: Look, habit: Habit, count: int) -> bool:
     hour.add(events, now, count > 1)
     for flow in account.pace + memory.everyone.pace:
         flow.add(events, now)
-    rows, account.unexamined_rows = account.unexamined_rows + (look.event.rows or 0), 0
+    rows: float = account.unexamined_rows + (look.event.rows or 0)
+    account.unexamined_rows = 0
     if rows > 0:
         # Volume is about many statements. One large one is a finding of its own.
         if rows > ROWS_IN_FULL:
