@@ -12,7 +12,7 @@ _QUALIFIED = re.compile(r'""\.[\w"*]|\w\.""')
 
 def in_any_dialect(sql: str) -> Statement:
     """What is in double quotes is hidden, unless the statement shows that they hold names."""
-    if "`" in sql:
+    if "`" in sql and "`" in without_literals(sql, POSTGRES_LEXER):
         return MYSQL.statement(sql)
     statement = POSTGRES.statement(sql)
     if '"' not in statement.shape or _quotes_names(statement.shape):

@@ -65,6 +65,8 @@ def test_made_up_field_names_are_limited_also_across_restarts():
         ('SELECT trim("x" FROM "y"), $$z$$ #>> 1', "SELECT trim(? FROM ?), ? #>> ?"),
         ('SELECT "A" FROM "T" WHERE b = \'x\'', 'SELECT "A" FROM "T" WHERE b = ?'),
         ('SELECT t."A" FROM t', 'SELECT t."A" FROM t'),
+        ('SELECT `a` FROM t WHERE b = "x" # y', "SELECT `a` FROM t WHERE b = ?"),
+        ('UPDATE "T" SET a = $$secret `x`$$ --secret', 'UPDATE "T" SET a = ?'),
     ],
 )
 def test_double_quotes_are_strings_unless_the_statement_shows_otherwise(sql, shape):
