@@ -151,11 +151,29 @@ def random_change(dice):
 def test_skimming_gives_what_decoding_it_all_does(registry, monkeypatch, seed):
     schema, changes = random_change(random.Random(seed))
     monkeypatch.setitem(SCHEMAS, "/schemas/ids/4", {"schema": json.dumps(schema)})
+    monkeypatch.setattr("monitor.formats.cdc.avro.SKIM_AFTER", 1)
     messages = [framed(4, avro(change, schema)) for change in changes]
     decoded = read_topic(messages, registry, row_values=RowValues())
     assert read_topic(messages, registry) == decoded
     skimmer = Skimmer(schema)
     assert sum(skimmer.skim(message, 5) is not None for message in messages) > len(messages) / 2
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "value"), [("ts_ms", "string", "1709294400000"), ("table", "long", 7)]
+)
+def test_a_source_field_of_an_odd_type_is_not_skimmed(registry, monkeypatch, name, kind, value):
+    source = record("Source", **{"ts_ms": "long", "table": "string", name: kind})
+    row = record("Value", a="long")
+    schema = record(
+        "Envelope", before=["null", row], after=["null", "Value"], source=source, op="string"
+    )
+    monkeypatch.setitem(SCHEMAS, "/schemas/ids/4", {"schema": json.dumps(schema)})
+    monkeypatch.setattr("monitor.formats.cdc.avro.SKIM_AFTER", 1)
+    fields = {"ts_ms": 1709294400000, "table": "t", name: value}
+    change = {"before": None, "after": {"a": 1}, "source": fields, "op": "c"}
+    messages = [framed(4, avro(change, schema))] * 3
+    assert read_topic(messages, registry) == read_topic(messages, registry, row_values=RowValues())
 
 
 def test_the_schemas_id_in_a_header(registry):

@@ -15,12 +15,13 @@ from msgspec.structs import replace
 from monitor.batch import Batch
 from monitor.errors import TxmonError
 from monitor.event import Event
-from monitor.formats.cdc.avro_skim import UNSUITED, Skimmer
+from monitor.formats.cdc.avro_skim import UNSUITED, Schema, Skimmer
 from monitor.formats.cdc.debezium import Debezium
 from monitor.formats.cdc.registry import Registered, fetch_schema
 from monitor.formats.parser import Context
 
 MAX_SCHEMAS = 1000
+SKIM_AFTER = 200  # messages of a schema, as a skimmer takes long to make and most tables are quiet
 
 _ID_HEADER = "__value_schema_id"
 _NO_REGISTRY = (
@@ -31,7 +32,16 @@ _NO_REGISTRY = (
 
 class _Codec(Struct):
     to_json: Callable[[bytes], bytes]
+    schema: Schema = None  # if it may be skimmed
     skimmer: Skimmer | None = None
+    decoded: int = 0
+
+    def decode(self, payload: bytes) -> bytes:
+        self.decoded += 1
+        if self.decoded == SKIM_AFTER and self.schema:
+            with suppress(*UNSUITED):
+                self.skimmer = Skimmer(self.schema)
+        return self.to_json(payload)
 
 
 class DebeziumAvro(Debezium):
@@ -91,7 +101,7 @@ class DebeziumAvro(Debezium):
         """Empty if the record is rejected."""
         try:
             if codec:
-                return codec.to_json(payload)
+                return codec.decode(payload)
         except Exception:  # fastavro raises whatever the bytes happen to lead to
             pass
         self.context.reject(position, "malformed" if codec else "unknown_schema")
@@ -133,10 +143,9 @@ def _codec_for(registered: Registered, skim: bool) -> _Codec | None:
     except Exception:  # as above
         return None
     read, encode = fastavro.schemaless_reader, msgspec.json.encode
-    codec = _Codec(lambda payload: encode(read(BytesIO(payload), schema, None)))
-    with suppress(*UNSUITED):
-        codec.skimmer = Skimmer(written) if skim else None
-    return codec
+    return _Codec(
+        lambda payload: encode(read(BytesIO(payload), schema, None)), written if skim else None
+    )
 
 
 def _without_dates(node: dict[str, Any]) -> dict[str, Any]:

@@ -17,12 +17,19 @@ from msgspec.structs import replace
 
 from monitor.formats.cdc.debezium_record import Record, Source, Transaction
 
-MAX_GROUPS = 5000  # about 500 text columns
+MAX_GROUPS = 1500  # about 180 text columns, whose pattern takes most of a second to compile
 MAX_SOURCES = 64
 
 _FIXED = {"boolean": ".", "float": ".{4}", "double": ".{8}"}
 _FIXED |= dict.fromkeys(("int", "long"), r"[\x80-\xff]{0,9}+.")
 _WANTED = {"op", "transaction.id", *(f"source.{name}" for name in Source.__struct_fields__)}
+_TYPES = {  # of the wanted fields that need not be strings
+    "source.ts_ms": ("long",),
+    "source.pos": ("int", "long"),
+    "source.txId": ("int", "long", "string"),
+    "source.thread": ("int", "long", "string"),
+    "source.snapshot": ("boolean", "string"),
+}
 _STEADY = ("connector", "name", "snapshot", "db", "schema", "table", "file", "user_name")
 _UNAVAILABLE = b"__debezium_unavailable_value"
 
@@ -42,6 +49,8 @@ class Skimmer:
         if (before["name"], after["name"], null, same_row) != ("before", "after", "null", True):
             raise ValueError("not an envelope")
         self._row, self._rest = _Layout(row["fields"], wanted=None), _Layout(others, _WANTED)
+        if any(kind not in _TYPES.get(name, ["string"]) for name, kind in self._rest.types.items()):
+            raise ValueError("a field of another type")
         self._columns = sorted(self._row.groups)
         # Group 0 comes last, which also makes a tuple of a single column.
         self._cells = (*(self._row.groups[name] for name in self._columns), 0)
