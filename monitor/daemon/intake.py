@@ -52,7 +52,9 @@ class Intake:
                 trail.append((-1, delivery.bookmark))
             else:
                 pipeline.read(delivery.stream, delivery.batch)
-                trail.append((delivery.batch.positions[-1], delivery.bookmark))
+                # A batch is empty if it only ends a line that was read before its line feed came.
+                positions = delivery.batch.positions
+                trail.append((positions[-1] if positions else trail[-1][0], delivery.bookmark))
         for name, lag in (report.lag or {}).items():
             standing = self._streams[name]
             standing.lag = lag

@@ -60,6 +60,18 @@ def test_old_logs_teach_the_daemon_and_accept_resolves_its_alert(tmp_path, log, 
         assert "Another txmon" in second.stderr
 
 
+def test_a_line_feed_may_come_after_a_scan_has_read_its_line(tmp_path, log, config):
+    whole = log.read_bytes()
+    log.write_bytes(whole[:-1])
+    txmon("scan", "--state", tmp_path / "daemon/state", log)
+    log.write_bytes(whole)
+    with daemon(tmp_path / "daemon", config) as running:
+        await_events(running, 1000)
+        append(log, intrusion(time.time()))
+        await_events(running, 1001)
+        assert running.metric("txmon_records_total") == 1
+
+
 def test_an_alert_outlasts_a_failing_channel_and_a_restart(tmp_path, log, config, receiver):
     receiver.script.append(Answer(429, headers={"Retry-After": "1"}))
     receiver.usual = Answer(500)
