@@ -14,10 +14,16 @@ from monitor.config import load_config
 from monitor.errors import TxmonError
 from monitor.pipeline import MAX_SERVERS, Pipeline, summary
 from monitor.pipeline.scan import Scan
+from monitor.sources.logfile import GROWING_MINUTES
 from monitor.sources.replay import clear_progress, expand
 from monitor.store import Changes, Store
 from monitor.terminal import print_alert
 from monitor.words import harmless
+
+_LEFT = (
+    "Left {} and on for the next scan: no line feed ends it. If the file is complete, add one, "
+    f"or scan it again in {GROWING_MINUTES} minutes."
+)
 
 
 @click.command("scan")
@@ -66,7 +72,7 @@ def command(
         if not store:
             _print(pipeline.finish(), as_json)
         _say([f"Passed over {scan.passed_over:,} lines read before."] * bool(scan.passed_over))
-        _say(f"Left {place} and on for the next scan: no line feed ends it." for place in scan.left)
+        _say(_LEFT.format(place) for place in scan.left)
         _refuse_if_empty(pipeline, resumable=store is not None)
         incidents = pipeline.take_updates()
         _summarise(pipeline, list(incidents.values()))

@@ -15,6 +15,8 @@ from monitor.formats.parser import LINES_PER_RECORD, Context
 from monitor.formats.router import BLOCK, Route, Router
 from monitor.formats.settings import FormatSettings
 from monitor.formats.stream import Stream, StreamState
+from monitor.formats.unended import DOUBTED
+from monitor.sql.literals import CUT
 from monitor.tally import Tally
 
 STATE_VERSION = 1
@@ -56,6 +58,7 @@ class Reader:
         self._read_through = -1
         self._replaying = state is not None
         self._sample = b""
+        self._doubted = False
         self._block = 0
         self._swept = (0, 0.0)  # the position and the time at which quiet logs were last moved on
         if state is not None:
@@ -71,9 +74,11 @@ class Reader:
             self._read_through, self._replaying = batch.positions[-1], False
         self.tally.records += len(records) - first_new
         if all(records) and max(map(len, records)) <= MAX_RECORD_BYTES:
-            return self._counted(self._read(batch))
+            events = self._read(batch)
+            self._doubted |= batch.unended and any(CUT in (it.shape or "") for it in events)
+            return self._counted(events)
 
-        events: list[Event] = []
+        events = []
         start = 0
         for index, record in enumerate(records):
             if 0 < len(record) <= MAX_RECORD_BYTES:
@@ -150,6 +155,10 @@ class Reader:
         held = [stream.held_from for stream in self._streams.values()]
         return min((at // LINES_PER_RECORD for at in held if at is not None), default=None)
 
+    @property
+    def has_several_logs(self) -> bool:
+        return len(self._streams) > 1
+
     def snapshot(self) -> bytes:
         """Holds no raw text, so a half-read record is left out: see `held_from`."""
         streams = [(route, stream.state()) for route, stream in self._streams.items()]
@@ -201,4 +210,5 @@ class Reader:
     def blind_spots(self) -> list[str]:
         """The signals that this set-up loses, each with the setting that restores it."""
         parsers = [stream.parser for stream in self._streams.values() if stream.parser]
-        return list(dict.fromkeys(spot for parser in parsers for spot in parser.blind_spots()))
+        spots = dict.fromkeys(spot for parser in parsers for spot in parser.blind_spots())
+        return list(spots) + [DOUBTED] * self._doubted

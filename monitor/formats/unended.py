@@ -9,6 +9,11 @@ from monitor.formats.catalogue import parser_for, recognise
 from monitor.formats.jsonlines import UNREADABLE
 from monitor.sql.literals import CUT
 
+DOUBTED = (
+    "No line feed ends a file's last statement, so it may have lost a WHERE, and was not taken to "
+    "touch every row. If the file is complete, add a line feed."
+)
+
 _TAKES_FILTER = re.compile(r"(?i)\b(?:from|update) ")
 _FILTER = re.compile(r"(?i)\bwhere\b(?![ (?=]*+(?:true)?$)|\blimit \?")
 

@@ -75,26 +75,33 @@ class Scan:
 
     def _batches(self, stream: str, path: str, later_files: Sized) -> Generator[Batch]:
         reader = self._pipeline.streams[stream].reader
-        before, left_from = sum(reader.tally.events.values()), None
+        tally, began = reader.tally, reader.time
+        events, rejected = sum(tally.events.values()), dict(tally.rejected)
         with open_log(path) as file:
             if known := self._marks.find(file.head):
                 file.resume(known)
                 self.passed_over += known.lines
+            start, left_from = file.mark(), None
             for batch in read_to_end(file):
-                may_grow = batch.unended and self._resumable and file.regular and not later_files
-                if may_grow and not is_whole(batch.records[0], reader.tally.format):
-                    left_from = reader.held_from or file.lines  # a snapshot omits what is held
+                may_grow = batch.unended and self._resumable and file.may_grow and not later_files
+                if may_grow and not is_whole(batch.records[0], tally.format):
+                    left_from = file.lines
                 else:
                     yield batch
+            # A snapshot omits what is held, so that is read again, unless other logs lie between.
+            if left_from and not reader.has_several_logs:
+                left_from = reader.held_from or left_from
+            else:
+                self._pipeline.end_origin(stream)
             mark = file.mark(file.stat().st_mtime)
-        if left_from:
-            self.left.append(f"{file.origin}:{left_from}")
-            with open_log(path) as file, explaining(path):
-                mark = file.mark_before(left_from)
-        else:
-            self._pipeline.end_origin(stream)
+            if left_from:
+                self.left.append(f"{file.origin}:{left_from}")
+                with explaining(path):
+                    mark = file.mark_before(left_from, start)
         # A file that gave nothing stays unmarked, to be tried again with better settings.
-        if sum(reader.tally.events.values()) > before or (left_from and reader.time):
+        # One that was understood may have left events pending, which must not come twice.
+        understood = tally.rejected == rejected and (known or reader.time != began)
+        if understood or sum(tally.events.values()) > events:
             self._marks.remove(known)
             self._marks.add(mark)
 

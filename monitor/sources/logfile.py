@@ -23,6 +23,7 @@ from monitor.sources.marks import Mark, digest, head_size
 
 STDIN = "-"
 CHUNK_BYTES = 512 * 1024
+GROWING_MINUTES = 5  # no writer stays in the middle of a line for so long
 READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError)
 
 
@@ -102,6 +103,11 @@ class LogFile:
         return self._file.tell() if self.regular else self._taken
 
     @property
+    def may_grow(self) -> bool:
+        is_recent = time.time() - self.stat().st_mtime < GROWING_MINUTES * 60
+        return self.regular and not self.compressed and is_recent
+
+    @property
     def mid_line(self) -> bool:
         return self._taken > self.offset
 
@@ -109,7 +115,7 @@ class LogFile:
         return Mark(self.path, digest(self.head), len(self.head), self.offset, self.lines, modified)
 
     def resume(self, mark: Mark) -> None:
-        """Go on from the mark. For a file that has just been opened."""
+        """Go on from the mark. For a file that has just been opened, or read to its end."""
         self._taken = self.offset = mark.offset
         self.lines = mark.lines
         if not mark.offset:
@@ -158,8 +164,10 @@ class LogFile:
         line, self._unfinished, self.offset = self._unfinished, b"", self._taken
         return self._batch([line], unended=True)
 
-    def mark_before(self, line: int) -> Mark:
-        """Reads up to this line. For a file that has just been opened."""
+    def mark_before(self, line: int, start: Mark) -> Mark:
+        """Reads a plain file again, from an earlier mark up to this line."""
+        self._file.seek(0)
+        self.resume(start)
         while (batch := self.read()) and self.lines < line:
             pass
         beyond = batch.records[line - self.lines - 1 :] if batch else []

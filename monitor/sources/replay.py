@@ -56,6 +56,8 @@ def read_to_end(file: LogFile) -> Iterator[Batch]:
                 show_at = time.monotonic() + PROGRESS_SECONDS
                 _show_progress(file)
             yield batch
+            if batch.unended:  # what is written from now on would pass for a line of its own
+                return
     finally:
         clear_progress()
 

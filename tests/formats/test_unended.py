@@ -1,5 +1,9 @@
 """Files whose last line has no line feed: half written, or only saved so."""
 
+import gzip
+import json
+import os
+import time
 from itertools import islice
 
 import pytest
@@ -105,3 +109,41 @@ def test_a_scan_with_state_says_what_it_leaves(tmp_path, write):
     result = CliRunner().invoke(main, ["scan", "--state", f"{tmp_path}/state", f"{tmp_path}/log"])
     assert result.exit_code == 0
     assert ("for the next scan" in result.stderr) == (write in OPEN)
+
+
+@pytest.mark.parametrize("write", [postgres.jsonlog, postgres.stderr])
+def test_a_scan_that_leaves_only_a_pending_event_does_not_double_it(tmp_path, write, monkeypatch):
+    text = log(write)
+    whole = scanned(tmp_path / "log", [text], monkeypatch)
+    assert scanned(tmp_path / "log", [text[: text.index(b"\n") + 1], text], monkeypatch) == whole
+
+
+def test_a_quiet_host_does_not_make_the_next_scan_repeat_a_busy_one(tmp_path, monkeypatch):
+    lines = log(postgres.stderr).decode().splitlines()
+    text = b"".join(
+        json.dumps({"message": line, "host": {"name": host}}).encode() + b"\n"
+        for host, its_lines in (("quiet", lines[:2]), ("busy", lines))
+        for line in its_lines
+    )
+    whole = scanned(tmp_path / "log", [text], monkeypatch)
+    resumed = scanned(tmp_path / "log", [text[:-9], text], monkeypatch)
+    assert sorted(map(repr, resumed)) == sorted(map(repr, whole))
+
+
+@pytest.mark.parametrize(("pack", "age"), [(gzip.compress, 0), (bytes, 3600)])
+def test_nothing_is_left_of_a_file_that_will_not_grow(tmp_path, pack, age):
+    path = tmp_path / "log"
+    path.write_bytes(pack(log(postgres.stderr, "DELETE FROM t")[:-1]))
+    os.utime(path, (time.time() - age,) * 2)
+    said = CliRunner().invoke(main, ["scan", "--state", f"{tmp_path}/state", str(path)]).stderr
+    assert "for the next scan" not in said
+    assert "may have lost a WHERE" in said
+
+
+def test_the_rest_of_a_line_that_comes_during_a_scan_is_no_new_line(tmp_path):
+    path = tmp_path / "log"
+    path.write_bytes(b"half")
+    batches = read_batches(path)
+    assert next(batches).records == [b"half"]
+    path.write_bytes(b"half and half\n")
+    assert not list(batches)
