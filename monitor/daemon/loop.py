@@ -20,6 +20,7 @@ from monitor.daemon.readings import Readings
 from monitor.errors import TxmonError
 from monitor.pipeline import SERVER_KEY, STREAM_KEY, Pipeline
 from monitor.portrait import Portrait
+from monitor.sources.marks import is_scan_stream
 from monitor.sources.source import Report, Source
 from monitor.store import Changes, Store
 from monitor.vitals import Vitals
@@ -152,6 +153,8 @@ class Loop:
         for key in saved:
             if key.startswith(SERVER_KEY):
                 self._pipeline.watch(key.removeprefix(SERVER_KEY))
+            elif is_scan_stream(stream := key.removeprefix(STREAM_KEY)):
+                self._pipeline.wind_up(stream)
         self._caught_up, self._fresh = False, True
 
     def _forget_restored(self) -> None:

@@ -14,6 +14,7 @@ from monitor.detector import Detector
 from monitor.event import Event
 from monitor.features.settings import DetectionSettings
 from monitor.formats.reader import Reader
+from monitor.formats.settings import DEFAULT_SERVER, FormatSettings
 from monitor.incidents.orders import Order
 from monitor.pipeline.merge import Lane, Merge
 from monitor.sources.settings import SourceSettings
@@ -84,6 +85,7 @@ class Pipeline:
         self._orders: Sequence[Order] = ()
         self._alerts: list[Alert] = []
         self._touched: set[str] = set()
+        self._wound_up: dict[str, bytes] = {}  # until the next snapshot
 
     def open(self, name: str, settings: SourceSettings) -> Stream:
         """The stream of this name, restored if it was saved. It starts out as behind."""
@@ -103,6 +105,17 @@ class Pipeline:
             server = self.servers[name] = Server(name, self._detection, state)
             self._note(name, server.detector.obey(self._orders))
         return self.servers.get(name)
+
+    def wind_up(self, name: str) -> None:
+        """Judge what a saved stream was still holding back, as nothing will continue it."""
+        state = msgpack.decode(self._saved[STREAM_KEY + name], type=StreamState)
+        reader = Reader(FormatSettings(), DEFAULT_SERVER, state.reader)
+        if events := state.queued + reader.finish():
+            emptied = StreamState(reader.snapshot(), [], state.servers)
+            self._wound_up[STREAM_KEY + name] = msgpack.encode(emptied)
+        for event in events:
+            self.watch(event.server)
+            self._observe(event.server, [event])
 
     def read(self, name: str, batch: Batch) -> None:
         stream = self.streams[name]
@@ -194,6 +207,7 @@ class Pipeline:
             **{SERVER_KEY + name: server for name, server in self.servers.items()},
         }
         state = {key: part.snapshot() for key, part in parts.items() if everything or part.changed}
+        state, self._wound_up = self._wound_up | state, {}
         for part in parts.values():
             # What is saved as queued must be saved again once it has left the queue.
             part.changed = isinstance(part, Stream) and bool(part.lane.events)

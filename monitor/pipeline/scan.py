@@ -15,7 +15,7 @@ from monitor.formats.reader import Reader
 from monitor.formats.unended import is_whole
 from monitor.pipeline.pipeline import Pipeline
 from monitor.sources.logfile import STDIN
-from monitor.sources.marks import BOOKMARK_KEY, FileBookmark, Marks, file_stream
+from monitor.sources.marks import BOOKMARK_KEY, FileBookmark, Marks, scan_stream
 from monitor.sources.replay import explaining, open_log, read_batches, read_to_end
 from monitor.sources.settings import SourceSettings
 
@@ -71,7 +71,7 @@ class Scan:
         return {BOOKMARK_KEY + self._stream(0): msgpack.encode(FileBookmark(self._marks.all))}
 
     def _stream(self, number: int) -> str:
-        return file_stream(self._settings.default_server, f"scan-{number}")
+        return scan_stream(self._settings.default_server, number)
 
     def _batches(self, stream: str, path: str, later_files: Sized) -> Generator[Batch]:
         reader = self._pipeline.streams[stream].reader

@@ -1,6 +1,7 @@
 """How far each file of a log has been read, whatever it is called by now."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Mapping
 
 from msgspec import Struct, msgpack
@@ -45,6 +46,14 @@ def digest(head: bytes) -> bytes:
 
 def file_stream(server: str, name: str) -> str:
     return f"file/{server}/{name}"
+
+
+def scan_stream(server: str, number: int) -> str:
+    return file_stream(server, f"scan-{number}")
+
+
+def is_scan_stream(name: str) -> bool:
+    return re.fullmatch(r"file/[^/]*/scan-\d+", name) is not None
 
 
 class Marks:

@@ -60,6 +60,17 @@ def test_old_logs_teach_the_daemon_and_accept_resolves_its_alert(tmp_path, log, 
         assert "Another txmon" in second.stderr
 
 
+def test_the_daemon_judges_once_what_a_scan_left_waiting(tmp_path, log, config):
+    announced = json.loads(intrusion(time.time())) | {"message": "statement: DROP TABLE orders"}
+    append(log, json.dumps(announced).encode())
+    txmon("scan", "--state", tmp_path / "daemon/state", log)
+    with daemon(tmp_path / "daemon", config) as running:
+        await_events(running, 1001)
+        assert running.stop() == 0
+        running.start()
+        await_events(running, 1001)
+
+
 def test_a_line_feed_may_come_after_a_scan_has_read_its_line(tmp_path, log, config):
     whole = log.read_bytes()
     log.write_bytes(whole[:-1])
