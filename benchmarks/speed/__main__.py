@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 import click
 
 from benchmarks import outlier_speed
-from benchmarks.drills.ledger import joined, log_lines
 from benchmarks.markdown import print_table
 from benchmarks.speed import checkpoints, fleet, model, reading, scaling
 from benchmarks.speed.meter import command_cost, cost_so_far, short_log, watching
@@ -62,8 +61,7 @@ def _measure(part: str, site: Path | None, tables: Path | None, events: int, scr
 def _kafka(site: Path | None, events: int, scratch: Path) -> None:
     with kafka() as broker:
         if site:
-            log = scratch / "site.json"
-            log.write_bytes(joined(log_lines(site / "postgresql.json.zst")))
+            log = reading.unpack(site / "postgresql.json.zst", scratch)
             rates(Topics(broker), log, CLIENTS, rounds=1)
         scaling.from_kafka(Topics(broker), events, scratch)
 

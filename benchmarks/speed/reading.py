@@ -73,7 +73,7 @@ def peers(site: Path, scratch: Path) -> None:
     """A labelled site's log, in the three formats that its server wrote at once."""
     labels = read_labels(site / "labels.json")
     jsonlog, csvlog, stderr = (
-        _unpack(site / f"postgresql.{suffix}.zst", scratch) for suffix in ("json", "csv", "log")
+        unpack(site / f"postgresql.{suffix}.zst", scratch) for suffix in ("json", "csv", "log")
     )
     seconds = {
         "`json.loads` on each line": call_cost(partial(json_loads, jsonlog)).seconds,
@@ -91,7 +91,7 @@ def peers(site: Path, scratch: Path) -> None:
     )
 
 
-def _unpack(packed: Path, scratch: Path) -> Path:
+def unpack(packed: Path, scratch: Path) -> Path:
     with zstandard.open(packed) as source, (scratch / packed.stem).open("wb") as target:
         shutil.copyfileobj(source, target)
     return scratch / packed.stem

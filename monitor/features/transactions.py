@@ -98,10 +98,7 @@ class Transactions(Struct):
 
 
 def _tables_of(parts: Iterable[Event]) -> tuple[str, ...]:
-    return tuple(sorted({_table_name(part.tables[0]) for part in parts})[:MOST_TABLES])
-
-
-_table_name = lru_cache(maxsize=4096)(table_name)
+    return tuple(sorted({table_name(part.tables[0]) for part in parts})[:MOST_TABLES])
 
 
 @lru_cache(maxsize=1024)

@@ -144,7 +144,11 @@ def _shape(event: Event, text: str, ours: bool) -> None:
     statement = in_any_dialect(text)
     event.shape = statement.shape
     # In a shape of ours double quotes hold names, but another writer may have copied our fields.
-    if ours and event.shape != text and POSTGRES.statement(text).shape == text:
-        event.shape = text if without_misquoted_values(text) == text else event.shape
+    if ours and event.shape != text and _is_postgres_shape(text):
+        event.shape = text
     if event.operation is None and not event.tables:
         event.operation, event.tables = statement.operation, statement.tables
+
+
+def _is_postgres_shape(text: str) -> bool:
+    return POSTGRES.statement(text).shape == text and without_misquoted_values(text) == text

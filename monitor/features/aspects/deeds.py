@@ -87,8 +87,7 @@ def is_scratch(look: Look) -> bool:
 
 
 def _effects(look: Look) -> tuple[Effect, ...]:
-    form = look.form
-    return (*form.effects, effects.SPLICE) if form.spliced and _is_splice(look) else form.effects
+    return (*look.form.effects, effects.SPLICE) if _is_splice(look) else look.form.effects
 
 
 def _is_splice(look: Look) -> bool:

@@ -41,7 +41,7 @@ class Fields:
         event = Event(self.times.seconds(stamp), "statement", self.context.server)
         for key, name in self._copied:
             setattr(event, key, _text(row[name]))
-        if event.client and ":" in event.client:
+        if event.client:
             event.client = without_port(event.client)
         if mapping.categorical:
             labels = {name: text for name in mapping.categorical if (text := _text(row[name]))}

@@ -38,8 +38,9 @@ class PostgresLog(Parser):
         self.calendar = saved.calendar  # the year and month, for layouts that write no year
         self._coverage = Coverage(saved.signs)
         self._pairing = Pairing(context.tally, saved.habits, waiting)
-        self._messages = Messages(context, sessions, self._pairing, self._coverage.signs)
-        self._messages.room = saved.room
+        self._messages = Messages(
+            context, sessions, self._pairing, self._coverage.signs, saved.room
+        )
 
     def records(self, batch: Batch) -> Records:
         raise NotImplementedError

@@ -23,7 +23,12 @@ _AUTHORIZED = ("connection authorized: ", "replication connection authorized: ")
 
 class Messages:
     def __init__(
-        self, context: Context, sessions: dict[str, Session], pairing: Pairing, signs: set[str]
+        self,
+        context: Context,
+        sessions: dict[str, Session],
+        pairing: Pairing,
+        signs: set[str],
+        room: int,
     ) -> None:
         self.sessions = sessions
         self._context = context
@@ -31,7 +36,7 @@ class Messages:
         self._pairing = pairing
         self._signs = signs
         self._now = 0.0
-        self.room = FEW_SESSIONS  # how many there may be before the idle ones are looked for
+        self.room = room  # how many there may be before the idle ones are looked for
 
     def take(self, records: Records) -> None:
         take_one, take_whole, waiting = self._take_one, self._take_whole, self._pairing.waiting
