@@ -12,8 +12,8 @@ from benchmarks.markdown import print_table
 from benchmarks.saas.calendar import DAY
 from benchmarks.speed.meter import megabytes_of
 from benchmarks.speed.workloads import BATCH, Workload, in_batches, repetitive, saas, word
-from monitor.alert import Alert
-from monitor.event import Event
+from monitor.records.alert import Alert
+from monitor.records.event import Event
 from tests.servers.txmon import COMMAND
 
 YEAR = 365 * DAY

@@ -13,7 +13,7 @@ from operator import attrgetter
 from statistics import median
 
 from benchmarks.labels import Label, Labels
-from monitor.alert import Alert
+from monitor.records.alert import Alert
 
 GRACE = timedelta(minutes=15)
 ALERTS_A_WINDOW = 2  # an opening and an escalation; more is noise

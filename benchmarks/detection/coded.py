@@ -11,12 +11,12 @@ from benchmarks.detection.parts import LengthScorer
 from benchmarks.detection.trial import NO_BUDGET
 from benchmarks.peers.detectors import Peer
 from benchmarks.peers.random_cut_forest import Floats
-from monitor.alert import Alert, Evidence
-from monitor.event import Event
 from monitor.features.finding import WARNING, Finding
 from monitor.features.habits.calendar import DAY
 from monitor.features.habits.memory import Memory
 from monitor.incidents.desk import Desk, Files
+from monitor.records.alert import Alert, Evidence
+from monitor.records.event import Event
 
 CATEGORIES = ("user", "client", "application", "shape", "operation", "tables", "error")
 BASELINE_ROWS = 20_000

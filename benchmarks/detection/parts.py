@@ -8,11 +8,11 @@ from benchmarks.detection import report
 from benchmarks.detection.sites import LabelledSite
 from benchmarks.markdown import print_table
 from benchmarks.scoring import score
-from monitor.alert import Alert
 from monitor.detector import Detector
 from monitor.features.finding import Vector, magnitude
 from monitor.features.scorer import GridScorer
 from monitor.features.settings import DetectionSettings
+from monitor.records.alert import Alert
 
 LATE = timedelta(hours=6)  # an alert that opens this long after its first event is hindsight
 

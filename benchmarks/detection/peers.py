@@ -15,10 +15,10 @@ from benchmarks.markdown import print_table
 from benchmarks.peers.detectors import available_peers
 from benchmarks.peers.random_cut_forest import Floats
 from benchmarks.scoring import Score, score
-from monitor.alert import Alert
 from monitor.detector import Detector
-from monitor.event import Event
 from monitor.features.settings import DetectionSettings
+from monitor.records.alert import Alert
+from monitor.records.event import Event
 
 NOISE_ALLOWED = 1.0  # a day; or as much as txmon makes, if that is more
 FLAG_COUNTS = np.unique(np.geomspace(1, 5000, 40).astype(int))

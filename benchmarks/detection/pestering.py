@@ -10,7 +10,7 @@ import msgspec
 from benchmarks.detection.sites import LabelledSite
 from benchmarks.labels import Labels
 from benchmarks.saas.calendar import HOUR
-from monitor.event import Event
+from monitor.records.event import Event
 
 GUESSES = 12
 HOURS_APART = (2, 6)

@@ -1,7 +1,7 @@
 """Scores as table cells, and the alerts behind them."""
 
 from benchmarks.scoring import Score
-from monitor.alert import Alert
+from monitor.records.alert import Alert
 
 HEADINGS = ("Caught", "Noise a day", "Excused", "Notes a day", "While learning", "Median delay")
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from benchmarks.labels import Labels, read_labels
 from benchmarks.saas.site import Site
-from monitor.event import Event
 from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
+from monitor.records.event import Event
 from monitor.sources.replay import read_batches
 
 

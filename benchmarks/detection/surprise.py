@@ -7,11 +7,11 @@ import numpy as np
 from benchmarks.detection.trial import NO_BUDGET, replay
 from benchmarks.peers.detectors import Peer, Score
 from benchmarks.peers.random_cut_forest import Floats
-from monitor.alert import Alert
 from monitor.detector import Detector
-from monitor.event import Event
 from monitor.features.finding import CRITICAL, WARNING, Vector
 from monitor.features.scorer import ROUTINE, GridScorer
+from monitor.records.alert import Alert
+from monitor.records.event import Event
 
 LARGEST_SURPRISE = 8.0
 JITTER = 0.05  # LOF divides by zero among identical rows

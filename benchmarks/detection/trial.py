@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from monitor.alert import Alert
 from monitor.detector import Detector
-from monitor.event import Event
 from monitor.features.settings import DetectionSettings
+from monitor.records.alert import Alert
+from monitor.records.event import Event
 
 # A peer's noise must not crowd its own catches out of the day's budget.
 NO_BUDGET = DetectionSettings(daily_budget=10**6)

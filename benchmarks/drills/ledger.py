@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from monitor.alert import rank
 from monitor.demo.story import Story
+from monitor.records.alert import rank
 from monitor.sources.replay import read_batches
 from tests.servers.support import wait_for
 from tests.servers.txmon import txmon

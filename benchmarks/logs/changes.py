@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 
 from benchmarks.logs.fields import clock, json_lines
-from monitor.event import Event
+from monitor.records.event import Event
 
 Row = dict[str, object]
 COLUMN_TYPES = {"id": "integer", "name": "text", "state": "text", "total": "numeric"}

@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks.logs.changes import updates
 from benchmarks.logs.fields import iso, json_lines
-from monitor.event import Event
+from monitor.records.event import Event
 
 # Kafka Connect's types. A question mark makes one optional.
 ROW = {"id": "int32", "name": "string?", "state": "string?", "total": "double?"}

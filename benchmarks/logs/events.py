@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import asdict
 
 from benchmarks.logs.fields import iso, json_lines
-from monitor.event import Event
+from monitor.records.event import Event
 
 
 def event_lines(events: Iterable[Event]) -> bytes:

@@ -6,7 +6,7 @@ from functools import lru_cache
 import msgspec
 
 from benchmarks.literals import fill
-from monitor.event import Event
+from monitor.records.event import Event
 
 json_lines = msgspec.json.Encoder().encode_lines
 

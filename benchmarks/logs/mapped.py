@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Iterator
 
 from benchmarks.logs.fields import iso, json_lines, sql_of
-from monitor.event import Event
+from monitor.records.event import Event
 
 COLUMNS = {
     "time": "at",

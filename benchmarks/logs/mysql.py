@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from benchmarks.logs.fields import clock, iso, json_lines, session_parts, sql_of
-from monitor.event import Event
+from monitor.records.event import Event
 
 
 def general(events: Iterable[Event]) -> bytes:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from benchmarks.logs import postgres
 from benchmarks.logs.fields import clock, iso, json_lines
-from monitor.event import Event
+from monitor.records.event import Event
 
 
 def cloudnativepg(events: Iterable[Event]) -> bytes:

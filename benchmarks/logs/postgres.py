@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from msgspec import Struct
 
 from benchmarks.logs.fields import clock, iso, json_lines, session_parts, sql_of
-from monitor.event import Event
+from monitor.records.event import Event
 
 FAILURES = {
     "authentication": ("28P01", 'password authentication failed for user "{user}"'),

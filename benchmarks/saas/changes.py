@@ -6,7 +6,7 @@ from benchmarks.saas.pools import ROLLOUT
 from benchmarks.saas.scene import Scenario, Scene
 from benchmarks.saas.script import Script, Spell, delayed, failed
 from benchmarks.saas.world import FAILOVER_SECONDS, Surge, World
-from monitor.event import Event
+from monitor.records.event import Event
 
 
 def schedule(world: World, script: Script) -> None:

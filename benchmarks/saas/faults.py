@@ -13,7 +13,7 @@ from benchmarks.saas.scene import Scenario, Scene
 from benchmarks.saas.script import delayed, failed
 from benchmarks.saas.statements import summarise
 from benchmarks.saas.traffic import TIMEOUT_MS
-from monitor.event import Event
+from monitor.records.event import Event
 
 WRITES = ("INSERT", "UPDATE", "DELETE")
 

@@ -9,7 +9,7 @@ from benchmarks.saas.calendar import EVALUATE_FROM, HOUR, MINUTE, at
 from benchmarks.saas.pools import Connection
 from benchmarks.saas.script import Script, Session, Spell
 from benchmarks.saas.world import World
-from monitor.event import Event
+from monitor.records.event import Event
 
 Hours = Literal["any", "office", "night"]
 WINDOW_GAP = HOUR  # activity after a longer pause is a new window

@@ -8,7 +8,7 @@ from typing import Self
 from benchmarks.saas.pools import Connection, connect, random_pid
 from benchmarks.saas.schema import DATABASE, SERVER
 from benchmarks.saas.statements import summarise
-from monitor.event import ErrorClass, Event, Kind
+from monitor.records.event import ErrorClass, Event, Kind
 
 
 @dataclass(frozen=True)

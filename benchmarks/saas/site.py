@@ -13,7 +13,7 @@ from benchmarks.saas.scene import Scenario, Scene
 from benchmarks.saas.script import Script, Spell
 from benchmarks.saas.traffic import SLICE, Traffic
 from benchmarks.saas.world import World
-from monitor.event import Event
+from monitor.records.event import Event
 
 SCENARIOS = (*changes.SCENARIOS, *faults.SCENARIOS, *attacks.SCENARIOS)
 CLEARANCE = 20 * MINUTE  # between scenarios, so that an alert is plainly about one of them

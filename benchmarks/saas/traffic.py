@@ -13,7 +13,7 @@ from benchmarks.saas.pools import Pool
 from benchmarks.saas.repertoire import Query, Request
 from benchmarks.saas.schema import DATABASE, SERVER, Tenant
 from benchmarks.saas.statements import summarise
-from monitor.event import Event
+from monitor.records.event import Event
 
 SLICE = 10 * MINUTE
 STALL_CHANCE = 0.01  # of waiting for a lock, the disk or a busy core

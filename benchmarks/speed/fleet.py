@@ -9,7 +9,7 @@ from benchmarks.markdown import print_table
 from benchmarks.saas.site import Site
 from benchmarks.speed.meter import follow_costs
 from benchmarks.speed.workloads import Workload, repetitive
-from monitor.event import Event
+from monitor.records.event import Event
 
 SERVERS = 200
 TURN = 50  # a shipper sends this many of one server's records at a time

@@ -6,7 +6,7 @@ from random import Random
 
 from benchmarks.saas.calendar import EVALUATE_FROM
 from benchmarks.saas.site import Site
-from monitor.event import Event
+from monitor.records.event import Event
 
 SERVER = "db1"
 RATE = 100  # statements a second

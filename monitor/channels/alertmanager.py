@@ -5,12 +5,12 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-from monitor.alert import Alert
 from monitor.channels import wording
 from monitor.channels.backlog import is_summary
 from monitor.channels.channel import Undelivered
 from monitor.channels.http import HttpChannel
 from monitor.channels.settings import AlertmanagerSettings
+from monitor.records.alert import Alert
 
 LEASE = timedelta(minutes=10)  # outlasts a restart of txmon, and the default group_interval
 LONG_AGO = datetime.fromtimestamp(0, UTC)

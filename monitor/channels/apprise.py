@@ -4,12 +4,12 @@ import logging
 
 import apprise
 
-from monitor.alert import Alert
 from monitor.channels import wording
 from monitor.channels.channel import Channel, Undelivered
 from monitor.channels.settings import AppriseSettings
-from monitor.errors import TxmonError
-from monitor.terminal import label
+from monitor.records.alert import Alert
+from monitor.records.errors import TxmonError
+from monitor.text.terminal import label
 
 TYPES = {
     "CRITICAL": apprise.NotifyType.FAILURE,

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from monitor.alert import Alert, rank
 from monitor.channels.contract import Parcel
-from monitor.words import moment, plural
+from monitor.records.alert import Alert, rank
+from monitor.text.words import moment, plural
 
 OLD = 3600  # seconds after the event
 HISTORY = 24 * 3600  # too old to wake anybody, even allowing for a wrong time zone

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from monitor.alert import Alert
+from monitor.records.alert import Alert
 
 
 class Undelivered(Exception):

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from monitor.alert import Alert
+from monitor.records.alert import Alert
 
 
 class Parcel(Struct, frozen=True):

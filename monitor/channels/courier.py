@@ -9,13 +9,13 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from monitor.alert import Alert
 from monitor.channels import backlog
 from monitor.channels.channel import Channel, Undelivered
 from monitor.channels.contract import Outbox, Parcel
 from monitor.channels.routing import misrouted
 from monitor.channels.settings import Route
-from monitor.vitals import ChannelVitals
+from monitor.records.alert import Alert
+from monitor.records.status import ChannelStatus
 
 log = logging.getLogger(__name__)
 
@@ -74,8 +74,8 @@ class Courier:
         self._replacements.append((route, channel))
         self.wake()
 
-    def vitals(self) -> ChannelVitals:
-        return ChannelVitals(
+    def vitals(self) -> ChannelStatus:
+        return ChannelStatus(
             name=self.route.name,
             waiting=len(self._due) + self._held,
             oldest_waiting_at=self._oldest,

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from threading import Thread
 from typing import Self
 
-from monitor.alert import Alert
 from monitor.channels.catalogue import open_channel
 from monitor.channels.contract import Outbox
 from monitor.channels.courier import Courier
 from monitor.channels.routing import route_alert
 from monitor.channels.settings import ChannelSettings
-from monitor.vitals import ChannelVitals
+from monitor.records.alert import Alert
+from monitor.records.status import ChannelStatus
 
 DRAIN_SECONDS = 3.0
 
@@ -48,7 +48,7 @@ class Dispatcher:
         for courier in self._couriers.values():
             courier.wake()
 
-    def vitals(self) -> tuple[ChannelVitals, ...]:
+    def vitals(self) -> tuple[ChannelStatus, ...]:
         return tuple(courier.vitals() for courier in list(self._couriers.values()))
 
     def reconfigure(self, channels: Sequence[ChannelSettings]) -> None:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import msgspec
 
-from monitor.alert import Alert
 from monitor.channels.channel import Channel, Undelivered
 from monitor.channels.settings import FileSettings
+from monitor.records.alert import Alert
 
 
 class File(Channel):

@@ -12,7 +12,7 @@ import httpx
 
 from monitor.channels.channel import Channel, Undelivered
 from monitor.channels.settings import HttpSettings
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 
 # These fault the message itself. After any other answer the same message may yet get through,
 # if only once somebody has mended the address or the key.

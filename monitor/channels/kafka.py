@@ -4,9 +4,9 @@ import msgspec
 from kafka import KafkaProducer
 from kafka.errors import KafkaError, MessageSizeTooLargeError
 
-from monitor.alert import Alert
 from monitor.channels.channel import Channel, Undelivered
 from monitor.channels.settings import KafkaTopicSettings
+from monitor.records.alert import Alert
 
 TIMEOUT_MS = 10_000
 

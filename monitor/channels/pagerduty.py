@@ -2,11 +2,11 @@
 
 import msgspec
 
-from monitor.alert import Alert
 from monitor.channels import wording
 from monitor.channels.backlog import is_summary
 from monitor.channels.http import HttpChannel
 from monitor.channels.settings import PagerDutySettings
+from monitor.records.alert import Alert
 
 
 class PagerDuty(HttpChannel):

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterable
 
-from monitor.alert import Alert, rank
 from monitor.channels.contract import Parcel
 from monitor.channels.settings import Route
-from monitor.incidents.matchers import matches
+from monitor.policies.matchers import matches
+from monitor.records.alert import Alert, rank
 
 
 def wants(route: Route, alert: Alert) -> bool:

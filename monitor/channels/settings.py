@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
-from monitor.alert import Severity
-from monitor.incidents.matchers import FIELDS, check_matchers
+from monitor.policies.matchers import FIELDS, check_matchers
+from monitor.records.alert import Severity
 from monitor.sources.settings import FilePath, KafkaConnection, Sasl, Tls
 
 NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)

@@ -4,11 +4,11 @@ import html
 
 import msgspec
 
-from monitor.alert import Alert
 from monitor.channels import wording
 from monitor.channels.http import HttpChannel
 from monitor.channels.settings import SlackSettings
-from monitor.terminal import label
+from monitor.records.alert import Alert
+from monitor.text.terminal import label
 
 HEADER_LIMIT = 150
 ICONS = {"CRITICAL": "🔴", "WARNING": "🟠", "INFO": "🔵", "RESOLVED": "✅"}

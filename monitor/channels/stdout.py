@@ -4,10 +4,10 @@ import sys
 
 import msgspec
 
-from monitor.alert import Alert
 from monitor.channels.channel import Channel, Undelivered
 from monitor.channels.settings import StdoutSettings
-from monitor.terminal import print_alert
+from monitor.records.alert import Alert
+from monitor.text.terminal import print_alert
 
 
 class Stdout(Channel):

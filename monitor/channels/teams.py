@@ -2,11 +2,11 @@
 
 import msgspec
 
-from monitor.alert import Alert
 from monitor.channels import wording
 from monitor.channels.http import HttpChannel
 from monitor.channels.settings import TeamsSettings
-from monitor.terminal import label
+from monitor.records.alert import Alert
+from monitor.text.terminal import label
 
 COLOURS = {"CRITICAL": "Attention", "WARNING": "Warning", "INFO": "Accent", "RESOLVED": "Good"}
 MAX_BYTES = 20_000  # Teams refuses 28,672, counted after it has expanded the card

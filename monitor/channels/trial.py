@@ -5,11 +5,11 @@ import socket
 from contextlib import closing
 from datetime import UTC, datetime
 
-from monitor.alert import Alert
 from monitor.channels.catalogue import open_channel
 from monitor.channels.channel import Undelivered
 from monitor.channels.settings import ChannelSettings
-from monitor.errors import TxmonError
+from monitor.records.alert import Alert
+from monitor.records.errors import TxmonError
 
 
 def send_test_alert(settings: ChannelSettings) -> None:

@@ -6,9 +6,9 @@ import time
 
 import msgspec
 
-from monitor.alert import Alert
 from monitor.channels.http import HttpChannel
 from monitor.channels.settings import WebhookSettings
+from monitor.records.alert import Alert
 
 
 class Webhook(HttpChannel):

@@ -2,9 +2,9 @@
 
 import re
 
-from monitor.alert import Alert
-from monitor.terminal import advice, extent, label
-from monitor.words import harmless
+from monitor.records.alert import Alert
+from monitor.text.terminal import advice, extent, label
+from monitor.text.words import harmless
 
 MAX_LINE = 500
 MAX_REASONS = 16

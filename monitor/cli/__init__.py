@@ -4,7 +4,7 @@ import importlib
 
 import click
 
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 
 COMMANDS = {
     "demo": "Watch txmon learn a simulated shop and explain its incidents.",

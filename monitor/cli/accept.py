@@ -7,10 +7,10 @@ import click
 
 from monitor.cli.incidents import find_incident
 from monitor.cli.options import config_option, state_directory, state_option
-from monitor.errors import TxmonError
-from monitor.incidents.orders import Acceptance
+from monitor.policies.overrides import Acceptance
+from monitor.records.errors import TxmonError
 from monitor.store import Store
-from monitor.words import harmless, moment
+from monitor.text.words import harmless, moment
 
 
 @click.command("accept")

@@ -12,14 +12,14 @@ from monitor.channels.catalogue import open_channel
 from monitor.channels.settings import ChannelSettings
 from monitor.channels.trial import send_test_alert
 from monitor.cli.options import config_option, live_config, log_options, state_option
-from monitor.errors import TxmonError
 from monitor.formats.reader import Reader
 from monitor.pipeline import SERVER_KEY, summary
+from monitor.records.errors import TxmonError
 from monitor.sources.settings import FileSource, SourceSettings, StdinSource, check_together
 from monitor.sources.trial import sample_file, sample_kafka
 from monitor.store import Store
 from monitor.store.database import FILE_NAME
-from monitor.words import harmless, plural
+from monitor.text.words import harmless, plural
 
 REJECTS_SHOWN = 20
 
@@ -98,17 +98,17 @@ def _try_source(source: SourceSettings, config_only: bool) -> Iterator[str]:
     for reader, batches in zip(readers, samples, strict=True):
         servers.update(event.server for batch in batches for event in reader.read(batch))
         servers.update(event.server for event in reader.finish())
-    tallies = [reader.tally for reader in readers]
+    tallies = [reader.stats for reader in readers]
     yield from summary.describe_reading(tallies)
-    records = sum(tally.records for tally in tallies)
-    rejected = sum(sum(tally.rejected.values()) for tally in tallies)
+    records = sum(stats.records for stats in tallies)
+    rejected = sum(sum(stats.rejected.values()) for stats in tallies)
     if not servers or rejected > records / 2:
         diagnoses = filter(None, (reader.diagnosis() for reader in readers))
         raise TxmonError(next(diagnoses, "Most records cannot be read. Check the format."))
     yield f"Understood {1 - rejected / records:.1%} of the records."
     names = ", ".join(sorted(servers)[: summary.SERVERS_SHOWN])
     yield f"{plural(len(servers), 'server')}: {names}"
-    yield from summary.notes([reader for reader in readers if reader.tally.events])
+    yield from summary.notes([reader for reader in readers if reader.stats.events])
 
 
 def _try_channel(channel: ChannelSettings, send: bool) -> Iterator[str]:

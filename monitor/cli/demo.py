@@ -12,7 +12,7 @@ import click
 
 from monitor.demo.story import Story
 from monitor.demo.tour import Tour, say
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 
 HOST = "127.0.0.1"
 NEXT_STEPS = {

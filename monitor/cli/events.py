@@ -8,13 +8,13 @@ import click
 
 from monitor.cli.options import config_option, log_options, log_settings
 from monitor.config import load_config
-from monitor.errors import TxmonError
-from monitor.event import Event
 from monitor.formats.events import encoded
 from monitor.formats.reader import Reader
+from monitor.records.errors import TxmonError
+from monitor.records.event import Event
+from monitor.records.parse_stats import ParseStats
 from monitor.sources.replay import clear_progress, expand, read_batches
-from monitor.tally import Tally
-from monitor.words import harmless, plural
+from monitor.text.words import harmless, plural
 
 REJECTS_SHOWN = 5
 
@@ -39,10 +39,10 @@ def command(files: tuple[str, ...], config_path: Path | None, **flags: str | Non
             sys.stdout.buffer.write(encoded(events))
             sys.stdout.buffer.flush()
 
-    for line in _summary(reader.tally):
+    for line in _summary(reader.stats):
         click.echo(harmless(line), err=True)
     diagnosis = reader.diagnosis()
-    if diagnosis and not reader.tally.events:
+    if diagnosis and not reader.stats.events:
         raise TxmonError(diagnosis)
     for note in [diagnosis] if diagnosis else reader.blind_spots():
         click.echo(f"Note: {note}", err=True)
@@ -55,18 +55,18 @@ def _read(reader: Reader, files: Sequence[str]) -> Iterator[list[Event]]:
     yield reader.finish()
 
 
-def _summary(tally: Tally) -> Iterator[str]:
-    if not tally.records:
+def _summary(stats: ParseStats) -> Iterator[str]:
+    if not stats.records:
         return
-    matched = tally.records - sum(tally.rejected.values())
-    rate = matched * 1000 // tally.records / 10  # rounded down, so that 100% means all
-    events = ", ".join(plural(n, kind) for kind, n in tally.events.items())
+    matched = stats.records - sum(stats.rejected.values())
+    rate = matched * 1000 // stats.records / 10  # rounded down, so that 100% means all
+    events = ", ".join(plural(n, kind) for kind, n in stats.events.items())
     yield (
-        f"Format {tally.format or 'unknown'}: matched {matched:,} of {tally.records:,} records "
+        f"Format {stats.format or 'unknown'}: matched {matched:,} of {stats.records:,} records "
         f"({rate:g}%), giving {events or 'no events'}."
     )
-    for title, counts in (("Skipped", tally.skipped), ("Rejected", tally.rejected)):
+    for title, counts in (("Skipped", stats.skipped), ("Rejected", stats.rejected)):
         if counts:
             yield f"{title}: {', '.join(f'{n:,} {reason}' for reason, n in counts.items())}."
-    for reject in tally.rejects[-REJECTS_SHOWN:]:
+    for reject in stats.rejects[-REJECTS_SHOWN:]:
         yield f"  {reject.origin}:{reject.position}: {reject.reason}"

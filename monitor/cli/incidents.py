@@ -7,12 +7,12 @@ import click
 from msgspec import json
 from msgspec.structs import replace
 
-from monitor.alert import SEVERITIES, Alert, Severity, rank
 from monitor.cli.options import config_option, state_directory, state_option
-from monitor.errors import TxmonError
+from monitor.records.alert import SEVERITIES, Alert, Severity, rank
+from monitor.records.errors import TxmonError
 from monitor.store import Store
-from monitor.terminal import print_alert
-from monitor.words import harmless, moment
+from monitor.text.terminal import print_alert
+from monitor.text.words import harmless, moment
 
 
 @click.command("incidents")

@@ -10,8 +10,8 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from monitor.config import Config, load_config
-from monitor.errors import TxmonError
 from monitor.formats.settings import FormatSettings
+from monitor.records.errors import TxmonError
 from monitor.sources.settings import FileSource, SourceSettings, StdinSource
 
 Command = TypeVar("Command", bound=Callable[..., Any])

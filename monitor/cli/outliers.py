@@ -7,11 +7,11 @@ from pathlib import Path
 
 import click
 
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 from monitor.table.coordinates import Choices, Feature, encode, standardise
 from monitor.table.ranking import Finding, Method, Ranking
 from monitor.table.reader import Table, read_table
-from monitor.words import harmless
+from monitor.text.words import harmless
 
 METHODS = {"ihod": "iHOD", "hod": "HOD", "lof": "LOF", "plof": "PLOF", "grid": "grid-LOF"}
 FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)

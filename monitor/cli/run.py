@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from monitor.cli.options import config_option, live_config, log_options, state_option
 from monitor.config import Config
 from monitor.daemon import service
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 from monitor.sources.survey import Survey
 
 

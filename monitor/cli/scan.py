@@ -8,17 +8,17 @@ from pathlib import Path
 import click
 from msgspec import json
 
-from monitor.alert import Alert
 from monitor.cli.options import config_option, log_options, log_settings
 from monitor.config import load_config
-from monitor.errors import TxmonError
 from monitor.pipeline import MAX_SERVERS, Pipeline, summary
 from monitor.pipeline.scan import Scan
+from monitor.records.alert import Alert
+from monitor.records.errors import TxmonError
 from monitor.sources.logfile import GROWING_MINUTES
 from monitor.sources.replay import clear_progress, expand
 from monitor.store import Changes, Store
-from monitor.terminal import print_alert
-from monitor.words import harmless
+from monitor.text.terminal import print_alert
+from monitor.text.words import harmless
 
 _LEFT = (
     "Left {} and on for the next scan: no line feed ends it. If the file is complete, add one, "
@@ -111,16 +111,16 @@ def _say(lines: Iterable[str]) -> None:
 def _refuse_if_empty(pipeline: Pipeline, *, resumable: bool) -> None:
     """A piece of a longer log may well hold no event; a whole log that holds none is a mistake."""
     readers = [stream.reader for stream in pipeline.streams.values()]
-    if any(reader.tally.events for reader in readers):
+    if any(reader.stats.events for reader in readers):
         return
-    if resumable and not any(reader.tally.rejected for reader in readers):
+    if resumable and not any(reader.stats.rejected for reader in readers):
         return
-    _say(summary.describe_reading([reader.tally for reader in readers]))
+    _say(summary.describe_reading([reader.stats for reader in readers]))
     raise TxmonError(readers[0].diagnosis() or "The log holds no events.")
 
 
 def _notes(pipeline: Pipeline) -> list[str]:
-    readers = [stream.reader for stream in pipeline.streams.values() if stream.reader.tally.records]
+    readers = [stream.reader for stream in pipeline.streams.values() if stream.reader.stats.records]
     notes = summary.notes(readers)
     if pipeline.unwatched_events:
         notes.append(
@@ -131,7 +131,7 @@ def _notes(pipeline: Pipeline) -> list[str]:
 
 
 def _summarise(pipeline: Pipeline, incidents: Sequence[Alert]) -> None:
-    _say(summary.describe_reading([stream.reader.tally for stream in pipeline.streams.values()]))
+    _say(summary.describe_reading([stream.reader.stats for stream in pipeline.streams.values()]))
     _say(f"  {line}" for note in _notes(pipeline) for line in note.splitlines())
     _say(summary.describe_servers([it.detector.portrait() for it in pipeline.servers.values()]))
     _say(["", summary.describe_incidents(incidents)])
@@ -146,7 +146,7 @@ def _write_report(
         [server.detector.portrait() for server in pipeline.servers.values()],
         incidents,
         sources=files,
-        tallies=[stream.reader.tally for stream in pipeline.streams.values()],
+        tallies=[stream.reader.stats for stream in pipeline.streams.values()],
         notes=_notes(pipeline),
     )
     try:

@@ -9,11 +9,11 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import click
 
 from monitor.cli.options import config_option, state_directory, state_option
-from monitor.errors import TxmonError
-from monitor.incidents.matchers import FIELDS, check_matchers
-from monitor.incidents.orders import Silence, Window
+from monitor.policies.matchers import FIELDS, check_matchers
+from monitor.policies.overrides import Silence, Window
+from monitor.records.errors import TxmonError
 from monitor.store import Store
-from monitor.words import harmless, moment
+from monitor.text.words import harmless, moment
 
 DEFAULT_LENGTH = "2h"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}

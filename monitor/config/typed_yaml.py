@@ -16,7 +16,7 @@ import msgspec
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 
 MAX_BYTES = 1024 * 1024
 MAX_VALUES = 100_000  # aliases can make a small file stand for billions

@@ -14,7 +14,6 @@ from typing import Any
 from kafka import errors
 from msgspec.structs import replace
 
-from monitor.alert import Alert
 from monitor.daemon.keeper import Consignment, Keeper
 from monitor.daemon.noticeboard import (
     CLAIM_KEY,
@@ -25,8 +24,9 @@ from monitor.daemon.noticeboard import (
     notices_of,
 )
 from monitor.daemon.state_topic import StateTopic
-from monitor.errors import TxmonError
 from monitor.pipeline import SERVER_KEY, STREAM_KEY, servers_in
+from monitor.records.alert import Alert
+from monitor.records.errors import TxmonError
 from monitor.sources.kafka.connection import explain
 from monitor.sources.kafka.follower import KafkaFollower, offsets_of
 from monitor.sources.marks import BOOKMARK_KEY

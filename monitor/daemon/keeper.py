@@ -10,8 +10,8 @@ from collections.abc import Callable, Mapping
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from monitor.alert import Alert
-from monitor.errors import TxmonError
+from monitor.records.alert import Alert
+from monitor.records.errors import TxmonError
 from monitor.sources.source import Source
 from monitor.store import Changes, Store
 from monitor.store.outbox import Outbox

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from msgspec import json
 
 from monitor.config import LoggingSettings
-from monitor.words import harmless
+from monitor.text.words import harmless
 
 
 def _time(record: logging.LogRecord) -> str:

@@ -10,20 +10,20 @@ from queue import Empty, Queue, SimpleQueue
 
 from msgspec.structs import replace
 
-from monitor.alert import Alert
 from monitor.channels.dispatcher import Dispatcher
 from monitor.config import Config
 from monitor.daemon import notices
 from monitor.daemon.intake import Intake
 from monitor.daemon.keeper import Keeper
 from monitor.daemon.readings import Readings
-from monitor.errors import TxmonError
 from monitor.pipeline import SERVER_KEY, STREAM_KEY, Pipeline
-from monitor.portrait import Portrait
+from monitor.records.alert import Alert
+from monitor.records.errors import TxmonError
+from monitor.records.status import DaemonStatus
+from monitor.records.summary import ModelSummary
 from monitor.sources.marks import is_scan_stream
 from monitor.sources.source import Report, Source
 from monitor.store import Changes, Store
-from monitor.vitals import Vitals
 
 REPORTS_QUEUED = 8
 GATHER_SECONDS = 0.05  # a cycle visits every stream, so there is not one for each report
@@ -52,13 +52,13 @@ class Loop:
         self.sources = list(sources)  # those that have not ended
         self.reports: Queue[Report] = Queue(REPORTS_QUEUED)
         self.dispatcher = Dispatcher(config.channels, keeper.outbox, lambda: self._caught_up)
-        self.vitals = Vitals(started_at=time.time(), cycled_at=time.time())
+        self.vitals = DaemonStatus(started_at=time.time(), cycled_at=time.time())
         self._store = store
         self._keeper = keeper
         self._readings = Readings()
         self._notified: Counter[str] = Counter()
         self._incidents: dict[str, Alert] = {}  # the daemon's own, until they are saved
-        self._sitters: SimpleQueue[tuple[str, Future[Portrait | None]]] = SimpleQueue()
+        self._sitters: SimpleQueue[tuple[str, Future[ModelSummary | None]]] = SimpleQueue()
         self._checkpoint_seconds = 0.0
         self._checkpointed = time.monotonic()
         self._alerted = False  # since the last checkpoint
@@ -109,7 +109,7 @@ class Loop:
     def diagnosis(self) -> str | None:
         """Why nothing has been judged, if so."""
         readers = [stream.reader for stream in self._pipeline.streams.values()]
-        if any(reader.tally.events for reader in readers):
+        if any(reader.stats.events for reader in readers):
             return None
         return next(filter(None, (reader.diagnosis() for reader in readers)), None)
 
@@ -134,9 +134,9 @@ class Loop:
         self._pipeline.configure(config.detection)
         self.config = config
 
-    def portrait(self, server: str) -> Portrait | None:
+    def portrait(self, server: str) -> ModelSummary | None:
         """For other threads: asks the loop, and gives up if it is busy for long."""
-        portrait: Future[Portrait | None] = Future()
+        portrait: Future[ModelSummary | None] = Future()
         self._sitters.put((server, portrait))
         with suppress(TimeoutError):
             return portrait.result(PORTRAIT_SECONDS)

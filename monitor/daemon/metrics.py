@@ -10,10 +10,10 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from monitor.alert import SEVERITIES
-from monitor.event import Kind
-from monitor.portrait import SCORE_BOUNDS, Progress
-from monitor.vitals import ChannelVitals, Vitals
+from monitor.records.alert import SEVERITIES
+from monitor.records.event import Kind
+from monitor.records.status import ChannelStatus, DaemonStatus
+from monitor.records.summary import SCORE_BOUNDS, Progress
 
 MAX_SERVERS = 100  # with series of their own; server names may come from the log
 
@@ -23,7 +23,7 @@ COMMON_REJECTS = ("malformed", "too_long")
 Series = Mapping[tuple[str, ...], float | None]
 
 
-def build_registry(vitals: Callable[[], Vitals]) -> CollectorRegistry:
+def build_registry(vitals: Callable[[], DaemonStatus]) -> CollectorRegistry:
     registry = CollectorRegistry()
     registry.register(_VitalsCollector(vitals))
     ProcessCollector(registry=registry)
@@ -31,7 +31,7 @@ def build_registry(vitals: Callable[[], Vitals]) -> CollectorRegistry:
 
 
 class _VitalsCollector(Collector):
-    def __init__(self, vitals: Callable[[], Vitals]) -> None:
+    def __init__(self, vitals: Callable[[], DaemonStatus]) -> None:
         self._vitals = vitals
         self._version = version("txmon")
 
@@ -46,7 +46,7 @@ class _VitalsCollector(Collector):
         yield from _channels(vitals.channels)
 
 
-def _process(vitals: Vitals) -> Iterator[Metric]:
+def _process(vitals: DaemonStatus) -> Iterator[Metric]:
     yield _single("ready", "1 once state is loaded and the sources are attached.", vitals.ready)
     yield _single("troubles", "Things that are wrong now; the log says what.", len(vitals.trouble))
     yield _single("cycle_timestamp_seconds", "When the main loop last ran.", vitals.cycled_at)
@@ -60,7 +60,7 @@ def _process(vitals: Vitals) -> Iterator[Metric]:
     yield _single("refit_duration_seconds", "How long the last refit took.", vitals.refit_seconds)
 
 
-def _input(vitals: Vitals) -> Iterator[Metric]:
+def _input(vitals: DaemonStatus) -> Iterator[Metric]:
     yield _single("records_total", "Lines and messages read.", vitals.records)
     events = _counts(vitals.events, get_args(Kind))
     yield _family("events_total", "Events parsed from the records.", events, "kind")
@@ -100,7 +100,7 @@ def _scores(servers: tuple[Progress, ...]) -> Metric:
     )
 
 
-def _incidents(vitals: Vitals) -> Iterator[Metric]:
+def _incidents(vitals: DaemonStatus) -> Iterator[Metric]:
     open_now: Series = {
         (server.server, severity): server.open_incidents.get(severity, 0)
         for server in vitals.servers[:MAX_SERVERS]
@@ -113,8 +113,8 @@ def _incidents(vitals: Vitals) -> Iterator[Metric]:
     yield _family("incidents_suppressed_total", "Incidents not sent.", _counts(reasons), "reason")
 
 
-def _channels(channels: tuple[ChannelVitals, ...]) -> Iterator[Metric]:
-    def each(name: str, text: str, value: Callable[[ChannelVitals], float | None]) -> Metric:
+def _channels(channels: tuple[ChannelStatus, ...]) -> Iterator[Metric]:
+    def each(name: str, text: str, value: Callable[[ChannelStatus], float | None]) -> Metric:
         return _family(name, text, {(c.name,): value(c) for c in channels}, "channel")
 
     yield each("outbox_alerts", "Alerts waiting for delivery.", lambda c: c.waiting)

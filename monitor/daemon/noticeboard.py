@@ -10,13 +10,13 @@ from collections.abc import Callable, Collection, Mapping
 from kafka import errors
 from msgspec import Struct, json
 
-from monitor.alert import Alert
 from monitor.daemon.keeper import RETRY_SECONDS
 from monitor.daemon.state_topic import NOTICES, READ_SECONDS, StateTopic
-from monitor.errors import TxmonError
+from monitor.records.alert import Alert
+from monitor.records.errors import TxmonError
 from monitor.sources.kafka.connection import explain
 from monitor.sources.settings import KafkaConnection
-from monitor.store import Changes, OrderRecord, Store
+from monitor.store import Changes, OverrideRecord, Store
 
 CLAIM_KEY, INCIDENT_KEY, ORDER_KEY = "claim/", "incident/", "order/"
 
@@ -42,9 +42,9 @@ class Noticeboard:
         self._up_to_date = False
         self._mutex = threading.Lock()
         self._claims: dict[str, dict[str, Claim]] = {}  # by server and worker
-        self._orders: dict[str, OrderRecord] = {}
+        self._orders: dict[str, OverrideRecord] = {}
         self._unstored_incidents: dict[str, Alert] = {}
-        self._unstored_orders: list[OrderRecord] = []
+        self._unstored_orders: list[OverrideRecord] = []
 
     def follow(self, stopping: threading.Event) -> None:
         """The body of a thread."""
@@ -89,7 +89,7 @@ class Noticeboard:
                 > 1
             )
 
-    def unshared_orders(self) -> dict[str, OrderRecord]:
+    def unshared_orders(self) -> dict[str, OverrideRecord]:
         """Those given on this worker that the topic lacks."""
         if not self._up_to_date:
             return {}
@@ -106,7 +106,7 @@ class Noticeboard:
             if value and key.startswith(INCIDENT_KEY):
                 self._unstored_incidents[name] = json.decode(value, type=Alert)
             elif value and key.startswith(ORDER_KEY):
-                self._orders[name] = json.decode(value, type=OrderRecord)
+                self._orders[name] = json.decode(value, type=OverrideRecord)
                 self._unstored_orders.append(self._orders[name])
             elif value and key.startswith(CLAIM_KEY):
                 self._note(name, json.decode(value, type=Claim))

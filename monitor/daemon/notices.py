@@ -5,11 +5,11 @@ from hashlib import blake2s
 
 from msgspec.structs import replace
 
-from monitor.alert import Alert, Evidence
 from monitor.incidents.case import RESOLVED_AFTER
 from monitor.pipeline import Server
+from monitor.records.alert import Alert, Evidence
 from monitor.sources.source import Gap
-from monitor.words import utc
+from monitor.text.words import utc
 
 GAP = "gap"
 

@@ -1,12 +1,12 @@
-"""The pipeline's counters as `Vitals`, and what is worth a line in the log as they change."""
+"""The pipeline's counters as `DaemonStatus`, and what is worth a line in the log as they change."""
 
 import logging
 import re
 import time
 
 from monitor.pipeline import MAX_SERVERS, Pipeline
-from monitor.tally import Tally, total_of
-from monitor.vitals import Vitals
+from monitor.records.parse_stats import ParseStats, total_of
+from monitor.records.status import DaemonStatus
 
 # A log may begin with a few lines that hold no statement. That is no reason to doubt it.
 RECORDS_TO_JUDGE_BY = 50
@@ -24,7 +24,7 @@ def _gist(words: str) -> str:
 
 class Readings:
     def __init__(self) -> None:
-        self._retired = Tally()
+        self._retired = ParseStats()
         self._retired_late = 0
         self._remarks: set[str] = set()
         self._remark_at = 0.0
@@ -35,16 +35,16 @@ class Readings:
         self._retired = self._tally(pipeline)
         self._retired_late += pipeline.late_events
 
-    def vitals(self, pipeline: Pipeline, started_at: float) -> Vitals:
-        tally = self._tally(pipeline)
+    def vitals(self, pipeline: Pipeline, started_at: float) -> DaemonStatus:
+        stats = self._tally(pipeline)
         detectors = [server.detector for server in pipeline.servers.values()]
-        return Vitals(
+        return DaemonStatus(
             started_at=started_at,
             cycled_at=time.time(),
-            records=tally.records,
-            events=dict(tally.events),
-            skipped=dict(tally.skipped),
-            rejected=dict(tally.rejected),
+            records=stats.records,
+            events=dict(stats.events),
+            skipped=dict(stats.skipped),
+            rejected=dict(stats.rejected),
             late_events=self._retired_late + pipeline.late_events,
             refit_seconds=max((detector.refit_seconds for detector in detectors), default=0.0),
             servers=tuple(detector.progress() for detector in detectors),
@@ -53,12 +53,12 @@ class Readings:
     def troubles(self, pipeline: Pipeline) -> list[str]:
         troubles = []
         for stream in pipeline.streams.values():
-            tally = stream.reader.tally
-            if tally.records >= RECORDS_TO_JUDGE_BY or (
-                tally.records and stream.quiet > SECONDS_TO_JUDGE_BY and not stream.servers
+            stats = stream.reader.stats
+            if stats.records >= RECORDS_TO_JUDGE_BY or (
+                stats.records and stream.quiet > SECONDS_TO_JUDGE_BY and not stream.servers
             ):
                 # Beside streams that work, one of heartbeats alone is no trouble.
-                harmless = pipeline.servers and not tally.events and not tally.rejected
+                harmless = pipeline.servers and not stats.events and not stats.rejected
                 if not (harmless and len(pipeline.streams) > 1):
                     troubles.append(stream.reader.diagnosis())
         if pipeline.unwatched_events:
@@ -68,7 +68,7 @@ class Readings:
             )
         return list({_gist(words): words for words in troubles if words}.values())
 
-    def log_changes(self, before: Vitals, after: Vitals, pipeline: Pipeline) -> None:
+    def log_changes(self, before: DaemonStatus, after: DaemonStatus, pipeline: Pipeline) -> None:
         known = set(map(_gist, before.trouble))
         for words in after.trouble:
             if _gist(words) not in known:
@@ -88,12 +88,12 @@ class Readings:
             self._remark_at = now + REMARK_SECONDS
             self._remark(after, pipeline)
 
-    def _remark(self, vitals: Vitals, pipeline: Pipeline) -> None:
+    def _remark(self, vitals: DaemonStatus, pipeline: Pipeline) -> None:
         remarks = []
         for stream in pipeline.streams.values():
-            if (tally := stream.reader.tally).events:
-                remarks.append(f"Reading {tally.format} records.")
-            if tally.records >= 10 * RECORDS_TO_JUDGE_BY:
+            if (stats := stream.reader.stats).events:
+                remarks.append(f"Reading {stats.format} records.")
+            if stats.records >= 10 * RECORDS_TO_JUDGE_BY:
                 remarks += stream.reader.blind_spots()
         for progress in vitals.servers:
             judged = [aspect.name for aspect in progress.aspects if aspect.progress >= 1]
@@ -104,8 +104,8 @@ class Readings:
                 self._remarks.add(remark)
                 log.info("%s", remark)
 
-    def _tally(self, pipeline: Pipeline) -> Tally:
-        total = total_of([self._retired, *(it.reader.tally for it in pipeline.streams.values())])
+    def _tally(self, pipeline: Pipeline) -> ParseStats:
+        total = total_of([self._retired, *(it.reader.stats for it in pipeline.streams.values())])
         if pipeline.unwatched_events:
             total.skip("too_many_servers", pipeline.unwatched_events)
         return total

@@ -15,7 +15,7 @@ from monitor.daemon import logs, systemd
 from monitor.daemon.keeper import Keeper
 from monitor.daemon.loop import Loop
 from monitor.daemon.metrics import build_registry
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 from monitor.sources.follow import FileFollower
 from monitor.sources.settings import FileSource, KafkaSource, SourceSettings, check_together
 from monitor.sources.source import Source

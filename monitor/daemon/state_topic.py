@@ -14,7 +14,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType
 from msgspec import DecodeError, Struct, msgpack
 
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 from monitor.sources.kafka.connection import commits_of, connect
 from monitor.sources.settings import KafkaSource
 

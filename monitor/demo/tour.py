@@ -7,19 +7,19 @@ from pathlib import Path
 
 import click
 
-from monitor.alert import Alert
 from monitor.demo.shop import DAY
 from monitor.demo.story import QUIET_DAYS, SERVER, Scene, Story
 from monitor.features.settings import DetectionSettings
 from monitor.pipeline import Pipeline
 from monitor.pipeline.scan import Scan
 from monitor.pipeline.summary import describe_incidents
-from monitor.portrait import Progress
+from monitor.records.alert import Alert
+from monitor.records.summary import Progress
 from monitor.sources.settings import FileSource
 from monitor.store import Changes, Store
-from monitor.terminal import print_alert, wants_colour
+from monitor.text.terminal import print_alert, wants_colour
+from monitor.text.words import plural
 from monitor.web.wording import brief
-from monitor.words import plural
 
 # Seconds for which a terminal rests on each thing.
 DAY_PAUSE, CAPTION_PAUSE, ALERT_PAUSE = 0.4, 0.5, 1.4

@@ -5,8 +5,8 @@ from math import inf
 from msgspec import Struct
 from msgspec.structs import replace
 
-from monitor.event import Event
 from monitor.features.habits.calendar import HOUR
+from monitor.records.event import Event
 
 LONGEST_STEP = 2 * HOUR
 

@@ -6,23 +6,24 @@ from time import thread_time
 
 import msgspec
 
-from monitor.alert import Alert
 from monitor.detector.clock import LONGEST_STEP
 from monitor.detector.examiner import Examiner, Seat
 from monitor.detector.portrayal import portrait_of, progress_of
 from monitor.detector.state import State, decode_state
 from monitor.detector.triage import Triage
-from monitor.event import Event
 from monitor.features.aspects import absence
 from monitor.features.aspects.fields import Fields
 from monitor.features.finding import WARNING, Finding, vector_of
 from monitor.features.form import Form, form_of
 from monitor.features.habits.calendar import DAY, HOUR, WEEK
+from monitor.features.names import account_name
 from monitor.features.scorer import GridScorer, Scorer
 from monitor.features.settings import DetectionSettings
 from monitor.incidents.desk import Desk
-from monitor.incidents.orders import Order, Silence
-from monitor.portrait import Portrait, Progress
+from monitor.policies.overrides import Override, Silence
+from monitor.records.alert import Alert
+from monitor.records.event import Event
+from monitor.records.summary import ModelSummary, Progress
 
 OCCASIONS_A_REFIT = 6
 MASS_HALF_LIFE = 2 * WEEK
@@ -95,7 +96,7 @@ class Detector:
         self._desk.close_all(self._state.last_time or 0.0)
         return self._notifications()
 
-    def obey(self, orders: Sequence[Order]) -> list[Alert]:
+    def obey(self, orders: Sequence[Override]) -> list[Alert]:
         """Take the operator's current orders, in place of the earlier ones."""
         ours = [o for o in orders if isinstance(o, Silence) or o.server == self.server]
         if ours != self._state.orders:
@@ -109,6 +110,21 @@ class Detector:
         """The latest view of each incident that has changed, the suppressed ones included."""
         return self._desk.take_updates()
 
+    def take_evidence(self) -> list[tuple[str, Event]]:
+        """The events that have joined an incident since the last call, each with its id."""
+        evidence, self._desk.evidence = self._desk.evidence, []
+        return evidence
+
+    def is_person(self, user: str) -> bool:
+        """Whether the account often does new things, as people do and applications do not."""
+        account = self._memory.accounts.get(account_name(user))
+        return account is not None and account.exploratory
+
+    def forget(self, user: str) -> bool:
+        """Drop what was learned of an account. Returns whether there was anything."""
+        self._examiner.seats.clear()
+        return self._memory.accounts.pop(account_name(user), None) is not None
+
     def progress(self) -> Progress:
         state = self._state
         return progress_of(
@@ -121,7 +137,7 @@ class Detector:
             state.last_time,
         )
 
-    def portrait(self) -> Portrait:
+    def portrait(self) -> ModelSummary:
         return portrait_of(self.progress(), self._memory, self._state.journal, self._scorer.cells())
 
     def snapshot(self) -> bytes:

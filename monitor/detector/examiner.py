@@ -5,7 +5,6 @@ from msgspec.structs import replace
 
 from monitor.detector.hindsight import Hindsight
 from monitor.detector.triage import Triage, Verdict
-from monitor.event import Event
 from monitor.features.aspects import absence
 from monitor.features.aspects.conduct import judge_conduct, learn_conduct
 from monitor.features.aspects.deeds import is_backfill, note_schema_change
@@ -23,10 +22,11 @@ from monitor.features.habits.account import SAMPLES_NEEDED, Account, Habit
 from monitor.features.habits.calendar import DAY
 from monitor.features.habits.memory import Memory
 from monitor.features.names import account_name
-from monitor.incidents.orders import Silence
+from monitor.policies.overrides import Silence
+from monitor.records.event import Event
 
 UNNAMED = "someone"  # the account of events whose log names no user
-MOST_SEATS = 20_000
+MAX_SEATS = 20_000
 _ORIGIN = {"account", "network", "application", "hour", "login"}
 _CONDUCT = {"table", "effect"}
 
@@ -63,7 +63,7 @@ class Examiner(Struct, gc=False):
                 if not look.account.knows("host", event.client or ""):
                     self.hindsight.witness(look)
                 learn_origin(look)
-            if not verdict.watched & _ORIGIN and len(self.seats) < MOST_SEATS:
+            if not verdict.watched & _ORIGIN and len(self.seats) < MAX_SEATS:
                 self.seats[seat] = look.account
         return look.account
 

@@ -12,7 +12,6 @@ from operator import attrgetter
 from msgspec import Struct
 
 from monitor.detector.triage import Triage
-from monitor.event import Event
 from monitor.features.aspects.conduct import judge_conduct
 from monitor.features.aspects.look import Look
 from monitor.features.aspects.origin import judge_origin
@@ -20,11 +19,12 @@ from monitor.features.finding import FAINT, Finding
 from monitor.features.form import form_of
 from monitor.features.habits.account import Account
 from monitor.features.habits.calendar import DAY, HOUR
+from monitor.records.event import Event
 
 UNQUESTIONED_FOR = 2 * DAY
 REVIEWED_AFTER = 2 * DAY + 2 * HOUR  # by when a nightly job has come round twice
-MOST_VISITS = 300
-MOST_EVENTS = 6
+MAX_VISITS = 300
+MAX_EVENTS = 6
 _GRAVITY = attrgetter("gravity")
 
 
@@ -52,13 +52,13 @@ class Hindsight(Struct):
         name = _visit_name(age, account)
         visit = self.visits.get(name) or self.visits.setdefault(name, Visit(account, age))
         gravity = sum(map(_GRAVITY, form.effects)) + form.writes + bool(form.tables)
-        if len(visit.events) >= MOST_EVENTS and gravity <= visit.events[-1][0]:
+        if len(visit.events) >= MAX_EVENTS and gravity <= visit.events[-1][0]:
             return
         insort(visit.events, (gravity, look.event), key=lambda kept: -kept[0])
-        del visit.events[MOST_EVENTS:]
-        if len(self.visits) > MOST_VISITS:
+        del visit.events[MAX_EVENTS:]
+        if len(self.visits) > MAX_VISITS:
             ranked = sorted(self.visits.items(), key=lambda item: -item[1].events[0][0])
-            self.visits = dict(ranked[: MOST_VISITS * 3 // 4])
+            self.visits = dict(ranked[: MAX_VISITS * 3 // 4])
 
     def review(self, triage: Triage) -> Iterator[Suspect]:
         """The visits now due that look wrong today, and that nobody was told of at the time."""

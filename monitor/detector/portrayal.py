@@ -9,11 +9,11 @@ from monitor.features.habits.account import Account
 from monitor.features.habits.calendar import DAY
 from monitor.features.habits.memory import WARM_UP_EVENTS, WARM_UP_SECONDS, Memory
 from monitor.incidents.desk import Files
-from monitor.portrait import Aspect, Cell, Habits, Portrait, Progress
-from monitor.words import span
+from monitor.records.summary import AccountSummary, Aspect, Cell, ModelSummary, Progress
+from monitor.text.words import span
 
-MOST_ACCOUNTS = 200
-MOST_VALUES = 12
+MAX_ACCOUNTS = 200
+MAX_VALUES = 12
 # How much log each aspect needs, and whether a log of slow statements alone can show it.
 _ASPECTS = (
     ("statements and origins", 0.0, True),
@@ -56,11 +56,11 @@ def progress_of(
 
 def portrait_of(
     progress: Progress, memory: Memory, journal: Journal, cells: tuple[Cell, ...]
-) -> Portrait:
+) -> ModelSummary:
     calendar = memory.calendar
-    busiest = nlargest(MOST_ACCOUNTS, memory.accounts.values(), key=lambda a: a.events)
+    busiest = nlargest(MAX_ACCOUNTS, memory.accounts.values(), key=lambda a: a.events)
     current = [journal.current(calendar.opened, calendar.closes, memory.events)]
-    return Portrait(
+    return ModelSummary(
         progress=progress,
         habits=tuple(map(_habits, busiest)),
         timeline=tuple(journal.timeline + current * bool(calendar.occasion)),
@@ -84,14 +84,14 @@ def _aspect(memory: Memory, name: str, needed: float, in_partial_log: bool) -> A
     return Aspect(name, calendar.age / WARM_UP_SECONDS, "a few more seconds of activity")
 
 
-def _habits(account: Account) -> Habits:
+def _habits(account: Account) -> AccountSummary:
     def weights(aspect: str) -> dict[str, float]:
-        usual = account.usual(aspect, MOST_VALUES)
+        usual = account.usual(aspect, MAX_VALUES)
         return {value: account.known[aspect].values[value].occasions for value in usual}
 
-    runs = dict.fromkeys(account.usual("shape", MOST_VALUES), 1)
+    runs = dict.fromkeys(account.usual("shape", MAX_VALUES), 1)
     runs |= {s: habit.events for s, habit in account.habits.items() if account.knows("shape", s)}
-    return Habits(
+    return AccountSummary(
         account=account.name,
         events=account.events,
         first_time=account.first_time,
@@ -101,5 +101,5 @@ def _habits(account: Account) -> Habits:
         networks=weights("network"),
         applications=weights("application"),
         tables=weights("table"),
-        shapes=dict(nlargest(MOST_VALUES, runs.items(), key=lambda run: run[1])),
+        shapes=dict(nlargest(MAX_VALUES, runs.items(), key=lambda run: run[1])),
     )

@@ -9,12 +9,12 @@ from monitor.detector.clock import Clock
 from monitor.detector.examiner import Seat
 from monitor.detector.hindsight import Hindsight
 from monitor.detector.journal import Journal
-from monitor.errors import TxmonError
 from monitor.features.aspects.logins import Logins
 from monitor.features.habits.memory import Memory
 from monitor.features.transactions import Transactions
 from monitor.incidents.desk import Files
-from monitor.incidents.orders import Order
+from monitor.policies.overrides import Override
+from monitor.records.errors import TxmonError
 
 STATE_VERSION = 1
 
@@ -32,7 +32,7 @@ class State(Struct, gc=False):
     hindsight: Hindsight = field(default_factory=Hindsight)
     files: Files = field(default_factory=Files)
     journal: Journal = field(default_factory=Journal)
-    orders: list[Order] = []
+    orders: list[Override] = []
     check_absences_at: float = inf
     refitted_age: float = 0.0
     last_time: float | None = None  # of the latest event judged

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from monitor.detector.journal import Journal
-from monitor.event import Event
 from monitor.features.finding import FAINT, MILD, Finding, magnitude, vector_of
 from monitor.features.form import table_name
 from monitor.features.habits.memory import Memory
 from monitor.incidents.acceptance import Accepted
 from monitor.incidents.desk import Desk
-from monitor.incidents.matchers import names_table
-from monitor.incidents.orders import Acceptance, Order, Silence
+from monitor.policies.matchers import names_table
+from monitor.policies.overrides import Acceptance, Override, Silence
+from monitor.records.event import Event
 
 # Something strange that has led to no alert in this many events is left in peace for the occasion.
 BENEFIT_OF_DOUBT = 200
@@ -32,7 +32,7 @@ class Triage:
         self.accepted = Accepted()
         self.silences: list[Silence] = []
 
-    def obey(self, orders: Sequence[Order]) -> None:
+    def obey(self, orders: Sequence[Override]) -> None:
         self.silences = [order for order in orders if isinstance(order, Silence)]
         self.accepted = Accepted(
             phrase for order in orders if isinstance(order, Acceptance) for phrase in order.scope

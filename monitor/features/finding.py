@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from monitor.alert import Evidence
+from monitor.records.alert import Evidence
 
 # Every score is on one scale. A finding's strength is the score that it would earn alone.
 FAINT = 1.0
@@ -23,7 +23,7 @@ DIMENSIONS = CONTEXT + CONDUCT + APART
 MILD = ("shape", "host")
 # Distinct findings of one aspect add up as a p-norm; of the rest, only the strongest counts.
 _POWERS = {"error": 2.0, "field": 2.0, "effect": 3.0, "table": 3.0, "rows": 3.0}
-_MOST_GAIN = {"error": 2.5}
+_MAX_GAIN = {"error": 2.5}
 
 PERFORMANCE = ("performance",)  # slowness has shared causes, so it makes one incident
 SILENCE = ("silence",)  # and so do accounts that stop together
@@ -91,4 +91,4 @@ def _together(aspect: str, strengths: list[float]) -> float:
     if power is None:
         return strongest
     total: float = sum([strength**power for strength in strengths]) ** (1 / power)
-    return min(total, strongest * _MOST_GAIN.get(aspect, 1.6))
+    return min(total, strongest * _MAX_GAIN.get(aspect, 1.6))

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from monitor.event import Kind
 from monitor.features.effects import DESTRUCTION, Effect, effects_of
 from monitor.features.names import LONGEST_NAME, without_serials
+from monitor.records.event import Kind
 
-MOST_TABLES = 16
+MAX_TABLES = 16
 LONGEST_TEXT = 4000
 READ, INSERT, UPDATE, DELETE = "read", "insert into", "update", "delete from"
 ROW_VERBS = {
@@ -67,7 +67,7 @@ class Form(Struct, frozen=True, gc=False):
 def form_of(kind: Kind, shape: str | None, operation: str | None, tables: tuple[str, ...]) -> Form:
     if kind == "login":
         return Form("login", (), (), trivial=True)
-    names, bare, folded, schemas, schema = _targets(tables[:MOST_TABLES])
+    names, bare, folded, schemas, schema = _targets(tables[:MAX_TABLES])
     text = (shape or f"{operation or 'event'} {', '.join(names)}").lower()
     text = text[:LONGEST_TEXT].replace('"', "").replace("`", "").rstrip("; ")
     is_sql = shape is not None and not (kind == "change" and operation in ROW_VERBS)

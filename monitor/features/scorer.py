@@ -6,11 +6,11 @@ from typing import Protocol
 
 from monitor.features.finding import DIMENSIONS, INFO, Vector, magnitude
 from monitor.outliers.maintained import MaintainedGrid
-from monitor.portrait import Cell
+from monitor.records.summary import Cell
 
 WIDTH = 0.5
 # However common a kind of surprise is here, it keeps this share of its magnitude.
-LEAST_SHARE = 0.7
+MIN_SHARE = 0.7
 # Shares of the mass, nearly all of which is routine. A dozen like surprises make a crowd.
 NEIGHBOURHOOD = 0.003
 PEELED = 0.005
@@ -61,7 +61,7 @@ class GridScorer:
             return size
         # Grid-LOF gives 1 inside a crowd of cells, and 2 about a cell's width outside one.
         outlierness = float(self.grid.score([vector])[0])
-        return size * min(1.0, max(LEAST_SHARE, 1 - (2 - outlierness) * (1 - LEAST_SHARE)))
+        return size * min(1.0, max(MIN_SHARE, 1 - (2 - outlierness) * (1 - MIN_SHARE)))
 
     def learn(self, vectors: Sequence[Vector], routine: int) -> None:
         self._waiting += [ROUTINE, *vectors]

@@ -8,14 +8,14 @@ from math import inf
 from msgspec import Struct
 from msgspec.structs import replace
 
-from monitor.event import Event
-from monitor.features.form import MOST_TABLES, ROW_VERBS, table_name
+from monitor.features.form import MAX_TABLES, ROW_VERBS, table_name
+from monitor.records.event import Event
 
 LINGER = 1.0  # seconds after its last row that a transaction is taken to be whole
 LARGE = 100  # rows
-MOST_PARTS = 1_000
-MOST_OPEN = 10_000
-MOST_COLUMNS = 64
+MAX_PARTS = 1_000
+MAX_OPEN = 10_000
+MAX_COLUMNS = 64
 
 
 class Transaction(Struct, array_like=True, gc=False):
@@ -55,7 +55,7 @@ class Transactions(Struct):
         released: list[Event] = []
         while self.open:
             name = next(iter(self.open))
-            if -LINGER < now - self.open[name].last_time < LINGER and len(self.open) < MOST_OPEN:
+            if -LINGER < now - self.open[name].last_time < LINGER and len(self.open) < MAX_OPEN:
                 break
             parts = self.open.pop(name).parts
             tables = _tables_of(parts.values()) if len(parts) > 1 else ()
@@ -82,14 +82,14 @@ class Transactions(Struct):
         key = f"{row.operation} {row.tables[0]}"
         part = transaction.parts.get(key)
         if part is None:
-            if len(transaction.parts) >= MOST_PARTS:
+            if len(transaction.parts) >= MAX_PARTS:
                 transaction.last_time = -inf  # close it, and let the rest count as another
                 self.open = OrderedDict({name: self.open.pop(name), **self.open})
             transaction.parts[key] = replace(row, rows=1)
             return
         part.time, part.rows = row.time, (part.rows or 0) + 1
         if row.columns != part.columns:
-            part.columns = tuple(sorted({*part.columns, *row.columns})[:MOST_COLUMNS])
+            part.columns = tuple(sorted({*part.columns, *row.columns})[:MAX_COLUMNS])
         if row.numbers and part.numbers:
             part.numbers = part.numbers | {
                 column: max(value, part.numbers.get(column, value), key=abs)
@@ -98,7 +98,7 @@ class Transactions(Struct):
 
 
 def _tables_of(parts: Iterable[Event]) -> tuple[str, ...]:
-    return tuple(sorted({table_name(part.tables[0]) for part in parts})[:MOST_TABLES])
+    return tuple(sorted({table_name(part.tables[0]) for part in parts})[:MAX_TABLES])
 
 
 @lru_cache(maxsize=1024)

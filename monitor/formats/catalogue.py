@@ -4,8 +4,8 @@ import functools
 import pkgutil
 from difflib import get_close_matches
 
-from monitor.errors import TxmonError
 from monitor.formats.parser import Parser
+from monitor.records.errors import TxmonError
 
 FORMATS = {
     "postgres-jsonlog": "postgres.jsonlog:Jsonlog",

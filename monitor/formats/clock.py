@@ -5,7 +5,7 @@ import time
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 
 _HOURS_EAST = {
     **dict.fromkeys(("Z", "UTC", "UCT", "GMT", "WET"), 0),

@@ -8,11 +8,11 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import astuple
 
-from monitor.batch import Batch
-from monitor.event import MAX_ROWS, ErrorClass, Event, Kind
 from monitor.formats.jsonlines import UNREADABLE, decoded
 from monitor.formats.parser import MAX_NAME, Context, Parser
 from monitor.formats.quoting import in_any_dialect
+from monitor.records.batch import Batch
+from monitor.records.event import MAX_ROWS, ErrorClass, Event, Kind
 from monitor.sql import POSTGRES
 from monitor.sql.meaning import MAX_TABLES
 from monitor.sql.shape import without_misquoted_values
@@ -61,7 +61,7 @@ _LAST_TIME = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 def encoded(events: Iterable[Event]) -> bytes:
     """JSON Lines, with times in ISO 8601."""
-    lines = [_Line(*astuple(event)) for event in events]
+    lines = [_Line(*astuple(event)[: len(_Line.__struct_fields__)]) for event in events]
     for line in lines:
         assert not isinstance(line.time, datetime)
         line.time = datetime.fromtimestamp(min(max(line.time, 0), _LAST_TIME), UTC)

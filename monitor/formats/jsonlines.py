@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import msgspec
 
-from monitor.batch import Batch
 from monitor.formats.parser import Context
+from monitor.records.batch import Batch
 
 T = TypeVar("T")
 
@@ -31,6 +31,6 @@ def decoded(
             yield position, decoder.decode(record.decode(errors="replace"))
         except UNREADABLE:
             if record.isspace():
-                context.tally.skip("blank")
+                context.stats.skip("blank")
             else:
                 context.reject(position)

@@ -6,10 +6,10 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
-from monitor.batch import Batch
-from monitor.event import Event
 from monitor.formats.jsonlines import UNREADABLE
 from monitor.formats.parser import Context, Parser
+from monitor.records.batch import Batch
+from monitor.records.event import Event
 
 MAX_OBJECT_BYTES = 64 * 1024 * 1024
 
@@ -123,7 +123,7 @@ class JsonStream(Parser):
         objects, gaps = _objects(text)
         stray = [_NULL_ELEMENT.sub(b"", gap).strip(_PUNCTUATION) for gap in gaps]
         if stray[-1] == b"null" or (self.keyed and _TOMBSTONE.search(stray[-1])):
-            self.context.tally.skip("tombstone")
+            self.context.stats.skip("tombstone")
             return []
         if self.keyed and len(objects) == 2 and gaps[1] and b"," not in gaps[1]:
             del objects[0], stray[:2]  # the key, and what sets it off
@@ -133,9 +133,9 @@ class JsonStream(Parser):
             self.context.reject(self._opened_at)
             return []
         if objects:
-            self.context.tally.records += len(objects) - 1  # an array on one line is many
+            self.context.stats.records += len(objects) - 1  # an array on one line is many
         else:
-            self.context.tally.skip("blank")
+            self.context.stats.skip("blank")
         return [event for one in objects for event in self._parse_or_reject(one)]
 
     def _parse_or_reject(self, text: bytes) -> list[Event]:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import ClassVar, Protocol
 
-from monitor.batch import Batch
-from monitor.event import Event
 from monitor.formats.clock import Clock, UnknownZoneError
 from monitor.formats.settings import DEFAULT_SERVER, FormatSettings
-from monitor.tally import Tally
+from monitor.records.batch import Batch
+from monitor.records.event import Event
+from monitor.records.parse_stats import ParseStats
 
 # One message may hold many lines, so parsers see position * LINES_PER_RECORD + line.
 LINES_PER_RECORD = 1 << 22
@@ -17,11 +17,13 @@ MAX_NAME = 200
 class Context:
     """A parser's surroundings."""
 
-    def __init__(self, settings: FormatSettings, server: str, tally: Tally | None = None) -> None:
+    def __init__(
+        self, settings: FormatSettings, server: str, stats: ParseStats | None = None
+    ) -> None:
         self.settings = settings
         self.server = server
         self.unnamed = server == DEFAULT_SERVER
-        self.tally = tally or Tally()  # parsers count what they skip; the reader does the rest
+        self.stats = stats or ParseStats()  # parsers count what they skip; the reader does the rest
         self.clock = Clock(settings.timezone)
         self.origin = ""
         self.time: float | None = None  # of the latest record; set by parsers that hold events back
@@ -32,7 +34,7 @@ class Context:
         return name[:MAX_NAME] if name and self.unnamed else self.server
 
     def reject(self, position: int, reason: str = "malformed") -> None:
-        self.tally.reject(self.origin, position // LINES_PER_RECORD, reason)
+        self.stats.reject(self.origin, position // LINES_PER_RECORD, reason)
 
     def reject_time(self, position: int, error: ValueError) -> None:
         """Sets aside a record whose time the clock could not read."""

@@ -6,9 +6,6 @@ from typing import get_args
 import msgspec
 from msgspec import Struct
 
-from monitor.batch import MAX_RECORD_BYTES, Batch
-from monitor.errors import TxmonError
-from monitor.event import Event, Kind
 from monitor.formats.catalogue import parser_for, recognise
 from monitor.formats.clock import Clock
 from monitor.formats.parser import LINES_PER_RECORD, Context
@@ -16,8 +13,11 @@ from monitor.formats.router import BLOCK, Route, Router
 from monitor.formats.settings import FormatSettings
 from monitor.formats.stream import Stream, StreamState
 from monitor.formats.unended import DOUBTED
+from monitor.records.batch import MAX_RECORD_BYTES, Batch
+from monitor.records.errors import TxmonError
+from monitor.records.event import Event, Kind
+from monitor.records.parse_stats import ParseStats
 from monitor.sql.literals import CUT
-from monitor.tally import Tally
 
 STATE_VERSION = 1
 MAX_STREAMS = 2000
@@ -49,7 +49,7 @@ class Reader:
         Clock(settings.timezone)  # so that bad settings are refused before anything is read
         if settings.chosen_format:
             parser_for(settings.chosen_format)(Context(settings, server))
-        self.tally = Tally()
+        self.stats = ParseStats()
         self.time: float | None = None  # of the latest record, even if its event is still pending
         self._settings = settings
         self._server = server
@@ -65,14 +65,14 @@ class Reader:
             self._restore(state)
 
     def read(self, batch: Batch) -> list[Event]:
-        """Never raises for a bad record: it is counted in `tally` and set aside."""
+        """Never raises for a bad record: it is counted in `stats` and set aside."""
         records = batch.records
         if not records:
             return []
         first_new = bisect_right(batch.positions, self._read_through) if self._replaying else 0
         if first_new < len(records):
             self._read_through, self._replaying = batch.positions[-1], False
-        self.tally.records += len(records) - first_new
+        self.stats.records += len(records) - first_new
         if all(records) and max(map(len, records)) <= MAX_RECORD_BYTES:
             events = self._read(batch)
             self._doubted |= batch.unended and any(CUT in (it.shape or "") for it in events)
@@ -88,11 +88,11 @@ class Reader:
             if index < first_new:
                 continue
             if record:
-                self.tally.reject(batch.origin, batch.positions[index], "too_long")
+                self.stats.reject(batch.origin, batch.positions[index], "too_long")
                 # What follows must not be joined to what came before: a quote may be missing.
                 events += [e for stream in self._streams.values() for e in stream.close_record()]
             else:
-                self.tally.skip("blank" if batch.keys is None else "tombstone")
+                self.stats.skip("blank" if batch.keys is None else "tombstone")
         return self._counted(events + self._read(batch.part(start)))
 
     def _read(self, batch: Batch) -> list[Event]:
@@ -123,7 +123,7 @@ class Reader:
 
     def _open(self, route: Route, state: StreamState | None = None) -> Stream:
         server, host, _ = route
-        context = Context(self._settings, server or self._server, self.tally)
+        context = Context(self._settings, server or self._server, self.stats)
         if host and context.unnamed and not self._settings.server_from:
             context.server = host  # unless the records know better
         return Stream(context, state)
@@ -146,7 +146,7 @@ class Reader:
         kinds = [event.kind for event in events]
         for kind in _KINDS:
             if count := kinds.count(kind):
-                self.tally.events[kind] = self.tally.events.get(kind, 0) + count
+                self.stats.events[kind] = self.stats.events.get(kind, 0) + count
         return events
 
     @property
@@ -189,8 +189,8 @@ class Reader:
 
     def diagnosis(self) -> str | None:
         """Why there is nothing to judge, and the remedy. None when all is well."""
-        tally, chosen = self.tally, self._settings.chosen_format
-        if chosen and not tally.events and tally.rejected:
+        stats, chosen = self.stats, self._settings.chosen_format
+        if chosen and not stats.events and stats.rejected:
             actual = recognise(self._sample)
             if actual and actual != chosen:
                 return f"The records are {actual}, not {chosen}. Leave the format out."
@@ -198,13 +198,13 @@ class Reader:
         streams = [it for it in self._streams.values() if it.parser] or self._streams.values()
         if found := next(filter(None, (stream.diagnosis() for stream in streams)), None):
             return found
-        if tally.events:
+        if stats.events:
             return None
-        if not tally.records:
+        if not stats.records:
             return "There are no records to read."
-        if not tally.rejected and not _ROUTINE.isdisjoint(tally.skipped):
+        if not stats.rejected and not _ROUTINE.isdisjoint(stats.skipped):
             return None
-        reasons = ", ".join(f"{n:,} {why}" for why, n in (tally.rejected | tally.skipped).items())
+        reasons = ", ".join(f"{n:,} {why}" for why, n in (stats.rejected | stats.skipped).items())
         return f"No record held a statement, a login or a change ({reasons or 'none complete'})."
 
     def blind_spots(self) -> list[str]:

@@ -8,11 +8,11 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from monitor.batch import Batch
 from monitor.formats.catalogue import recognise
 from monitor.formats.envelope import field_reader, is_wrapped, opened
 from monitor.formats.parser import LINES_PER_RECORD, MAX_NAME
 from monitor.formats.settings import DEFAULT_SERVER, FormatSettings
+from monitor.records.batch import Batch
 
 # A log's server ("" for the source's own), and the host and file that a shipper read it from.
 Route = tuple[str, str, str]

@@ -5,11 +5,11 @@ from codecs import BOM_UTF8
 
 from msgspec import Struct
 
-from monitor.batch import Batch
-from monitor.event import Event
 from monitor.formats.advice import advice_on
 from monitor.formats.catalogue import parser_for, recognise
 from monitor.formats.parser import LINES_PER_RECORD, Context, Parser
+from monitor.records.batch import Batch
+from monitor.records.event import Event
 
 # How much is kept while no format has been recognised. Older records are rejected.
 UNKNOWN_RECORDS = 200
@@ -64,7 +64,7 @@ class Stream:
             batch = self._recognise(batch)
         if self.parser is None:
             return events
-        batch, rejected = self._for_parser(batch), self.context.tally.rejected
+        batch, rejected = self._for_parser(batch), self.context.stats.rejected
         before = sum(rejected.values())
         events += self.parser.read(batch)
         # A topic has no next file, yet its server may be switched to another layout.
@@ -111,7 +111,7 @@ class Stream:
         self._unknown = Batch("", [], [])
 
     def _adopt(self, name: str, state: bytes | None = None) -> None:
-        self.format = self.context.tally.format = name
+        self.format = self.context.stats.format = name
         self.parser = parser_for(name)(self.context, state)
 
     @property
@@ -148,12 +148,12 @@ class Stream:
         )
 
     def _mostly_rejected(self) -> str | None:
-        tally = self.context.tally
-        rejected = sum(tally.rejected.values())
-        if tally.events or rejected * 2 <= tally.records:
+        stats = self.context.stats
+        rejected = sum(stats.rejected.values())
+        if stats.events or rejected * 2 <= stats.records:
             return None
         return (
-            f"{rejected:,} of {tally.records:,} records could not be read as {self.format}. "
+            f"{rejected:,} of {stats.records:,} records could not be read as {self.format}. "
             "`txmon events` lists them. Give txmon the log as the server wrote it."
         )
 

@@ -4,9 +4,9 @@ import re
 
 import msgspec
 
-from monitor.event import Event
 from monitor.formats.catalogue import parser_for, recognise
 from monitor.formats.jsonlines import UNREADABLE
+from monitor.records.event import Event
 from monitor.sql.literals import CUT
 
 DOUBTED = (

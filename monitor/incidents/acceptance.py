@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from math import inf
 
 from monitor.features.finding import Finding
-from monitor.words import round_up
+from monitor.text.words import round_up
 
 _LIMIT = ", up to "
 

@@ -6,11 +6,11 @@ from math import inf
 from msgspec import Struct
 from msgspec.structs import replace
 
-from monitor.alert import Alert
 from monitor.features.finding import INFO, WARNING
 from monitor.features.habits.calendar import DAY
 from monitor.incidents.case import RESOLVED_AFTER
-from monitor.words import utc
+from monitor.records.alert import Alert
+from monitor.text.words import utc
 
 NOTES_A_DAY = 5
 ONE_CHANGE = timedelta(minutes=15)  # what an account does anew within this is one piece of news

@@ -5,13 +5,13 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from monitor.alert import Severity, Status
-from monitor.event import Event
 from monitor.features.finding import MILD, WARNING, Finding, Vector, vector_of
 from monitor.features.habits.calendar import HOUR, MINUTE
+from monitor.records.alert import Severity, Status
+from monitor.records.event import Event
 
-MOST_FINDINGS = 300
-MOST_NAMES = 20
+MAX_FINDINGS = 300
+MAX_NAMES = 20
 EVIDENCE_LASTS = 1 * HOUR
 RESOLVED_AFTER = 30 * MINUTE
 _STRENGTH = attrgetter("strength")
@@ -109,7 +109,7 @@ class Case(Struct, gc=False):
             if not (larger or finding.strength > entry.finding.strength + 0.05):
                 return False
             entry.finding = finding
-        elif len(self.entries) < MOST_FINDINGS or self._make_room(finding):
+        elif len(self.entries) < MAX_FINDINGS or self._make_room(finding):
             self.entries[key] = Entry(finding, now, now)
         else:
             return False
@@ -133,5 +133,5 @@ class Case(Struct, gc=False):
 
 def _extend(names: list[str], more: tuple[str, ...] | list[str]) -> None:
     for name in more:
-        if len(names) < MOST_NAMES and name not in names:
+        if len(names) < MAX_NAMES and name not in names:
             names.append(name)

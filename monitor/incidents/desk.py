@@ -5,8 +5,6 @@ from math import inf
 
 from msgspec import Struct, field
 
-from monitor.alert import Alert, Severity, Status, rank
-from monitor.event import Event
 from monitor.features.finding import (
     CRITICAL,
     INFO,
@@ -26,12 +24,14 @@ from monitor.features.settings import DetectionSettings
 from monitor.incidents.acceptance import Accepted
 from monitor.incidents.budget import Budget
 from monitor.incidents.case import RESOLVED_AFTER, Case
-from monitor.incidents.orders import Silence
 from monitor.incidents.quarantine import Quarantine
 from monitor.incidents.wording import alert_of
+from monitor.policies.overrides import Silence
+from monitor.records.alert import Alert, Severity, Status, rank
+from monitor.records.event import Event
 
-MOST_CASES = 200
-MOST_CAUSES = 200
+MAX_CASES = 200
+MAX_CAUSES = 200
 # An alert waits this long for the statements that follow, so it can tell more of the story.
 GATHERING = 0.25
 NOTE_GATHERING = 30.0  # a note may be the start of something worse, and is never urgent
@@ -63,6 +63,7 @@ class Desk:
         self.server, self.settings, self.files = server, settings, files
         self.memory, self.calendar, self.scorer = memory, memory.calendar, scorer
         self.notifications: list[Alert] = []
+        self.evidence: list[tuple[str, Event]] = []
         self._updates: dict[str, Alert | Case] = {}
         self.due = self._next_due()
 
@@ -73,7 +74,7 @@ class Desk:
         if silence:
             causes = [f"{cause} under {silence.id}" for cause in causes]
         case = self._case_for(causes, findings, size)
-        if case is None and size < WARNING and len(self.files.cases) >= MOST_CASES // 2:
+        if case is None and size < WARNING and len(self.files.cases) >= MAX_CASES // 2:
             causes = [f"a crowd under {silence.id}" if silence else "a crowd"]  # one note for all
             case = self._case_for(causes, findings, size)
         case = case or self._open(event, causes[0])
@@ -82,9 +83,11 @@ class Desk:
         if silence:
             case.silenced, case.suppressed = True, f"silence: {silence.id}"
         for cause in causes:
-            if self.files.by_cause.get(cause) != case.id and len(case.causes) < MOST_CAUSES:
+            if self.files.by_cause.get(cause) != case.id and len(case.causes) < MAX_CAUSES:
                 self.files.by_cause[cause] = case.id
                 case.causes.append(cause)
+        if len(self.evidence) < 10_000:
+            self.evidence.append((case.id, event))
         if case.add(event, findings, size, now):
             self._assess(case, self.scorer.score(case.vector()))
         if findings[0].causes == SILENCE:
@@ -190,7 +193,7 @@ class Desk:
 
     def _open(self, event: Event, cause: str) -> Case:
         files, now = self.files, self.calendar.now
-        if len(files.cases) >= MOST_CASES:
+        if len(files.cases) >= MAX_CASES:
             self._close(min(files.cases.values(), key=lambda case: (case.score, case.last)), now)
         identity = f"{self.server}\n{cause}\n{event.time!r}\n{event.session}"
         name = blake2s(identity.encode(errors="replace"), digest_size=5).hexdigest()
@@ -259,7 +262,7 @@ class Desk:
             self._tell(case, now)
         del self.files.cases[case.id]
         if case.severity == "warning" and not (case.silenced or case.late):
-            self.files.warned = [*self.files.warned[-MOST_CASES:], case.vector()]
+            self.files.warned = [*self.files.warned[-MAX_CASES:], case.vector()]
         for cause in case.causes:
             if self.files.by_cause.get(cause) == case.id:
                 del self.files.by_cause[cause]

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from monitor.alert import Severity, rank
 from monitor.features.finding import INFO, Finding, Retention
 from monitor.features.habits.calendar import DAY, HOUR, MINUTE, WEEK, Calendar, on_schedule
+from monitor.records.alert import Severity, rank
 
-MOST_HOLDS = 10_000
+MAX_HOLDS = 10_000
 NEW_VISIT_AFTER = 1 * HOUR
 RETOLD_AFTER = 12 * HOUR  # something that comes back sooner is still the same news
 STEADY_OCCASIONS = 12
@@ -113,7 +113,7 @@ class Quarantine(Struct):
                     finding.retention,
                 )
                 taken.append(finding)
-        while len(self.holds) > MOST_HOLDS:
+        while len(self.holds) > MAX_HOLDS:
             del self.holds[next(iter(self.holds))]
         return taken
 

@@ -1,12 +1,12 @@
 """A case in words: what happened, what is usual, and where to find it in the log."""
 
-from monitor.alert import Alert, Status
 from monitor.features.finding import CONTEXT, Finding
 from monitor.incidents.acceptance import phrase_of
 from monitor.incidents.case import Case
-from monitor.words import listing, utc
+from monitor.records.alert import Alert, Status
+from monitor.text.words import listing, utc
 
-MOST_REASONS = 6
+MAX_REASONS = 6
 LONGEST_SHAPE = 300
 # What was done says more than how much of it there was.
 _PROMINENCE = {"effect": 1.5, "rate": 0.8, "account": 0.8}
@@ -52,7 +52,7 @@ def _most_telling(findings: list[Finding]) -> list[Finding]:
     best = {finding.aspect: finding for finding in reversed(ranked)}
     ranked.sort(key=lambda finding: best[finding.aspect] is not finding)
     unique = {finding.reason: finding for finding in reversed(ranked)}
-    return [finding for finding in ranked if unique[finding.reason] is finding][:MOST_REASONS]
+    return [finding for finding in ranked if unique[finding.reason] is finding][:MAX_REASONS]
 
 
 def _title(case: Case, telling: list[Finding]) -> str:

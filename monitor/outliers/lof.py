@@ -16,7 +16,7 @@ BLOCK_ROWS = 4096
 # Distances this close are the same distance, rounded differently.
 TIE = 1 + 1e-12
 # Ties may swell a neighbourhood to this many times k distinct rows; the rest are left out.
-MOST_TIES = 8
+MAX_TIES = 8
 # Distinct rows can be so close that their distance underflows to 0.
 CLOSEST = 1e-150
 
@@ -102,7 +102,7 @@ class LOF:
     def _search(self, queries: Floats, *, fitted: bool) -> Iterator[Block]:
         """Search a little past the k-th neighbour, and deeper for the rows where a tie runs on."""
         k = self.n_neighbors_
-        deepest = min(MOST_TIES * (k + 2), len(self._mass))
+        deepest = min(MAX_TIES * (k + 2), len(self._mass))
         spare = 1
         for start in range(0, len(queries), BLOCK_ROWS):
             rows = np.arange(start, min(start + BLOCK_ROWS, len(queries)))

@@ -9,7 +9,7 @@ from collections import deque
 from itertools import accumulate
 from math import inf
 
-from monitor.event import Event
+from monitor.records.event import Event
 
 STALL_SECONDS = 30.0  # a stream that is behind but yields nothing is not awaited for longer
 EVENTS_QUEUED = 50_000  # beyond this, the streams that are ahead are asked to pause

@@ -8,17 +8,17 @@ from operator import attrgetter
 
 from msgspec import Struct, msgpack
 
-from monitor.alert import Alert
-from monitor.batch import Batch
 from monitor.detector import Detector
-from monitor.event import Event
 from monitor.features.settings import DetectionSettings
 from monitor.formats.reader import Reader
 from monitor.formats.settings import DEFAULT_SERVER, FormatSettings
-from monitor.incidents.orders import Order
 from monitor.pipeline.merge import Lane, Merge
+from monitor.policies.overrides import Override
+from monitor.records.alert import Alert
+from monitor.records.batch import Batch
+from monitor.records.event import Event
+from monitor.records.parse_stats import Reject
 from monitor.sources.settings import SourceSettings
-from monitor.tally import Reject
 
 MAX_SERVERS = 1000
 LATE_SECONDS = 1.0  # the streams of one server are never in closer step than this
@@ -82,7 +82,7 @@ class Pipeline:
         self.unwatched_events = 0  # of servers beyond MAX_SERVERS
         self._detection = detection
         self._saved = saved
-        self._orders: Sequence[Order] = ()
+        self._orders: Sequence[Override] = ()
         self._alerts: list[Alert] = []
         self._touched: set[str] = set()
         self._wound_up: dict[str, bytes] = {}  # until the next snapshot
@@ -147,7 +147,7 @@ class Pipeline:
                 if last_time is not None:
                     self._note(name, server.detector.tick(last_time + server.quiet))
 
-    def obey(self, orders: Sequence[Order]) -> None:
+    def obey(self, orders: Sequence[Override]) -> None:
         self._orders = orders
         for name, server in self.servers.items():
             self._note(name, server.detector.obey(orders))
@@ -196,8 +196,8 @@ class Pipeline:
     def take_rejects(self) -> list[Reject]:
         rejects: list[Reject] = []
         for stream in self.streams.values():
-            rejects += stream.reader.tally.rejects
-            stream.reader.tally.rejects.clear()
+            rejects += stream.reader.stats.rejects
+            stream.reader.stats.rejects.clear()
         return rejects
 
     def snapshot(self, *, everything: bool = False) -> dict[str, bytes]:

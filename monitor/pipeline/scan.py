@@ -9,11 +9,11 @@ from pathlib import Path
 
 from msgspec import msgpack
 
-from monitor.alert import Alert
-from monitor.batch import Batch
 from monitor.formats.reader import Reader
 from monitor.formats.unended import is_whole
 from monitor.pipeline.pipeline import Pipeline
+from monitor.records.alert import Alert
+from monitor.records.batch import Batch
 from monitor.sources.logfile import STDIN
 from monitor.sources.marks import BOOKMARK_KEY, FileBookmark, Marks, scan_stream
 from monitor.sources.replay import explaining, open_log, read_batches, read_to_end
@@ -75,8 +75,8 @@ class Scan:
 
     def _batches(self, stream: str, path: str, later_files: Sized) -> Generator[Batch]:
         reader = self._pipeline.streams[stream].reader
-        tally, began = reader.tally, reader.time
-        events, rejected = sum(tally.events.values()), dict(tally.rejected)
+        stats, began = reader.stats, reader.time
+        events, rejected = sum(stats.events.values()), dict(stats.rejected)
         with open_log(path) as file:
             if known := self._marks.find(file.head):
                 file.resume(known)
@@ -84,7 +84,7 @@ class Scan:
             start, left_from = file.mark(), None
             for batch in read_to_end(file):
                 may_grow = batch.unended and self._resumable and file.may_grow and not later_files
-                if may_grow and not is_whole(batch.records[0], tally.format):
+                if may_grow and not is_whole(batch.records[0], stats.format):
                     left_from = file.lines
                 else:
                     yield batch
@@ -100,8 +100,8 @@ class Scan:
                     mark = file.mark_before(left_from, start)
         # A file that gave nothing stays unmarked, to be tried again with better settings.
         # One that was understood may have left events pending, which must not come twice.
-        understood = tally.rejected == rejected and (known or reader.time != began)
-        if understood or sum(tally.events.values()) > events:
+        understood = stats.rejected == rejected and (known or reader.time != began)
+        if understood or sum(stats.events.values()) > events:
             self._marks.remove(known)
             self._marks.add(mark)
 

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from textwrap import shorten
 
-from monitor.alert import SEVERITIES, Alert
 from monitor.formats.reader import Reader
-from monitor.portrait import Portrait
-from monitor.tally import Reject, Tally, total_of
-from monitor.words import moment, plural, utc
+from monitor.records.alert import SEVERITIES, Alert
+from monitor.records.parse_stats import ParseStats, Reject, total_of
+from monitor.records.summary import ModelSummary
+from monitor.text.words import moment, plural, utc
 
 SERVERS_SHOWN = 10
 ODDITIES_SHOWN = 5
@@ -16,9 +16,9 @@ REJECTS_SHOWN = 3
 SHAPE_WIDTH = 90
 
 
-def describe_reading(tallies: Sequence[Tally]) -> Iterator[str]:
+def describe_reading(tallies: Sequence[ParseStats]) -> Iterator[str]:
     total = total_of(tallies)
-    formats = " and ".join(sorted({tally.format for tally in tallies if tally.format}))
+    formats = " and ".join(sorted({stats.format for stats in tallies if stats.format}))
     records = plural(total.records, "record")
     found = ", ".join(plural(count, kind) for kind, count in Counter(total.events).most_common())
     yield f"Read {records}{f' as {formats}' if formats else ''}: {found or 'no events'}."
@@ -26,7 +26,7 @@ def describe_reading(tallies: Sequence[Tally]) -> Iterator[str]:
         yield f"  Nothing to judge in {_by_reason(total.skipped)}."
     if total.rejected:
         yield f"  Could not read {_by_reason(total.rejected)}, such as:"
-        yield from describe_rejects([reject for tally in tallies for reject in tally.rejects])
+        yield from describe_rejects([reject for stats in tallies for reject in stats.rejects])
 
 
 def notes(readers: Sequence[Reader]) -> list[str]:
@@ -40,7 +40,7 @@ def describe_rejects(rejects: Sequence[Reject], limit: int = REJECTS_SHOWN) -> I
         yield f"    {reject.origin}:{reject.position}  {reject.reason}"
 
 
-def describe_servers(portraits: Sequence[Portrait]) -> Iterator[str]:
+def describe_servers(portraits: Sequence[ModelSummary]) -> Iterator[str]:
     busiest = sorted(portraits, key=lambda portrait: -portrait.progress.events)
     for portrait in busiest[:SERVERS_SHOWN]:
         yield ""
@@ -58,7 +58,7 @@ def describe_incidents(incidents: Sequence[Alert]) -> str:
     return words
 
 
-def _describe_server(portrait: Portrait) -> Iterator[str]:
+def _describe_server(portrait: ModelSummary) -> Iterator[str]:
     progress = portrait.progress
     if progress.first_time is None or progress.last_time is None:
         return

@@ -14,7 +14,7 @@ from pathlib import Path
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from monitor.batch import Batch
+from monitor.records.batch import Batch
 from monitor.sources.logfile import READ_ERRORS, LogFile, explain
 from monitor.sources.marks import BOOKMARK_KEY, FileBookmark, Mark, Marks, digest, file_stream
 from monitor.sources.settings import FileSource

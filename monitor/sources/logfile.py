@@ -18,7 +18,7 @@ from typing import Self
 import zstandard
 from msgspec.structs import replace
 
-from monitor.batch import MAX_RECORD_BYTES, Batch
+from monitor.records.batch import MAX_RECORD_BYTES, Batch
 from monitor.sources.marks import Mark, digest, head_size
 
 STDIN = "-"

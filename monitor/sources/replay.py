@@ -7,8 +7,8 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike, fspath
 
-from monitor.batch import Batch
-from monitor.errors import TxmonError
+from monitor.records.batch import Batch
+from monitor.records.errors import TxmonError
 from monitor.sources.logfile import READ_ERRORS, LogFile, explain
 from monitor.sources.survey import has_wildcards
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from monitor.errors import TxmonError
 from monitor.formats.settings import DEFAULT_SERVER, FormatSettings
+from monitor.records.errors import TxmonError
 
 FilePath = Annotated[str, Meta(min_length=1, extra={"path": True})]
 Name = Annotated[str, Meta(min_length=1)]

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from monitor.batch import Batch
+from monitor.records.batch import Batch
 from monitor.sources.settings import SourceSettings
 
 

@@ -6,8 +6,8 @@ from contextlib import closing
 from itertools import islice
 from typing import Any
 
-from monitor.batch import Batch
-from monitor.errors import TxmonError
+from monitor.records.batch import Batch
+from monitor.records.errors import TxmonError
 from monitor.sources.replay import read_batches
 from monitor.sources.settings import FileSource, KafkaSource
 from monitor.sources.survey import Survey

@@ -1,5 +1,5 @@
 """The state directory: one SQLite file, advanced by one transaction at a time."""
 
-from monitor.store.database import Changes, OrderRecord, Store
+from monitor.store.database import Changes, OverrideRecord, Store
 
-__all__ = ["Changes", "OrderRecord", "Store"]
+__all__ = ["Changes", "OverrideRecord", "Store"]

@@ -12,11 +12,11 @@ from typing import Self
 
 from msgspec import Struct, json
 
-from monitor.alert import Alert
-from monitor.errors import TxmonError
-from monitor.incidents.orders import Order
+from monitor.policies.overrides import Override
+from monitor.records.alert import Alert
+from monitor.records.errors import TxmonError
+from monitor.records.parse_stats import Reject
 from monitor.store import lock, schema
-from monitor.tally import Reject
 
 FILE_NAME = "txmon.db"
 INCIDENT_DAYS = 90
@@ -24,7 +24,7 @@ INCIDENTS_KEPT = 100_000
 REJECTS_KEPT = 1000
 
 _decode_alert = json.Decoder(Alert).decode
-_decode_order = json.Decoder(Order).decode
+_decode_order = json.Decoder(Override).decode
 
 
 class Changes(Struct):
@@ -43,12 +43,12 @@ class Changes(Struct):
         return Changes(self.state | later.state, self.incidents | later.incidents, rejects)
 
 
-class OrderRecord(Struct, frozen=True):
+class OverrideRecord(Struct, frozen=True):
     """An order, or the fact that it was withdrawn. Of two records, the later one holds."""
 
     id: str
     changed_at: float
-    order: Order | None
+    order: Override | None
 
 
 class Store:
@@ -154,11 +154,11 @@ class Store:
             rows = database.execute("SELECT * FROM rejects ORDER BY rowid").fetchall()
         return [Reject(*row) for row in rows]
 
-    def orders(self) -> list[Order]:
+    def orders(self) -> list[Override]:
         """Those not withdrawn, oldest first."""
         return [record.order for record in self.order_records() if record.order]
 
-    def add_order(self, order: Order) -> None:
+    def add_order(self, order: Override) -> None:
         """Replaces any order with the same id."""
         self._change_order(order.id, order)
 
@@ -169,17 +169,19 @@ class Store:
             self._change_order(id, None)
         return found
 
-    def _change_order(self, id: str, order: Order | None) -> None:
+    def _change_order(self, id: str, order: Override | None) -> None:
         """Later than the record that it replaces, even if that came from a faster clock."""
         earlier = [record.changed_at + 0.001 for record in self.order_records() if record.id == id]
-        self.put_order_record(OrderRecord(id, max([time.time(), *earlier]), order))
+        self.put_order_record(OverrideRecord(id, max([time.time(), *earlier]), order))
 
-    def order_records(self) -> list[OrderRecord]:
+    def order_records(self) -> list[OverrideRecord]:
         with self._transaction() as database:
             rows = database.execute("SELECT * FROM orders ORDER BY changed_at, id").fetchall()
-        return [OrderRecord(id, at, _decode_order(body) if body else None) for id, at, body in rows]
+        return [
+            OverrideRecord(id, at, _decode_order(body) if body else None) for id, at, body in rows
+        ]
 
-    def put_order_record(self, record: OrderRecord) -> None:
+    def put_order_record(self, record: OverrideRecord) -> None:
         body = json.encode(record.order) if record.order else None
         with self._transaction() as database:
             database.execute(

@@ -4,7 +4,7 @@ import fcntl
 import os
 from pathlib import Path
 
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 
 
 def acquire(directory: Path) -> int:

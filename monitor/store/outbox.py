@@ -12,8 +12,8 @@ from operator import attrgetter
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from monitor.alert import Alert
 from monitor.channels.contract import Parcel
+from monitor.records.alert import Alert
 
 MAIL_KEY = "mail/"
 PARCELS_KEPT = 20_000  # for each server

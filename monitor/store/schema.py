@@ -3,7 +3,7 @@
 import sqlite3
 from pathlib import Path
 
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 
 APPLICATION_ID = int.from_bytes(b"txmn")
 VERSION = 1

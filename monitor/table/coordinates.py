@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.errors import TxmonError
 from monitor.outliers.arrays import LARGEST, Floats, Integers
+from monitor.records.errors import TxmonError
 from monitor.spreadsheet.cells import MISSING, hour_of_day, is_date, is_missing, tidy
 from monitor.table.numbers import REMEDY, UnclearCell, decimal_marks, parse_numbers
 from monitor.table.reader import Table

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from monitor.errors import TxmonError
 from monitor.outliers import HOD, IHOD, LOF, PLOF, GridLOF
 from monitor.outliers.arrays import Floats, Integers
 from monitor.outliers.cells import distinct_rows
+from monitor.records.errors import TxmonError
 from monitor.table.coordinates import Feature
 
 # A column is named when it makes up this share of the squared distance to similar rows.
 NOTABLE = 0.15
-MOST_REASONS = 3
+MAX_REASONS = 3
 SIMILAR_ROWS = 9
 LONGEST_VALUE = 60
 
@@ -82,7 +82,7 @@ class Ranking:
         ]
         squares = (self.points[row] - self.points[medians, np.arange(len(features))]) ** 2
         bar = min(NOTABLE * squares.sum(), squares.max() / 2)
-        worst = np.argsort(-squares, kind="stable")[:MOST_REASONS]
+        worst = np.argsort(-squares, kind="stable")[:MAX_REASONS]
         return [_reason(features[c], row, medians[c]) for c in worst if squares[c] > bar]
 
 

@@ -13,11 +13,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 from monitor.spreadsheet.layout import find_header, find_separator, is_filler, is_total, uses_quotes
 
-MOST_COLUMNS = 2000
-MOST_CELLS = 200_000_000
+MAX_COLUMNS = 2000
+MAX_CELLS = 200_000_000
 LONGEST_CELL = 1 << 24
 # The layout is judged from this many lines or rows.
 HEAD = 200
@@ -70,9 +70,9 @@ def read_table(
 
 
 def _check_size(rows: int, columns: int) -> None:
-    if columns > MOST_COLUMNS or rows * columns > MOST_CELLS:
+    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise TxmonError(
-            f"the table is past the limit of {MOST_COLUMNS:,} columns or {MOST_CELLS:,} cells; "
+            f"the table is past the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells; "
             "export a part of it"
         )
 

@@ -9,13 +9,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from monitor.portrait import Cell, Oddity, Portrait
+from monitor.records.summary import Cell, ModelSummary, TopAnomaly
 
 RADIUS = 190  # of the disc, in the picture's units
 LEAN = 0.45  # of a sector's width, when the two largest coordinates are equal
 DOT_RADII = (2.5, 13.0)
 PIN_SPACING = 15
-LEAST_REACH = 4.0  # keeps a quiet server's mild surprises away from the rim
+MIN_REACH = 4.0  # keeps a quiet server's mild surprises away from the rim
 
 
 @dataclass(frozen=True)
@@ -31,17 +31,17 @@ class Dot:
 class Pin:
     x: float
     y: float
-    oddity: Oddity
+    oddity: TopAnomaly
 
 
 class CellMap:
-    def __init__(self, portrait: Portrait, dots: int, pins: int) -> None:
+    def __init__(self, portrait: ModelSummary, dots: int, pins: int) -> None:
         self.dimensions = portrait.dimensions
         self._sector = math.tau / len(self.dimensions)
         oddities = sorted(portrait.oddities, key=lambda oddity: -oddity.score)[:pins]
         cells = _most_telling(portrait.cells, dots)
         points = [cell.centre for cell in cells] + [oddity.point for oddity in oddities]
-        self._reach = 1.1 * max([LEAST_REACH, *(math.hypot(*point) for point in points)])
+        self._reach = 1.1 * max([MIN_REACH, *(math.hypot(*point) for point in points)])
         self.peeled = sum(cell.peeled for cell in portrait.cells)
         self.pins: list[Pin] = []
         for oddity in oddities:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from monitor.alert import Alert
-from monitor.portrait import Portrait
-from monitor.vitals import Vitals
+from monitor.records.alert import Alert
+from monitor.records.status import DaemonStatus
+from monitor.records.summary import ModelSummary
 
 STALLED_SECONDS = 60  # far longer than any cycle, and shorter than systemd's patience
 
@@ -14,13 +14,13 @@ STALLED_SECONDS = 60  # far longer than any cycle, and shorter than systemd's pa
 class Feed:
     """Each is called from the server's threads, and only when somebody asks."""
 
-    vitals: Callable[[], Vitals]
-    portrait: Callable[[str], Portrait | None]  # of one server; None if it cannot be had now
+    vitals: Callable[[], DaemonStatus]
+    portrait: Callable[[str], ModelSummary | None]  # of one server; None if it cannot be had now
     incidents: Callable[[str | None, int], Sequence[Alert]]  # (server or all, limit), newest first
     incident: Callable[[str], Alert | None]  # by id
 
 
-def stall(vitals: Vitals, now: float) -> str | None:
+def stall(vitals: DaemonStatus, now: float) -> str | None:
     """Why the daemon counts as hung, if it does. A restart cures no other trouble."""
     idle = now - vitals.cycled_at
     return f"the main loop has not run for {idle:.0f} s" if idle > STALLED_SECONDS else None

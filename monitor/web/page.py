@@ -7,8 +7,8 @@ from functools import lru_cache
 from http import HTTPStatus
 from urllib.parse import urlencode
 
-from monitor.alert import Alert
-from monitor.portrait import Portrait
+from monitor.records.alert import Alert
+from monitor.records.summary import ModelSummary
 from monitor.web.feed import Feed, stall
 from monitor.web.views import MAX_INCIDENTS, Panel, render, urgency
 
@@ -83,5 +83,5 @@ class StatusPage:
             truncated=len(incidents) == MAX_INCIDENTS,
         )
 
-    def _portrait(self, server: str | None) -> Portrait | None:
+    def _portrait(self, server: str | None) -> ModelSummary | None:
         return self._recent_portrait(server, time.monotonic() // PORTRAIT_SECONDS)

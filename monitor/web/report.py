@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from monitor.alert import Alert, rank
-from monitor.portrait import Portrait
-from monitor.tally import Tally
+from monitor.records.alert import Alert, rank
+from monitor.records.parse_stats import ParseStats
+from monitor.records.summary import ModelSummary
 from monitor.web.views import MAX_INCIDENTS, Panel, render, urgency
 
 
@@ -20,11 +20,11 @@ class Anchors:
 
 
 def render_report(
-    portraits: Sequence[Portrait],
+    portraits: Sequence[ModelSummary],
     incidents: Sequence[Alert],
     *,
     sources: Sequence[str] = (),
-    tallies: Sequence[Tally] = (),
+    tallies: Sequence[ParseStats] = (),
     notes: Sequence[str] = (),
 ) -> str:
     """`incidents` holds the latest view of each, and `notes` what the reader should know."""

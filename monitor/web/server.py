@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl
 from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 from monitor.web.access import refusal
 from monitor.web.allowance import Allowance, Busy
 from monitor.web.feed import Feed, stall

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from monitor.alert import Alert, rank
-from monitor.portrait import Period
+from monitor.records.alert import Alert, rank
+from monitor.records.summary import Period
 from monitor.web.wording import moment
 
 MINUTE, HOUR, DAY = 60, 3600, 86400

@@ -14,12 +14,12 @@ from typing import Protocol
 import jinja2
 from markupsafe import Markup
 
-from monitor.alert import SEVERITIES, Alert, rank
-from monitor.portrait import Habits, Portrait, Progress
+from monitor.records.alert import SEVERITIES, Alert, rank
+from monitor.records.summary import AccountSummary, ModelSummary, Progress
+from monitor.text.words import harmless
 from monitor.web.cellmap import RADIUS, CellMap
 from monitor.web.timeline import Timeline, bars
 from monitor.web.wording import FILTERS
-from monitor.words import harmless
 
 VIEWS = ("overview", "incidents", "accounts", "map")
 MAX_INCIDENTS = 1000
@@ -55,7 +55,7 @@ class Links(Protocol):
 class Panel:
     """One server's part of a document. The more servers share it, the less each one shows."""
 
-    portrait: Portrait
+    portrait: ModelSummary
     incidents: Sequence[Alert]
     shared_by: int = 1
 
@@ -75,7 +75,7 @@ class Panel:
         return CellMap(self.portrait, dots=self._room(40, 800), pins=self._room(5, 10))
 
     @cached_property
-    def accounts(self) -> list[Habits]:
+    def accounts(self) -> list[AccountSummary]:
         return sorted(self.portrait.habits, key=lambda habits: -habits.events)[: self._room(3, 200)]
 
     def _room(self, least: int, most: int) -> int:

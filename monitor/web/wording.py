@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from monitor.words import plural, span, utc
+from monitor.text.words import plural, span, utc
 
 
 def number(value: float) -> str:

@@ -23,7 +23,7 @@ def tables(events):
 def test_each_format(name):
     mapping = msgspec.convert(mapped.MAPPING, Mapping) if name in MAPPED else None
     result = read(WRITERS[name](WRITTEN).splitlines(), mapping=mapping)
-    assert not result.tally.rejected
+    assert not result.stats.rejected
     if WRITERS[name] is platforms.pgbouncer:
         assert len(result.events) == len(WRITTEN)
     else:

@@ -5,9 +5,9 @@ import pytest
 
 from benchmarks.logs import postgres
 from benchmarks.saas.site import Site
-from monitor.batch import Batch
 from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
+from monitor.records.batch import Batch
 
 SMALL = Site(rate=0.1, days=2)
 

@@ -1,6 +1,6 @@
 from benchmarks.labels import Label, Labels, to_datetime
 from benchmarks.scoring import score
-from monitor.alert import Alert
+from monitor.records.alert import Alert
 
 DAY = 86_400
 

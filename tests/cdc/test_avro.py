@@ -12,13 +12,13 @@ from uuid import UUID
 import fastavro
 import pytest
 
-from monitor.batch import Batch
-from monitor.errors import TxmonError
 from monitor.formats.cdc import registry as client
 from monitor.formats.cdc.avro_skim import Skimmer
 from monitor.formats.cdc.settings import RowValues, SchemaRegistry
 from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
+from monitor.records.batch import Batch
+from monitor.records.errors import TxmonError
 from tests.formats.reading import read
 from tests.servers.support import wait_for
 from tests.servers.txmon import daemon
@@ -187,7 +187,7 @@ def test_bad_messages_are_set_aside(registry):
     cut = [good[:length] for length in range(5, len(good))]
     result = read_topic([*cut, framed(3, b"x"), framed(9, b"x"), good], registry)
     assert len(result.events) == 1
-    assert result.tally.rejected == {"malformed": len(cut), "unknown_schema": 2}
+    assert result.stats.rejected == {"malformed": len(cut), "unknown_schema": 2}
 
 
 def test_an_outage_is_retried_and_then_stops_the_reading_rather_than_lose_records(registry):

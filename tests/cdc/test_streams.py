@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from monitor.batch import Batch
 from monitor.formats.cdc.settings import RowValues
 from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
+from monitor.records.batch import Batch
 from monitor.sources.replay import read_batches
 from tests.formats.reading import read
 
@@ -36,7 +36,7 @@ def test_debezium(form):
     first = result.events[0]
     assert (first.time, first.transaction, first.database) == (1798872552.16, "735", "postgres")
     assert (first.labels, first.numbers) == (None, None)
-    assert result.tally.skipped["snapshot"] == 1
+    assert result.stats.skipped["snapshot"] == 1
 
 
 def test_debezium_transactions_span_tables_and_a_missing_old_row_is_named():
@@ -45,7 +45,7 @@ def test_debezium_transactions_span_tables_and_a_missing_old_row_is_named():
     assert [event.tables[0] for event in together] == ["public.orders", *["public.items"] * 2]
     assert {event.server for event in result.events} == {"bare"}
     assert ("TRUNCATE", "public.orders") in changes(result.events)
-    assert result.tally.skipped == {"snapshot": 1, "tombstone": 3, "message": 1}
+    assert result.stats.skipped == {"snapshot": 1, "tombstone": 3, "message": 1}
     assert ["REPLICA IDENTITY FULL" in spot for spot in result.blind_spots] == [True]
     assert "skipped.operations=none" in str(read(sample("debezium.jsonl")[:3]).blind_spots)
 
@@ -54,8 +54,8 @@ def test_debeziums_other_topics_are_counted():
     for line, reason in zip(
         sample("debezium-schema.jsonl")[-3:], ["heartbeat", *["transaction"] * 2], strict=True
     ):
-        assert read([line]).tally.skipped == {reason: 1}
-        assert read([json.loads(line)["payload"]]).tally.skipped == {reason: 1}
+        assert read([line]).stats.skipped == {reason: 1}
+        assert read([json.loads(line)["payload"]]).stats.skipped == {reason: 1}
 
 
 def test_flattened_rows():
@@ -91,7 +91,7 @@ def test_flattened_rows_described_by_their_headers_and_topic():
 )
 def test_changes_with_no_time_say_how_to_get_it(record, remedy):
     result = read([record])
-    assert (result.events, result.tally.rejected) == ([], {"no_time": 1})
+    assert (result.events, result.stats.rejected) == ([], {"no_time": 1})
     assert remedy in result.diagnosis
 
 
@@ -125,7 +125,7 @@ def test_mysql_through_debezium():
         ("INSERT", "file=b.1,pos=4", None),
         ("ALTER TABLE", None, "ALTER TABLE orders ADD x INT DEFAULT ?"),
     ]
-    assert result.tally.skipped == {"snapshot": 2}
+    assert result.stats.skipped == {"snapshot": 2}
 
 
 def test_a_value_that_was_not_sent_has_not_changed():
@@ -147,7 +147,7 @@ def test_mongodb_updates_name_their_top_level_fields():
 def test_keys_printed_by_a_console_consumer(key):
     lines = sample("debezium.jsonl")
     keyed, plain = read([key + line for line in lines]), read(lines)
-    assert (keyed.events, keyed.tally.skipped) == (plain.events, plain.tally.skipped)
+    assert (keyed.events, keyed.stats.skipped) == (plain.events, plain.stats.skipped)
 
 
 @pytest.mark.parametrize(
@@ -164,8 +164,8 @@ def test_pretty_printed_and_in_an_array(name):
         json.dumps(records),
     ):
         result = read(text)
-        assert (result.events, result.tally.rejected) == (expected, {})
-        assert result.tally.records >= sum(map(bool, records))
+        assert (result.events, result.stats.rejected) == (expected, {})
+        assert result.stats.records >= sum(map(bool, records))
 
 
 @pytest.mark.parametrize("indent", [None, 2])
@@ -174,7 +174,7 @@ def test_a_record_cut_anywhere_costs_no_other(indent):
     expected = read("\n".join(texts[:1] + texts[2:])).events
     for cut in range(1, len(texts[1])):
         result = read("\n".join([texts[0], texts[1][:cut], *texts[2:]]))
-        assert (result.events, result.tally.rejected) == (expected, {"malformed": 1}), cut
+        assert (result.events, result.stats.rejected) == (expected, {"malformed": 1}), cut
 
 
 @pytest.mark.parametrize("version", [1, 2])

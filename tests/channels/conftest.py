@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from monitor.alert import Alert, Evidence
 from monitor.channels.settings import ChannelSettings
+from monitor.records.alert import Alert, Evidence
 
 
 @pytest.fixture

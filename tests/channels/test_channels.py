@@ -15,7 +15,7 @@ import standardwebhooks
 from monitor.channels.catalogue import open_channel
 from monitor.channels.channel import Undelivered
 from monitor.channels.trial import send_test_alert
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 from tests.servers.certificates import issue_certificates
 from tests.servers.prometheus import alertmanager
 from tests.servers.smtp import smtp

@@ -10,7 +10,7 @@ from monitor.channels.catalogue import open_channel
 from monitor.channels.courier import Courier
 from monitor.channels.dispatcher import Dispatcher
 from monitor.channels.routing import route_alert
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 from monitor.store.outbox import Outbox
 from tests.servers.support import wait_for
 from tests.servers.webhook import Answer, webhook

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.config import Config, load_config
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 
 ROOT = Path(__file__).parents[2]
 SECRET = "hunter2Zq9"

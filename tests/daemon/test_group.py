@@ -7,7 +7,7 @@ from kafka import KafkaConsumer, errors
 from benchmarks.drills import workers
 from benchmarks.drills.traffic import intrusion, routine
 from monitor.daemon.state_topic import CHUNK_BYTES, StateTopic
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 from monitor.sources.kafka.follower import offsets_of
 from monitor.sources.settings import KafkaSource
 from tests.servers.support import wait_for

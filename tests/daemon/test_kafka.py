@@ -8,7 +8,7 @@ from confluent_kafka.admin import AdminClient
 
 from benchmarks.drills import dump, kills
 from benchmarks.drills.traffic import intrusion, routine
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 from monitor.sources.settings import KafkaSource, Sasl, Tls
 from monitor.sources.trial import sample_kafka
 from tests.servers.kafka import kafka

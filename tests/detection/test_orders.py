@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, time
 
-from monitor.incidents.matchers import matches
-from monitor.incidents.orders import Acceptance, Silence, Window
+from monitor.policies.matchers import matches
+from monitor.policies.overrides import Acceptance, Silence, Window
 from tests.detection.world import (
     DAY,
     FIND_ORDERS,

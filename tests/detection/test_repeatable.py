@@ -7,11 +7,11 @@ import pytest
 from msgspec.structs import replace
 
 from benchmarks.saas.site import Site
-from monitor.alert import Evidence
 from monitor.detector import Detector
-from monitor.errors import TxmonError
-from monitor.event import Event
 from monitor.features.settings import DetectionSettings
+from monitor.records.alert import Evidence
+from monitor.records.errors import TxmonError
+from monitor.records.event import Event
 from tests.detection.world import (
     DAY,
     FIND_USER,

@@ -5,8 +5,8 @@ from random import Random
 import pytest
 
 from monitor.detector import Detector
-from monitor.event import Event
 from monitor.features.settings import DetectionSettings
+from monitor.records.event import Event
 from tests.detection.world import MONDAY, in_order, loud
 
 

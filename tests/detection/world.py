@@ -8,8 +8,8 @@ from random import Random
 from msgspec.structs import astuple
 
 from monitor.detector import Detector
-from monitor.event import Event
 from monitor.features.settings import DetectionSettings
+from monitor.records.event import Event
 from monitor.sql import POSTGRES
 
 MINUTE, HOUR, DAY = 60, 3600, 86400

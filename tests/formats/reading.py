@@ -3,9 +3,9 @@
 import json
 from types import SimpleNamespace
 
-from monitor.batch import Batch
 from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
+from monitor.records.batch import Batch
 
 
 def as_lines(log):
@@ -29,7 +29,7 @@ def read(log, size=1000, keys=None, **settings):
     events += reader.finish()
     return SimpleNamespace(
         events=events,
-        tally=reader.tally,
+        stats=reader.stats,
         diagnosis=reader.diagnosis(),
         blind_spots=reader.blind_spots(),
     )

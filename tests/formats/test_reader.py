@@ -6,11 +6,11 @@ from itertools import chain, zip_longest
 
 import pytest
 
-from monitor.batch import MAX_RECORD_BYTES
-from monitor.errors import TxmonError
 from monitor.formats.events import encoded
 from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
+from monitor.records.batch import MAX_RECORD_BYTES
+from monitor.records.errors import TxmonError
 from tests.formats import samples
 from tests.formats.reading import batch_of, read, read_with_restarts
 from tests.formats.samples import SAMPLES, SECRET
@@ -38,12 +38,12 @@ def sample(request):
 def test_each_layout_is_recognised_and_tells_the_same_story(name):
     layout, server, texts = SAMPLES[name]
     result = read(lines_of(texts))
-    assert (result.tally.format, result.tally.records) == (f"postgres-{layout}", len(texts))
+    assert (result.stats.format, result.stats.records) == (f"postgres-{layout}", len(texts))
     assert story_of(result.events) == STORY
     assert {(e.time, e.server, e.user, e.database, e.client) for e in result.events} == {
         (1709294400.25, server, "ann", "shop", "10.1.2.3")
     }
-    assert (result.tally.rejected, result.diagnosis) == ({}, None)
+    assert (result.stats.rejected, result.diagnosis) == ({}, None)
 
 
 def test_batch_sizes_and_restarts_change_nothing(sample):
@@ -63,7 +63,7 @@ def test_bad_records_are_counted_and_the_stream_goes_on(sample):
     bad = [b"", b"\xff\x00 junk", b"x" * (MAX_RECORD_BYTES + 1)]
     result = read([*bad, *sample, *bad])
     assert story_of(result.events) == STORY
-    assert (result.tally.rejected["too_long"], result.tally.skipped["blank"]) == (2, 2)
+    assert (result.stats.rejected["too_long"], result.stats.skipped["blank"]) == (2, 2)
 
 
 def test_damaged_input_never_raises_and_reads_the_same_in_any_batches(sample):
@@ -86,7 +86,7 @@ def test_a_huge_record_takes_linear_time(sample, piece):
     for index, at in ((0, 30), (1, -30), (len(sample) - 1, -3)):
         line = sample[index]
         lines = [*sample[:index], line[:at] + piece * 30_000 + line[at:]]
-        assert read(lines).tally.records == len(lines)
+        assert read(lines).stats.records == len(lines)
 
 
 def test_a_log_goes_on_across_files_even_in_another_layout():
@@ -101,7 +101,7 @@ def test_a_log_goes_on_across_files_even_in_another_layout():
 def test_a_topic_whose_server_changes_its_layout_is_recognised_again():
     lines = lines_of(samples.jsonlog() + samples.stderr() * 30)
     result = read(lines, size=10)
-    assert result.tally.format == "postgres-stderr"
+    assert result.stats.format == "postgres-stderr"
     assert story_of(result.events[-2:]) == STORY
 
 

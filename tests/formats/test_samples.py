@@ -34,7 +34,7 @@ def test_batches_restarts_and_line_endings_change_nothing(path):
     lines, settings = path.read_bytes().splitlines(), settings_for(path)
     whole = read(lines, **settings)
     assert whole.events
-    assert not whole.tally.rejected
+    assert not whole.stats.rejected
     for size in (1, 2, 7):
         assert read(lines, size, **settings).events == whole.events
     assert read([line + b"\r" for line in lines], **settings).events == whole.events
@@ -53,7 +53,7 @@ def test_a_shipper_may_sort_the_keys(path):
 @each_sample
 def test_damage_never_raises_and_batches_still_agree(path):
     original, settings = path.read_bytes(), settings_for(path)
-    settings["format"] = read(original.splitlines(), **settings).tally.format
+    settings["format"] = read(original.splitlines(), **settings).stats.format
     chance = random.Random(path.name)
     for _ in range(150):
         text = bytearray(original)
@@ -70,7 +70,7 @@ def test_damage_never_raises_and_batches_still_agree(path):
 @each_sample
 def test_time_grows_no_faster_than_the_input(path):
     lines, settings = path.read_bytes().splitlines(), settings_for(path)
-    settings["format"] = read(lines, **settings).tally.format
+    settings["format"] = read(lines, **settings).stats.format
     chance = random.Random(path.name)
 
     def cpu_seconds(line, start, stop, times):

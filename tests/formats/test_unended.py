@@ -87,7 +87,7 @@ def scanned(path, texts, monkeypatch):
         pipeline = Pipeline(DetectionSettings(), saved)
         scan = Scan(pipeline, StdinSource(), saved)
         list(scan.read([str(path)]))
-        assert not any(it.reader.tally.rejected for it in pipeline.streams.values())
+        assert not any(it.reader.stats.rejected for it in pipeline.streams.values())
         saved = pipeline.snapshot(everything=True) | scan.snapshot()
     pipeline.finish()
     return seen

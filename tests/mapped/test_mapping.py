@@ -43,7 +43,7 @@ def test_a_csv_as_a_german_spreadsheet_saves_it():
     result = read(text, mapping=PAYMENTS)
     (event,) = result.events
     assert (event.time, event.user, event.numbers) == (AFTERNOON, "ann", {"amount": 1250.75})
-    assert not result.tally.rejected
+    assert not result.stats.rejected
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_bad_rows_cost_no_others():
     rows = ['2026-03-14,"open', "2026-03-14,a", "2026-03-14,b,c", "soon,d", '2026-03-14,5" e']
     result = read_csv("\n".join(["at,who", *rows]), actor="who")
     assert [event.user for event in result.events] == ["a", '5" e']
-    assert result.tally.rejected == {"malformed": 1, "wrong_width": 1, "bad_time": 1}
+    assert result.stats.rejected == {"malformed": 1, "wrong_width": 1, "bad_time": 1}
 
 
 def test_stray_separators_after_a_row_of_several_lines():

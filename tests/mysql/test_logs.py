@@ -34,7 +34,7 @@ def audit_line(action="QUERY", text="'SELECT 1'", status=0, stamp="20260301 12:0
 def test_mariadbs_three_logs_agree_on_the_statements(log, format):
     result = read(sample(f"mariadb-{log}.log"))
     statements = [e for e in result.events if e.user == "app" and e.tables]
-    assert result.tally.format == format
+    assert result.stats.format == format
     assert set(fields(statements, "client", "database")) == {("127.30.1.14", "shop")}
     assert fields(statements, "operation", "tables", "shape")[1:] == [
         ("INSERT", ("orders",), "insert into orders values (?)"),
@@ -73,7 +73,7 @@ def test_slow_log_of_mysql_and_percona_across_a_restart():
         (NOON + 300, "[local]", "crm", 2, 3, "constraint"),
     ]
     assert result.events[1].shape == "DELETE FROM orders"
-    assert result.tally.skipped == {"command": 1}
+    assert result.stats.skipped == {"command": 1}
 
 
 def test_spaces_at_the_ends_of_lines_change_nothing():
@@ -84,7 +84,7 @@ def test_spaces_at_the_ends_of_lines_change_nothing():
 def test_slow_log_that_begins_inside_an_entry():
     result = read(sample("mysql-slow.log")[4:])
     assert [event.operation for event in result.events] == ["DELETE", "INSERT"]
-    assert result.tally.rejected == {"partial": 2}
+    assert result.stats.rejected == {"partial": 2}
 
 
 def test_slow_log_names_what_it_hides():
@@ -164,7 +164,7 @@ def test_audit_logs_written_to_syslog():
 
 def test_a_health_check_is_not_a_failed_login():
     result = read([audit_line("FAILED_CONNECT", "", 1158, user="")])
-    assert (result.events, result.tally.skipped) == ([], {"probe": 1})
+    assert (result.events, result.stats.skipped) == ([], {"probe": 1})
 
 
 def test_the_audit_logs_host_names_the_server_only_in_a_topic():

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from prometheus_client import generate_latest
 
 from monitor.daemon.metrics import build_registry
-from monitor.portrait import Aspect, Progress
-from monitor.vitals import ChannelVitals, Vitals
+from monitor.records.status import ChannelStatus, DaemonStatus
+from monitor.records.summary import Aspect, Progress
 from tests.servers.support import find_program
 
 ROOT = Path(__file__).parents[2]
@@ -28,12 +28,12 @@ SHOP = Progress(
     wrong_times=0,
     partial=False,
 )
-STARTING = Vitals(started_at=1.0, cycled_at=2.0)
+STARTING = DaemonStatus(started_at=1.0, cycled_at=2.0)
 RUNNING = replace(
     STARTING,
     rejected={"malformed": 4},
     servers=(SHOP, replace(SHOP, server='odd "name"\n')),
-    channels=(ChannelVitals(name="slack", waiting=2, oldest_waiting_at=50.0),),
+    channels=(ChannelStatus(name="slack", waiting=2, oldest_waiting_at=50.0),),
 )
 
 

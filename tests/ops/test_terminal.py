@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from monitor.alert import Alert
-from monitor.terminal import print_alert, render_alert
+from monitor.records.alert import Alert
+from monitor.text.terminal import print_alert, render_alert
 
 STARTED = datetime(2026, 3, 4, 21, 5, 54, tzinfo=UTC)
 ALERT = Alert(

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from monitor.event import Event
 from monitor.pipeline.merge import EVENTS_QUEUED, STALL_SECONDS, Merge
+from monitor.records.event import Event
 
 
 def events(stream, *times):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 from tests.formats.reading import read
 
 VALUES = {

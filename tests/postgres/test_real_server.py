@@ -136,7 +136,7 @@ def test_each_statement_is_one_event(server, name):
         assert [
             replace(event, session=None, transaction=None) for event in whole.events
         ] == expected
-        assert not whole.tally.rejected
+        assert not whole.stats.rejected
         events_after, snapshots = read_with_restarts(lines)
         assert events_after == whole.events
         assert SECRET.encode() not in b"".join(snapshots) + repr(whole.events).encode()

@@ -61,7 +61,7 @@ def test_records_that_come_too_late_are_counted_and_make_no_second_event():
         ]
     )
     assert [event.operation for event in result.events] == ["SELECT", "LOCK"]
-    assert result.tally.skipped == {"late_audit": 1, "late_error": 1}
+    assert result.stats.skipped == {"late_audit": 1, "late_error": 1}
 
 
 def test_audited_statements_stay_apart_from_a_slow_one_that_follows():

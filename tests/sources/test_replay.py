@@ -5,8 +5,8 @@ import lzma
 import pytest
 import zstandard
 
-from monitor.batch import MAX_RECORD_BYTES
-from monitor.errors import TxmonError
+from monitor.records.batch import MAX_RECORD_BYTES
+from monitor.records.errors import TxmonError
 from monitor.sources.replay import read_batches
 
 LINES = [b"line %d %s" % (n, b"x" * (n % 90)) for n in range(30_000)]

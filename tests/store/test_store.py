@@ -7,13 +7,13 @@ from datetime import UTC, datetime
 import pytest
 from msgspec.structs import replace
 
-from monitor.alert import Alert
-from monitor.errors import TxmonError
-from monitor.incidents.orders import Acceptance
-from monitor.store import Changes, OrderRecord, Store
+from monitor.policies.overrides import Acceptance
+from monitor.records.alert import Alert
+from monitor.records.errors import TxmonError
+from monitor.records.parse_stats import Reject
+from monitor.store import Changes, OverrideRecord, Store
 from monitor.store.database import INCIDENT_DAYS, REJECTS_KEPT
 from monitor.store.outbox import Outbox
-from monitor.tally import Reject
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 OPEN = Alert(
@@ -96,7 +96,7 @@ def test_the_latest_rejects_are_kept_once_each(tmp_path):
 
 def test_a_withdrawal_beats_an_order_from_a_faster_clock(tmp_path):
     order = Acceptance(id="a", server="db", scope=("x",), created=NOON)
-    shared = OrderRecord("a", time.time() + 600, order)
+    shared = OverrideRecord("a", time.time() + 600, order)
     with Store(tmp_path, owner=True) as store:
         store.put_order_record(shared)
         assert store.orders() == [order]

@@ -7,9 +7,17 @@ from datetime import UTC, datetime
 
 from prometheus_client import CollectorRegistry, Gauge
 
-from monitor.alert import SEVERITIES, Alert, Evidence
-from monitor.portrait import Aspect, Cell, Habits, Oddity, Period, Portrait, Progress
-from monitor.vitals import ChannelVitals, Vitals
+from monitor.records.alert import SEVERITIES, Alert, Evidence
+from monitor.records.status import ChannelStatus, DaemonStatus
+from monitor.records.summary import (
+    AccountSummary,
+    Aspect,
+    Cell,
+    ModelSummary,
+    Period,
+    Progress,
+    TopAnomaly,
+)
 from monitor.web.feed import Feed
 from monitor.web.server import WebServer
 from monitor.web.settings import WebSettings
@@ -54,7 +62,7 @@ def portrait(server="db-0", accounts=7, cells=200, text=None):
         return tuple(rng.expovariate(0.5) if rng.random() < 0.2 else 0.0 for _ in DIMENSIONS)
 
     def habits(number):
-        return Habits(
+        return AccountSummary(
             account=text or f"user-{number}",
             events=10_000 // (number + 1),
             first_time=START,
@@ -84,7 +92,7 @@ def portrait(server="db-0", accounts=7, cells=200, text=None):
         wrong_times=0,
         partial=False,
     )
-    return Portrait(
+    return ModelSummary(
         progress=progress,
         habits=tuple(map(habits, range(accounts))),
         timeline=tuple(
@@ -94,7 +102,9 @@ def portrait(server="db-0", accounts=7, cells=200, text=None):
         dimensions=(text or DIMENSIONS[0], *DIMENSIONS[1:]),
         cells=tuple(Cell(point(), rng.expovariate(0.1), 1.0, n < 3) for n in range(cells)),
         oddities=tuple(
-            Oddity(START + n, text or "user-0", 9.0 - n, text or "an odd read", point(), shape=text)
+            TopAnomaly(
+                START + n, text or "user-0", 9.0 - n, text or "an odd read", point(), shape=text
+            )
             for n in range(4)
         ),
     )
@@ -110,9 +120,9 @@ def serving(portraits=(), incidents=(), settings=None, **condition):
             "cycled_at": time.time(),
             "ready": True,
             "servers": tuple(each.progress for each in portraits),
-            "channels": (ChannelVitals(name="on-call", delivered=3),),
+            "channels": (ChannelStatus(name="on-call", delivered=3),),
         }
-        return Vitals(**healthy | condition)
+        return DaemonStatus(**healthy | condition)
 
     feed = Feed(
         vitals=vitals,

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
-from monitor.alert import Evidence
+from monitor.records.alert import Evidence
 from monitor.web.report import render_report
 from monitor.web.settings import WebSettings
 from tests.web.samples import incident, portrait, serving

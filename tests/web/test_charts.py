@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from monitor.portrait import Oddity, Period
+from monitor.records.summary import Period, TopAnomaly
 from monitor.web.cellmap import RADIUS, CellMap
 from monitor.web.timeline import Timeline
 from tests.web.samples import DIMENSIONS, START, incident, portrait
@@ -21,7 +21,7 @@ periods = st.builds(
 
 
 def map_of(*points):
-    oddities = tuple(Oddity(START, "ann", 9.0, "odd", point) for point in points)
+    oddities = tuple(TopAnomaly(START, "ann", 9.0, "odd", point) for point in points)
     return CellMap(replace(portrait(cells=0), oddities=oddities), dots=10, pins=10)
 
 

@@ -6,8 +6,8 @@ import httpx
 import msgspec
 import pytest
 
-from monitor.errors import TxmonError
-from monitor.portrait import Aspect
+from monitor.records.errors import TxmonError
+from monitor.records.summary import Aspect
 from monitor.web.allowance import Allowance
 from monitor.web.settings import WebSettings
 from tests.web.samples import incident, portrait, serving

@@ -3,18 +3,18 @@
 from functools import lru_cache
 from math import inf
 
-from monitor.alert import Evidence
 from monitor.features.aspects.look import Look
 from monitor.features.finding import SILENCE, Finding
 from monitor.features.habits.account import SHORTEST_LULL, Account
 from monitor.features.habits.calendar import DAY, HOUR, MINUTE, hour_of, is_weekend
 from monitor.features.habits.memory import Memory
-from monitor.words import span
+from monitor.records.alert import Evidence
+from monitor.text.words import span
 
 STOPPED = 3.6
 LULLS_OF_PATIENCE = 5
-LEAST_PATIENCE = 5 * MINUTE
-MOST_PATIENCE = 55 * MINUTE  # sparser traffic pauses by chance
+MIN_PATIENCE = 5 * MINUTE
+MAX_PATIENCE = 55 * MINUTE  # sparser traffic pauses by chance
 LONGEST_JOB_HOURS = 8  # an account with more is a service, whose quiet hours come by chance
 DAYS_RUNNING = 6  # more than a working week, so that a weekend is not missed work
 
@@ -56,8 +56,8 @@ def _set_patience(memory: Memory, account: Account, now: float) -> None:
     if account.days_active(hour) >= 2 and account.rigidity > 0.5 and not memory.partial:
         around = lulls[_slot(hour - 1)], lulls[_slot(hour)], lulls[_slot(hour + 1)]
         if all(around):
-            patience = max(LEAST_PATIENCE, LULLS_OF_PATIENCE * max(around))
-    account.patience = patience if patience <= MOST_PATIENCE else inf
+            patience = max(MIN_PATIENCE, LULLS_OF_PATIENCE * max(around))
+    account.patience = patience if patience <= MAX_PATIENCE else inf
     account.patience_set = memory.calendar.age
 
 

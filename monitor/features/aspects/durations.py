@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from math import exp, inf, log10
 
-from monitor.alert import Evidence
 from monitor.features.aspects.look import Look
 from monitor.features.finding import PERFORMANCE, Finding, tempered
 from monitor.features.habits.account import SAMPLES_NEEDED, Habit
 from monitor.features.habits.calendar import HOUR, MINUTE
 from monitor.features.habits.gauges import Flow
-from monitor.words import figure, round_up, span
+from monitor.records.alert import Evidence
+from monitor.text.words import figure, round_up, span
 
 SLOW_RUN = 4.5
 STALL_MS = 1000.0

@@ -2,7 +2,6 @@
 
 from math import ceil, log10
 
-from monitor.alert import Evidence
 from monitor.features.aspects.look import Look
 from monitor.features.finding import PERFORMANCE, Finding, tempered
 from monitor.features.form import Form
@@ -10,6 +9,7 @@ from monitor.features.habits.account import Account
 from monitor.features.habits.calendar import MINUTE
 from monitor.features.habits.gauges import Flow
 from monitor.features.habits.memory import Memory
+from monitor.records.alert import Evidence
 
 REFUSED = 1.6
 BROKEN = 2.1

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from math import log10
 
-from monitor.alert import Evidence
-from monitor.event import Event
 from monitor.features.aspects.look import Look
 from monitor.features.aspects.numbers import Numbers
 from monitor.features.finding import Finding
@@ -12,10 +10,12 @@ from monitor.features.habits.account import Account
 from monitor.features.habits.memory import Memory
 from monitor.features.names import LONGEST_NAME
 from monitor.outliers.stream import StreamDetector
-from monitor.words import figure, round_up
+from monitor.records.alert import Evidence
+from monitor.records.event import Event
+from monitor.text.words import figure, round_up
 
 NEW_LABEL = 3.3
-MOST_LAYOUTS = 16
+MAX_LAYOUTS = 16
 STRONGEST = 6.0
 LARGEST = 1e100  # the grid squares its numbers
 
@@ -55,7 +55,7 @@ class Fields:
             for holder in (account, self.memory.everyone):
                 holder.peak(f"field {name}").note(abs(amount), self.memory.calendar)
         names = ", ".join(numbers)
-        if numbers and names not in self.models and len(self.models) < MOST_LAYOUTS:
+        if numbers and names not in self.models and len(self.models) < MAX_LAYOUTS:
             self.models[names] = Numbers(StreamDetector(len(numbers)))
         if names in self.models:
             self.models[names].learn(tuple(numbers.values()))

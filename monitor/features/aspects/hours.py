@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import cache, reduce
 from operator import or_
 
-from monitor.alert import Evidence
 from monitor.features.finding import Finding
 from monitor.features.habits.account import DAYS_KEPT, Account
 from monitor.features.habits.calendar import DAY, hour_of, is_weekend
+from monitor.records.alert import Evidence
 
 ODD_HOUR = 2.4
 # By the distance to its nearest usual hour. One hour is nothing, which covers daylight saving.

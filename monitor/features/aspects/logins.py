@@ -4,17 +4,17 @@ from math import ceil, log10
 
 from msgspec import Struct
 
-from monitor.alert import Evidence
-from monitor.event import Event
 from monitor.features.aspects.look import Look
 from monitor.features.finding import CRITICAL, Finding, tempered
 from monitor.features.habits.calendar import HOUR, Calendar
 from monitor.features.habits.gauges import Flow
 from monitor.features.names import LONGEST_NAME, account_name
+from monitor.records.alert import Evidence
+from monitor.records.event import Event
 
 WRONG_CREDENTIALS = ("authentication", "permission", "undefined")  # not the server's fault
-MOST_WATCHED = 4_000
-MOST_ROLES = 64
+MAX_WATCHED = 4_000
+MAX_ROLES = 64
 FUMBLES = 3.0  # anyone mistypes a password this often
 BREAK_IN = 12.0  # failures after which a success is more than a fumble put right
 
@@ -37,7 +37,7 @@ class Logins(Struct):
             findings.append(_guessing(subject, attempts, event, calendar))
             if event.user and subject.startswith("client"):
                 findings.append(_spraying(subject, attempts, account_name(event.user), event.time))
-        while len(self.watched) > MOST_WATCHED:
+        while len(self.watched) > MAX_WATCHED:
             del self.watched[next(iter(self.watched))]
         # When one client guesses at one role, the client's finding says all that the role's does.
         found: list[Finding] = []
@@ -109,7 +109,7 @@ def _guessing(subject: str, attempts: Attempts, event: Event, calendar: Calendar
 
 def _spraying(subject: str, attempts: Attempts, role: str, now: float) -> Finding | None:
     recent = [(name, at) for name, at in attempts.roles.items() if abs(now - at) < 6 * HOUR]
-    attempts.roles = dict(recent[-MOST_ROLES:]) | {role: now}
+    attempts.roles = dict(recent[-MAX_ROLES:]) | {role: now}
     count = len(attempts.roles)
     if count < 3:
         return None

@@ -2,15 +2,15 @@
 
 from msgspec import Struct
 
-from monitor.alert import Evidence
-from monitor.event import Event
 from monitor.features.finding import Finding
 from monitor.features.form import Form, table_name
 from monitor.features.habits.account import Account
 from monitor.features.habits.memory import Memory
 from monitor.features.habits.repertoire import Repertoire
 from monitor.features.names import LONGEST_NAME
-from monitor.words import listing
+from monitor.records.alert import Evidence
+from monitor.records.event import Event
+from monitor.text.words import listing
 
 YOUNG_OCCASIONS = 24  # until then an account has too short a record to be judged by alone
 # What no account does tells less about one account than what it does not do itself.

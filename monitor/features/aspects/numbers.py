@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from monitor.outliers.stream import StreamDetector
 
 POINTS_NEEDED = 300
-MOST_WAITING = 1024
+MAX_WAITING = 1024
 
 Point = tuple[float, ...]
 
@@ -33,7 +33,7 @@ class Numbers:
     def learn(self, point: Point) -> None:
         self.learned += 1
         self._waiting.append(point)
-        if len(self._waiting) >= MOST_WAITING:
+        if len(self._waiting) >= MAX_WAITING:
             self._flush()
 
     def refit(self, decay: float) -> None:

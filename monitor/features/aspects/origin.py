@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from monitor.alert import Evidence
-from monitor.event import Event
 from monitor.features.aspects.hours import judge_time
 from monitor.features.aspects.look import Look
 from monitor.features.aspects.networks import judge_client, learn_client
@@ -11,7 +9,9 @@ from monitor.features.finding import Finding
 from monitor.features.habits.account import Account
 from monitor.features.habits.calendar import DAY, HOUR, WEEK, hour_of
 from monitor.features.names import LONGEST_NAME, application_name, networks_of
-from monitor.words import span
+from monitor.records.alert import Evidence
+from monitor.records.event import Event
+from monitor.text.words import span
 
 NEW_ACCOUNT = 1.7
 NEW_APPLICATION = 2.5

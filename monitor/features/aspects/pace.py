@@ -4,18 +4,18 @@ from math import log10
 
 from msgspec.structs import replace
 
-from monitor.alert import Evidence
 from monitor.features.aspects.look import Look
 from monitor.features.finding import FAINT, INFO, PERFORMANCE, Finding, tempered
 from monitor.features.habits.account import Habit
 from monitor.features.habits.calendar import DAY, Calendar
 from monitor.features.habits.gauges import Flow
-from monitor.words import figure
+from monitor.records.alert import Evidence
+from monitor.text.words import figure
 
-LEAST_EXCESS = 30  # events; fewer come by chance
-LEAST_LOGINS = 60  # a pool that reconnects opens this many
-LEAST_EXCESS_ROWS = 20_000
-ROWS_IN_FULL = LEAST_EXCESS_ROWS / 10  # a statement adds at least this many, if it has them
+MIN_EXCESS = 30  # events; fewer come by chance
+MIN_LOGINS = 60  # a pool that reconnects opens this many
+MIN_EXCESS_ROWS = 20_000
+ROWS_IN_FULL = MIN_EXCESS_ROWS / 10  # a statement adds at least this many, if it has them
 # Strength for each tenfold rise, over a minute and over an hour. Short bursts are common.
 SHAPE_WEIGHTS = (3.5, 5.0)
 ACCOUNT_WEIGHTS = (2.5, 3.2)
@@ -54,12 +54,12 @@ def judge_pace(look: Look, habit: Habit) -> list[Finding]:
     findings = []
     for index, server in enumerate(memory.everyone.pace):
         own, whole = habit.pace[index], account.pace[index]
-        if is_established and _is_up(own, LEAST_EXCESS):
+        if is_established and _is_up(own, MIN_EXCESS):
             findings.append(_shape(look, own, _general(look, habit, index), SHAPE_WEIGHTS[index]))
-        if _is_up(whole, LEAST_EXCESS):
+        if _is_up(whole, MIN_EXCESS):
             others = _rise(server, whole, memory.calendar)
             findings.append(_account(look, whole, others, ACCOUNT_WEIGHTS[index]))
-    if look.event.rows and _is_up(account.volume, LEAST_EXCESS_ROWS):
+    if look.event.rows and _is_up(account.volume, MIN_EXCESS_ROWS):
         weight = (2.0 + 2.0 * account.rigidity) * memory.ripeness**2
         words = "rows", "goes through rows"
         findings.append(_finding(look, account.volume, _general(look, habit, 1), weight, *words))
@@ -86,7 +86,7 @@ def _general(look: Look, habit: Habit, index: int) -> float:
 def _shape(look: Look, flow: Flow, general: float, weight: float) -> Finding | None:
     if look.form.key == "login":
         is_rollout = look.memory.is_deploying(look.account)
-        if flow.level < LEAST_LOGINS * (4 if is_rollout else 1):
+        if flow.level < MIN_LOGINS * (4 if is_rollout else 1):
             return None
         finding = _finding(look, flow, general, weight, "logins", "is connecting")
         return finding and replace(finding, causes=PERFORMANCE)  # it ends in refusals for all

@@ -2,13 +2,13 @@
 
 from math import log10
 
-from monitor.alert import Evidence
 from monitor.features.aspects.look import Look
 from monitor.features.effects import CATALOG
 from monitor.features.finding import Finding
 from monitor.features.habits.account import SAMPLES_NEEDED, Habit
 from monitor.features.habits.calendar import MINUTE
-from monitor.words import figure, round_up
+from monitor.records.alert import Evidence
+from monitor.text.words import figure, round_up
 
 FEW_ROWS = 50  # nobody is alarmed by fewer, whatever is usual
 _VERBS = {"INSERT": "inserted", "UPDATE": "updated", "DELETE": "deleted"}

@@ -8,9 +8,9 @@ from monitor.features.habits.account import Account, Habit
 from monitor.features.habits.calendar import DAY, HOUR, WEEK, Calendar
 from monitor.features.habits.gauges import Flow, minute_and_hour
 
-MOST_ACCOUNTS = 2_000
-MOST_HABITS = 15_000
-MOST_VALUES = 200_000
+MAX_ACCOUNTS = 2_000
+MAX_HABITS = 15_000
+MAX_VALUES = 200_000
 FORGOTTEN_AFTER = 100 * DAY  # long enough to remember a quarterly job
 # Nothing is judged before the model has seen this much.
 WARM_UP_EVENTS = 200
@@ -114,28 +114,28 @@ class Memory(Struct, gc=False):
     @property
     def crowded(self) -> bool:
         return (
-            len(self.accounts) > MOST_ACCOUNTS
-            or self.habit_count > MOST_HABITS
-            or self.lessons > MOST_VALUES // 4
+            len(self.accounts) > MAX_ACCOUNTS
+            or self.habit_count > MAX_HABITS
+            or self.lessons > MAX_VALUES // 4
         )
 
     def make_room(self) -> None:
         """Drop what is stale and, past a limit, what is least established."""
         stale = self.calendar.age - FORGOTTEN_AFTER
         accounts = [account for account in self.accounts.values() if account.last_active >= stale]
-        if len(accounts) > MOST_ACCOUNTS:
-            accounts = sorted(accounts, key=_standing, reverse=True)[: MOST_ACCOUNTS // 2]
+        if len(accounts) > MAX_ACCOUNTS:
+            accounts = sorted(accounts, key=_standing, reverse=True)[: MAX_ACCOUNTS // 2]
         self.accounts = {account.name: account for account in accounts}
 
-        if sum(len(account.habits) for account in accounts) > MOST_HABITS:
+        if sum(len(account.habits) for account in accounts) > MAX_HABITS:
             habits = [(h.events, a, shape) for a in accounts for shape, h in a.habits.items()]
             habits.sort(key=lambda habit: habit[0], reverse=True)
-            for _, account, shape in habits[MOST_HABITS * 3 // 4 :]:
+            for _, account, shape in habits[MAX_HABITS * 3 // 4 :]:
                 del account.habits[shape]
         self.habit_count = sum(len(account.habits) for account in accounts)
 
         repertoires = [r for account in (self.everyone, *accounts) for r in account.known.values()]
-        excess = sum(len(repertoire.values) for repertoire in repertoires) / MOST_VALUES
+        excess = sum(len(repertoire.values) for repertoire in repertoires) / MAX_VALUES
         for repertoire in repertoires:
             if stale > 0:
                 repertoire.expire(stale)

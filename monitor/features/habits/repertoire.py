@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from monitor.features.habits.calendar import DAY
 
-MOST_VALUES = 10_000
+MAX_VALUES = 10_000
 SEEN_ONCE = 0.35  # how strange a value still is on its second occasion
 
 
@@ -27,8 +27,8 @@ class Repertoire(Struct, array_like=True, gc=False):
     def learn(self, value: str, age: float) -> None:
         seen = self.values.get(value)
         if seen is None:
-            if len(self.values) >= MOST_VALUES:
-                self.shrink(MOST_VALUES * 3 // 4)
+            if len(self.values) >= MAX_VALUES:
+                self.shrink(MAX_VALUES * 3 // 4)
             self.values[value] = Seen(1, age, age)
         elif seen.last != age:
             seen.occasions += 1

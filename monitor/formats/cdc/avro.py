@@ -12,13 +12,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from monitor.batch import Batch
-from monitor.errors import TxmonError
-from monitor.event import Event
 from monitor.formats.cdc.avro_skim import UNSUITED, Schema, Skimmer
 from monitor.formats.cdc.debezium import Debezium
 from monitor.formats.cdc.registry import Registered, fetch_schema
 from monitor.formats.parser import Context
+from monitor.records.batch import Batch
+from monitor.records.errors import TxmonError
+from monitor.records.event import Event
 
 MAX_SCHEMAS = 1000
 SKIM_AFTER = 200  # messages of a schema, as a skimmer takes long to make and most tables are quiet

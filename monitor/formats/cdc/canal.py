@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from monitor.event import Event
 from monitor.formats.cdc.changes import ChangeStream, Moment, describe_ddl, qualified
 from monitor.formats.jsonstream import Name
+from monitor.records.event import Event
 from monitor.sql import MYSQL
 
 _ROW_TYPES = ("INSERT", "UPDATE", "DELETE")
@@ -50,7 +50,7 @@ class Canal(ChangeStream):
         has_rows = record.type in _ROW_TYPES and record.data
         # QUERY without isDdl is the SQL behind the rows that follow it.
         if not has_rows and not (record.sql and (record.isDdl or record.type == "TRUNCATE")):
-            self.context.tally.skip("snapshot" if record.type == "INIT" else "message")
+            self.context.stats.skip("snapshot" if record.type == "INIT" else "message")
             return []
         if not (time := self.time_of(record.es or record.ts, position)):
             return []

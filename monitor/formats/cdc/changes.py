@@ -7,12 +7,12 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, msgpack
 
-from monitor.batch import Batch
-from monitor.event import Event
 from monitor.formats.cdc.settings import RowValues
 from monitor.formats.epoch import epoch_seconds
 from monitor.formats.jsonstream import JsonStream
 from monitor.formats.parser import LINES_PER_RECORD, Context, label
+from monitor.records.batch import Batch
+from monitor.records.event import Event
 from monitor.sql import Dialect
 
 Moment = Annotated[float, Meta(ge=0, le=1e19)]  # since 1970, in any unit

@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from monitor.event import Event
 from monitor.formats.cdc.changes import (
     OLD_ROW_MISSING,
     ChangeStream,
@@ -26,6 +25,7 @@ from monitor.formats.cdc.debezium_record import (
 )
 from monitor.formats.cdc.decimals import decode_decimals
 from monitor.formats.parser import Context
+from monitor.records.event import Event
 from monitor.sql import MYSQL, POSTGRES
 
 # "?" is ours, for a flattened row that says only that it was not deleted.
@@ -82,10 +82,10 @@ class Debezium(ChangeStream):
         assert source
         # Before version 1.4 the MySQL connector wrote its snapshot as inserts.
         if op == "r" or (source.snapshot not in _STREAMED and op in ("c", None)):
-            self.context.tally.skip("snapshot")
+            self.context.stats.skip("snapshot")
             return []
         if op == "m" or (op is None and source.connector is None):
-            self.context.tally.skip("message" if op else "schema_history")
+            self.context.stats.skip("message" if op else "schema_history")
             return []
         if op and op not in _OPERATIONS:
             self.context.reject(position)
@@ -132,11 +132,11 @@ class Debezium(ChangeStream):
                 record.source = _named_by_topic(record.source, batch.origin)
             return record
         if fields is None:
-            self.context.tally.skip("tombstone")
+            self.context.stats.skip("tombstone")
         elif fields.get("status") in ("BEGIN", "END") and "event_count" in fields:
-            self.context.tally.skip("transaction")
+            self.context.stats.skip("transaction")
         elif fields.keys() == {"ts_ms"}:
-            self.context.tally.skip("heartbeat")
+            self.context.stats.skip("heartbeat")
         else:
             if not self._saw_row and not {"op", "source"} <= fields.keys():
                 self.context.problem = f"The rows do not say what happened. {self.time_remedy}"

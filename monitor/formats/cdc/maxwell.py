@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from monitor.event import Event
 from monitor.formats.cdc.changes import ChangeStream, Moment, describe_ddl, qualified
 from monitor.formats.jsonstream import Name
+from monitor.records.event import Event
 from monitor.sql import MYSQL
 
 _OPERATIONS = {"insert": "INSERT", "update": "UPDATE", "delete": "DELETE"}
@@ -52,7 +52,7 @@ class Maxwell(ChangeStream):
         operation = _OPERATIONS.get(record.type)
         if operation is None and not record.sql:
             if record.type.startswith("bootstrap-"):
-                self.context.tally.skip("snapshot")
+                self.context.stats.skip("snapshot")
             else:
                 self.context.reject(position)
             return []

@@ -7,8 +7,8 @@ import httpx
 import msgspec
 from msgspec import Struct
 
-from monitor.errors import TxmonError
 from monitor.formats.cdc.settings import SchemaRegistry
+from monitor.records.errors import TxmonError
 
 TIMEOUT_SECONDS = 5.0
 RETRY_AFTER_SECONDS = (0.2, 1.0, 3.0)

@@ -8,9 +8,9 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import astuple
 
-from monitor.event import Event
 from monitor.formats.cdc.changes import OLD_ROW_MISSING, ChangeStream, qualified
 from monitor.formats.jsonstream import Name
+from monitor.records.event import Event
 
 _OPERATIONS = {
     "I": "INSERT",
@@ -100,7 +100,7 @@ class Wal2json(ChangeStream):
     def _whole_transaction(self, changes: list[_Change], position: int) -> list[Event]:
         self.spots[_VERSION_1] = None
         if not changes:
-            self.context.tally.skip("transaction")
+            self.context.stats.skip("transaction")
         events = []
         for change in changes:
             event = self._event(change.kind, change.schema, change.table, position)
@@ -124,7 +124,7 @@ class Wal2json(ChangeStream):
             event.tables = qualified(schema, table)
             return event
         if action in _MARKERS:
-            self.context.tally.skip(_MARKERS[action])
+            self.context.stats.skip(_MARKERS[action])
         else:
             self.context.reject(position)
         return None

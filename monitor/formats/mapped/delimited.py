@@ -8,11 +8,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from monitor.batch import MAX_RECORD_BYTES, Batch
-from monitor.event import Event
 from monitor.formats.mapped.fields import Fields
 from monitor.formats.mapped.names import folded, no_such_field
 from monitor.formats.unended import doubt
+from monitor.records.batch import MAX_RECORD_BYTES, Batch
+from monitor.records.event import Event
 from monitor.spreadsheet.layout import SEPARATORS, is_filler, is_total
 
 MAX_TITLE_LINES = 50
@@ -46,7 +46,7 @@ class Delimited:
             for position, record in zip(batch.positions, batch.records, strict=True)
             for line in record.splitlines()
         )
-        self._context.tally.records += max(0, len(lines) - len(batch.records))
+        self._context.stats.records += max(0, len(lines) - len(batch.records))
         events = self._read(lines)
         if batch.unended and events and self._ends_in_sql(batch.records[-1]):
             doubt(events[-1])
@@ -118,12 +118,12 @@ class Delimited:
             except ValueError as bad_time:
                 error = bad_time
         if self._is_header(line):
-            self._context.tally.skip("header")
+            self._context.stats.skip("header")
         elif is_filler(cells) or is_total(cells) or line.startswith("#"):
-            self._context.tally.skip("filler")
+            self._context.stats.skip("filler")
         elif layout.titles < MAX_TITLE_LINES and sum(map(bool, cells)) == 1 < len(layout.header):
             layout.titles += 1
-            self._context.tally.skip("title")
+            self._context.stats.skip("title")
         elif error:
             self._fields.reject_time(position, error)
         else:
@@ -134,7 +134,7 @@ class Delimited:
         """Deals with a line before the first row, and returns False for that row."""
         layout, columns = self.layout, self._fields.mapping.columns
         if self._is_header(line):
-            self._context.tally.skip("header")
+            self._context.stats.skip("header")
             return True
         for separator in SEPARATORS if columns else ():
             if len(_cells(line, separator) or ()) == len(columns):
@@ -143,7 +143,7 @@ class Delimited:
                     return False
         if layout.titles < MAX_TITLE_LINES and not layout.separator:
             layout.titles += 1
-            self._context.tally.skip("title")
+            self._context.stats.skip("title")
         else:
             self._context.reject(position, "no_header")
         self._passed_titles = True
@@ -176,7 +176,7 @@ class Delimited:
             self._context.problem = no_such_field(self._names[found.index(-1)], header)
 
     def diagnosis(self) -> str | None:
-        if self.layout.separator or not self._passed_titles or self._context.tally.events:
+        if self.layout.separator or not self._passed_titles or self._context.stats.events:
             return None
         return (
             f"No line is a header with the field {self._names[0]!r}. Check the mapping's `time`, "

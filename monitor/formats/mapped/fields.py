@@ -3,13 +3,13 @@
 from collections.abc import Mapping as Row
 from typing import Any, get_args
 
-from monitor.event import MAX_ROWS, ErrorClass, Event
 from monitor.formats.address import without_port
 from monitor.formats.mapped.amounts import MILLISECONDS, Amounts
 from monitor.formats.mapped.settings import Mapping
 from monitor.formats.mapped.times import AmbiguousError, Times
 from monitor.formats.parser import LINES_PER_RECORD, MAX_NAME, Context, label
 from monitor.formats.quoting import in_any_dialect
+from monitor.records.event import MAX_ROWS, ErrorClass, Event
 from monitor.sql import MYSQL, POSTGRES
 
 _DIALECTS = {"postgresql": POSTGRES.statement, "mysql": MYSQL.statement, None: in_any_dialect}
@@ -79,7 +79,7 @@ class Fields:
         self._first_bad_time = self._first_bad_time or f"{self._place(position)}: {name}"
 
     def diagnosis(self) -> str | None:
-        if not self._first_bad_time or self.context.tally.events:
+        if not self._first_bad_time or self.context.stats.events:
             return None
         return (
             f"{self._first_bad_time} is not a time that txmon knows. Check the mapping's `time`, "

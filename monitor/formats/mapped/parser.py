@@ -8,15 +8,15 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field, msgpack
 
-from monitor.batch import Batch
-from monitor.errors import TxmonError
-from monitor.event import Event
 from monitor.formats.jsonstream import JsonStream
 from monitor.formats.mapped.delimited import Delimited, Layout
 from monitor.formats.mapped.fields import Fields
 from monitor.formats.mapped.names import MAX_NAMES, flattened, folded, no_such_field, reach
 from monitor.formats.mapped.proposal import propose
 from monitor.formats.parser import Context
+from monitor.records.batch import Batch
+from monitor.records.errors import TxmonError
+from monitor.records.event import Event
 
 SEARCHES = 100  # records in which a field's other spellings are looked for
 

@@ -11,8 +11,6 @@ from typing import Any
 import msgspec
 import yaml
 
-from monitor.batch import Batch
-from monitor.event import Event
 from monitor.formats.clock import Clock, UnknownZoneError
 from monitor.formats.jsonstream import JsonStream
 from monitor.formats.mapped.amounts import Amounts
@@ -20,11 +18,13 @@ from monitor.formats.mapped.names import flattened
 from monitor.formats.mapped.times import AmbiguousError, Times
 from monitor.formats.parser import Context
 from monitor.formats.settings import FormatSettings
+from monitor.records.batch import Batch
+from monitor.records.event import Event
 from monitor.spreadsheet.cells import hour_of_day, is_missing
 from monitor.spreadsheet.layout import find_header, find_separator, is_filler
 
-MOST_COLUMNS = 200
-MOST_PROPOSED = 8
+MAX_COLUMNS = 200
+MAX_PROPOSED = 8
 
 Columns = dict[str, list[str]]
 
@@ -105,7 +105,7 @@ def _roles(columns: Columns, taken: list[str]) -> dict[str, Any]:
         for name, cells in free.items()
         if name not in numeric and _repeats(name, cells) and max(map(len, cells)) <= 60
     ]
-    return roles | {"categorical": categorical[:MOST_PROPOSED], "numeric": numeric[:MOST_PROPOSED]}
+    return roles | {"categorical": categorical[:MAX_PROPOSED], "numeric": numeric[:MAX_PROPOSED]}
 
 
 def _is_secret(name: str, cells: list[str]) -> bool:
@@ -162,8 +162,8 @@ class _Sampler(JsonStream):
 
     def parse(self, text: bytes, position: int) -> list[Event]:
         record = msgspec.json.decode(text, type=dict[str, Any])
-        for path, value in islice(flattened(record), MOST_COLUMNS):
-            if path in self.columns or len(self.columns) < MOST_COLUMNS:
+        for path, value in islice(flattened(record), MAX_COLUMNS):
+            if path in self.columns or len(self.columns) < MAX_COLUMNS:
                 self.columns.setdefault(path, []).append(str(value))
         return []
 
@@ -184,7 +184,7 @@ def _csv_columns(records: Sequence[bytes], mapping: dict[str, Any]) -> Columns:
         rows = [row for row in reader if not is_filler(row)]
     except csv.Error:
         return {}
-    if len(rows) < 2 or max(map(len, rows)) > MOST_COLUMNS:
+    if len(rows) < 2 or max(map(len, rows)) > MAX_COLUMNS:
         return {}
     header, start = find_header(rows)
     names = [name.strip() for name in rows[header]] if header is not None else []

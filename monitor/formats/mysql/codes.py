@@ -1,6 +1,6 @@
 """What the server's logs share: error numbers, ways of naming a client, and an audit's gaps."""
 
-from monitor.event import ErrorClass
+from monitor.records.event import ErrorClass
 
 NO_MEASURES = (
     "The audit log has no durations or row counts. The slow log with long_query_time = 0 has both."

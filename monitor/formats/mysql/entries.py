@@ -4,10 +4,10 @@ import re
 
 from msgspec import Struct
 
-from monitor.batch import Batch
-from monitor.event import Event
 from monitor.formats.parser import Context, Parser
 from monitor.formats.unended import doubt
+from monitor.records.batch import Batch
+from monitor.records.event import Event
 
 MAX_SQL = 1_000_000  # characters; the rest of a statement is not read
 MAX_HEADER_LINES = 8
@@ -125,7 +125,7 @@ class Entries(Parser):
         """Sets aside lines that belong to no entry."""
         for line, position in zip(self._lines[:count], self._positions, strict=False):
             if _BANNER_LINE.match(line.rstrip()) or line.isspace():
-                self.context.tally.skip("banner")
+                self.context.stats.skip("banner")
             else:
                 self.context.reject(position, "partial")
         del self._lines[:count], self._positions[:count]
@@ -170,7 +170,7 @@ class Entries(Parser):
         return self.close_record() + self.calendar.release()
 
     def diagnosis(self) -> str | None:
-        if self.calendar.time or not self.context.tally.events:
+        if self.calendar.time or not self.context.stats.events:
             return None
         return "No entry says when it was written, so nothing can be learned. Give a whole log."
 

@@ -4,12 +4,12 @@ import re
 
 from msgspec import Struct, field, msgpack
 
-from monitor.event import Event
 from monitor.formats.mysql.codes import client_named
 from monitor.formats.mysql.entries import MAX_SQL, Calendar, Entries, without_banner
 from monitor.formats.mysql.localtime import ZONE_ASSUMED, local_seconds
 from monitor.formats.mysql.sessions import Session, Sessions, database_in
 from monitor.formats.parser import Context
+from monitor.records.event import Event
 from monitor.sql import MYSQL
 
 # An attempt is logged as a connection first, and only then, if it fails, as denied.
@@ -119,7 +119,7 @@ class GeneralLog(Entries):
             sessions.get(number).database = database_in(argument)
         elif command == "Quit":
             sessions.end(number)
-        self.context.tally.skip("command")
+        self.context.stats.skip("command")
         return events
 
     def _deny(
@@ -127,7 +127,7 @@ class GeneralLog(Entries):
     ) -> list[Event]:
         login = self._state.attempts.pop(number, None)
         if login is None and (to_database or command == "Init DB"):
-            self.context.tally.skip("command")  # a refused USE, and the session goes on
+            self.context.stats.skip("command")  # a refused USE, and the session goes on
             return []
         login = login or self._login(number, Session(user, client_named(host)))
         login.error = "permission" if to_database else "authentication"

@@ -7,12 +7,12 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct, msgpack
 
-from monitor.event import MAX_ROWS, Event
 from monitor.formats.clock import Clock
 from monitor.formats.jsonstream import JsonStream, Name
 from monitor.formats.mysql.codes import NO_MEASURES, client_named, error_class, is_probe
 from monitor.formats.mysql.sessions import Session, Sessions, database_in
 from monitor.formats.parser import MAX_NAME, Context
+from monitor.records.event import MAX_ROWS, Event
 from monitor.sql import MYSQL
 
 _STATEMENTS = ("Query", "Execute")
@@ -103,7 +103,7 @@ class EnterpriseAudit(JsonStream):
         if not runs and not connection:
             if record.event == "disconnect":
                 self._sessions.end(number)
-            self.context.tally.skip("table" if record.category == "table_access" else "command")
+            self.context.stats.skip("table" if record.category == "table_access" else "command")
             return []
         try:
             time = self._clock.seconds(record.timestamp)
@@ -131,7 +131,7 @@ class EnterpriseAudit(JsonStream):
 
     def _log_in(self, event: Event, number: str, connection: _Connection) -> list[Event]:
         if is_probe(event.user, connection.status):
-            self.context.tally.skip("probe")
+            self.context.stats.skip("probe")
             return []
         event.kind, event.error = "login", error_class(connection.status)
         event.database = connection.db or None
@@ -163,7 +163,7 @@ class PerconaAudit(JsonStream):
         record, context = _decode_percona(text).audit_record, self.context
         user, logs_in = _user(record.user), record.name in ("Connect", "Change user")
         if is_probe(user, record.status) or not (logs_in or record.name in _STATEMENTS):
-            context.tally.skip("probe" if logs_in else "command")
+            context.stats.skip("probe" if logs_in else "command")
             return []
         try:
             time = context.clock.seconds(record.timestamp)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from msgspec import Struct, msgpack
 
-from monitor.batch import Batch
-from monitor.event import Event
 from monitor.formats.address import without_port
 from monitor.formats.epoch import epoch_seconds
 from monitor.formats.mysql.codes import NO_MEASURES, client_named, error_class, is_probe
 from monitor.formats.mysql.localtime import ZONE_ASSUMED, local_seconds
 from monitor.formats.parser import Context, Parser
+from monitor.records.batch import Batch
+from monitor.records.event import Event
 from monitor.sql import MYSQL
 
 # This is not CSV: a user's name is not quoted, and may hold commas.
@@ -64,11 +64,11 @@ class MariadbAudit(Parser):
         for record, position in zip(batch.records, batch.positions, strict=True):
             match = _RECORD.match(record.decode(errors="replace"))
             if not match:
-                context.tally.skip("blank") if record.isspace() else context.reject(position)
+                context.stats.skip("blank") if record.isspace() else context.reject(position)
                 continue
             stamp, host, user, client, number, action, database, rest = match.groups()
             if action != "QUERY" and action not in _LOGINS:
-                context.tally.skip("connection" if "CONNECT" in action else "table")
+                context.stats.skip("connection" if "CONNECT" in action else "table")
                 continue
             sql, quote, ending = rest.rpartition("'")
             status = _STATUS.fullmatch(ending) if quote else _STATUS.search(ending[:200])
@@ -101,7 +101,7 @@ class MariadbAudit(Parser):
                 self._saw_statement = True
                 self._saw_cut |= 1023 <= len(sql) <= 1025
             elif is_probe(user, int(status[1])):
-                context.tally.skip("probe")
+                context.stats.skip("probe")
                 continue
             else:
                 event.kind, self._saw_login = "login", True
@@ -122,7 +122,7 @@ class MariadbAudit(Parser):
         return msgpack.encode(self._state)
 
     def diagnosis(self) -> str | None:
-        if self._saw_statement or self._saw_login or not self.context.tally.skipped.get("table"):
+        if self._saw_statement or self._saw_login or not self.context.stats.skipped.get("table"):
             return None
         return "The audit log holds only table events. Set server_audit_events = 'CONNECT,QUERY'."
 

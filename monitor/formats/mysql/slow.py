@@ -5,11 +5,11 @@ from functools import lru_cache
 
 from msgspec import Struct, field, msgpack
 
-from monitor.event import MAX_ROWS, Event
 from monitor.formats.mysql.codes import client_named, error_class
 from monitor.formats.mysql.entries import MAX_SQL, Calendar, Entries, without_banner
 from monitor.formats.mysql.localtime import local_seconds
 from monitor.formats.parser import Context
+from monitor.records.event import MAX_ROWS, Event
 from monitor.sql import MYSQL
 
 _LEAD = r"\#\ (?:Time:\ ++\d|User@Host:|Thread_id:|Schema:)"  # the lines before Query_time
@@ -71,7 +71,7 @@ class SlowLog(Entries):
                 calendar.time = float(epoch)
             state.database = used or state.database
             if not sql or sql.startswith(_COMMAND):
-                self.context.tally.skip("command" if sql else "no_statement")
+                self.context.stats.skip("command" if sql else "no_statement")
                 continue
             statement = statement_of(without_banner(sql[:MAX_SQL]))
             user, client = _identify(account)

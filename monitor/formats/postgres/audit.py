@@ -5,8 +5,8 @@ AUDIT: TYPE,STATEMENT_ID,SUBSTATEMENT_ID,CLASS,COMMAND,OBJECT_TYPE,OBJECT_NAME,S
 
 import re
 
-from monitor.event import MAX_ROWS
 from monitor.formats.parser import MAX_NAME
+from monitor.records.event import MAX_ROWS
 from monitor.sql import POSTGRES, Statement
 
 QUERIES = frozenset(("SELECT", "INSERT", "UPDATE", "DELETE", "MERGE"))

@@ -4,11 +4,11 @@ from bisect import bisect_left
 
 from msgspec import Struct
 
-from monitor.batch import MAX_RECORD_BYTES
 from monitor.formats.parser import Context
 from monitor.formats.postgres.prefix import MAX_PREFIX
 from monitor.formats.postgres.record import Records
 from monitor.formats.postgres.textlog import TextLog
+from monitor.records.batch import MAX_RECORD_BYTES
 
 # An entry may still grow until so many others have begun, or its second has twice been left.
 OPEN_ENTRIES = 32
@@ -49,7 +49,7 @@ class ChunkedLog(TextLog):
         """A chunk that starts with a tab was a new line. Any other was cut from a long one."""
         entry = self._latest.get(writer)
         if entry is None or not self._is_open(entry):
-            self.context.tally.skip("fragment")
+            self.context.stats.skip("fragment")
         elif len(entry.text) < MAX_RECORD_BYTES:
             if isinstance(entry.text, bytes):
                 entry.text = bytearray(entry.text)

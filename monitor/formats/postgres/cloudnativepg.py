@@ -3,11 +3,11 @@
 import msgspec
 from msgspec import Struct, field
 
-from monitor.batch import Batch
 from monitor.formats.jsonlines import decoded
 from monitor.formats.postgres.audit import audit_message
 from monitor.formats.postgres.log import PostgresLog
 from monitor.formats.postgres.record import Record, Records
+from monitor.records.batch import Batch
 
 
 class _Audit(Struct, gc=False):
@@ -54,7 +54,7 @@ class CloudNativePG(PostgresLog):
         for position, line in decoded(batch, _DECODER, self.context):
             row = line.record
             if row is None or not row.log_time:
-                self.context.tally.skip("other_program")
+                self.context.stats.skip("other_program")
                 continue
             if it := row.audit:
                 row.message = audit_message(

@@ -5,11 +5,11 @@ import re
 import msgspec
 from msgspec import Struct
 
-from monitor.batch import Batch
 from monitor.formats.jsonlines import decoded
 from monitor.formats.postgres.audit import audit_message
 from monitor.formats.postgres.chunks import ChunkedLog, Entry
 from monitor.formats.postgres.record import Records
+from monitor.records.batch import Batch
 
 _STATEMENT_LINE = re.compile(rb"\n(?=[^\t\n][^\n]{0,600}?STATEMENT:  )")
 
@@ -63,7 +63,7 @@ class CloudSQL(ChunkedLog):
             audit = entry.proto_payload.request if entry.proto_payload else None
             text = entry.text_payload or (_as_text(audit) if audit else "")
             if not text:
-                self.context.tally.skip("other_program")
+                self.context.stats.skip("other_program")
             elif text[0] == "\t":
                 self.extend(f"{server}/", text.encode())
             elif "\n" not in text:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from monitor.event import Event
+from monitor.records.event import Event
 
 NO_STATEMENTS = (
     "This PostgreSQL log holds no statements. Set log_min_duration_statement = 0 and "

@@ -3,10 +3,10 @@
 import functools
 import re
 
-from monitor.batch import MAX_RECORD_BYTES, Batch
 from monitor.formats.parser import Context
 from monitor.formats.postgres.log import PostgresLog
 from monitor.formats.postgres.record import Record, Records
+from monitor.records.batch import MAX_RECORD_BYTES, Batch
 
 _TIME = rb'"?\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d[\w .:+-]{0,16}"?'
 _SEPARATOR = re.compile(_TIME + rb"([,;|\t])")
@@ -106,7 +106,7 @@ class Csvlog(PostgresLog):
 
     def _set_aside(self, position: int, line: bytes) -> None:
         if not line.strip(b' ,;\t\r"'):
-            self.context.tally.skip("blank")
+            self.context.stats.skip("blank")
         else:
             self.context.reject(position, "too_long" if line[MAX_RECORD_BYTES:] else "malformed")
 

@@ -2,7 +2,7 @@
 
 import re
 
-from monitor.event import ErrorClass
+from monitor.records.event import ErrorClass
 
 _BY_STATE: dict[str, ErrorClass] = {
     "28": "authentication",

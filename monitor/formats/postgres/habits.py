@@ -7,7 +7,7 @@ PATIENCE = 20  # prepared reads in a row with no audit record, after which none 
 MAX_USERS = 10_000
 
 
-class Habits(Struct):
+class LogTraits(Struct):
     timed: dict[str, bool] = {}  # by user, as a role can have its own settings
     mostly_timed: bool = False  # for users not seen yet
     announces_reads: bool = False  # log_statement is "all"

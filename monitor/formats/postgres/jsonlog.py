@@ -2,10 +2,10 @@
 
 import msgspec
 
-from monitor.batch import Batch
 from monitor.formats.jsonlines import decoded
 from monitor.formats.postgres.log import PostgresLog
 from monitor.formats.postgres.record import Record, Records
+from monitor.records.batch import Batch
 
 _DECODER = msgspec.json.Decoder(Record)
 

@@ -5,15 +5,15 @@ import math
 import msgspec
 from msgspec import Struct
 
-from monitor.batch import Batch
-from monitor.event import Event
 from monitor.formats.parser import Context, Parser
 from monitor.formats.postgres.coverage import Coverage
-from monitor.formats.postgres.habits import Habits
+from monitor.formats.postgres.habits import LogTraits
 from monitor.formats.postgres.messages import FEW_SESSIONS, Messages
 from monitor.formats.postgres.pairing import Pairing
 from monitor.formats.postgres.record import Records
 from monitor.formats.postgres.session import Session
+from monitor.records.batch import Batch
+from monitor.records.event import Event
 
 LINE_WAIT = 1.0  # seconds after which the last entry of an idle log is taken to be whole
 
@@ -21,7 +21,7 @@ LINE_WAIT = 1.0  # seconds after which the last entry of an idle log is taken to
 class _State(Struct):
     sessions: list[Session] = []
     waiting: list[str] = []
-    habits: Habits = msgspec.field(default_factory=Habits)
+    habits: LogTraits = msgspec.field(default_factory=LogTraits)
     signs: list[str] = []
     calendar: tuple[int, int] | None = None
     room: int = FEW_SESSIONS
@@ -37,7 +37,7 @@ class PostgresLog(Parser):
         self.context = context
         self.calendar = saved.calendar  # the year and month, for layouts that write no year
         self._coverage = Coverage(saved.signs)
-        self._pairing = Pairing(context.tally, saved.habits, waiting)
+        self._pairing = Pairing(context.stats, saved.habits, waiting)
         self._messages = Messages(
             context, sessions, self._pairing, self._coverage.signs, saved.room
         )

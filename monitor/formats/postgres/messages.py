@@ -224,7 +224,7 @@ class Messages:
         elif level in ("ERROR", "FATAL", "PANIC"):
             error = error_class(record.state, record.message)
             if not record.user and "named" in self._signs:
-                self._context.tally.skip("background")  # a parallel worker repeats its leader's
+                self._context.stats.skip("background")  # a parallel worker repeats its leader's
             elif record.statement:
                 statement = POSTGRES.statement(record.statement)
                 pairing.fail(session, now, statement, record.transaction, error)

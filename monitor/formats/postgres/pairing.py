@@ -9,13 +9,13 @@ the records that may follow, and for long only when its user's statements are al
 import math
 from operator import attrgetter
 
-from monitor.event import ErrorClass, Event
 from monitor.formats.postgres.audit import QUERIES
-from monitor.formats.postgres.habits import PATIENCE, QUICK_MS, Habits
+from monitor.formats.postgres.habits import PATIENCE, QUICK_MS, LogTraits
 from monitor.formats.postgres.session import Session
+from monitor.records.event import ErrorClass, Event
+from monitor.records.parse_stats import ParseStats
 from monitor.sql import Statement
 from monitor.sql.shape import without_misquoted_values
-from monitor.tally import Tally
 
 WAIT = 2.0  # seconds for which an event waits for a record that may not exist
 OWED_WAIT = 6 * 3600.0  # and for a duration that is sure to come
@@ -25,12 +25,12 @@ _NO_STATEMENT = Statement("", None, ())
 
 
 class Pairing:
-    def __init__(self, tally: Tally, habits: Habits, waiting: dict[str, Session]) -> None:
+    def __init__(self, stats: ParseStats, habits: LogTraits, waiting: dict[str, Session]) -> None:
         self.habits = habits
         self.waiting = waiting  # the sessions that hold an event
         self.due = -math.inf  # no deadline is earlier than this
         self.events: list[Event] = []
-        self._tally = tally
+        self._tally = stats
 
     def announce(
         self, session: Session, now: float, statement: Statement, vxid: str, extended: bool

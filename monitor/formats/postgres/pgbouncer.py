@@ -8,9 +8,9 @@ from functools import lru_cache
 import msgspec
 from msgspec import Struct
 
-from monitor.batch import Batch
-from monitor.event import ErrorClass, Event
 from monitor.formats.parser import Context, Parser
+from monitor.records.batch import Batch
+from monitor.records.event import ErrorClass, Event
 
 WAIT = 2.0  # seconds after which an attempt that has not been refused counts as a login
 MAX_ATTEMPTS = 10_000
@@ -59,7 +59,7 @@ class PgBouncer(Parser):
         for position, line in zip(batch.positions, batch.records, strict=True):
             match = _CLIENT.match(line.decode("utf-8", "replace"))
             if not match:
-                context.tally.skip("message")
+                context.stats.skip("message")
                 continue
             try:
                 context.time = now = context.clock.seconds(match[1])

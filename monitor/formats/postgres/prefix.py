@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from operator import itemgetter
 
-from monitor.errors import TxmonError
+from monitor.records.errors import TxmonError
 
 Spans = dict[str, tuple[int, int]]
 Layout = Callable[[str], tuple[str, ...]]

@@ -4,9 +4,9 @@ import re
 
 from msgspec import Struct
 
-from monitor.event import ErrorClass, Event
 from monitor.formats.parser import MAX_NAME
 from monitor.formats.postgres.record import Record
+from monitor.records.event import ErrorClass, Event
 from monitor.sql import Statement
 
 UNKNOWN = ("", "[unknown]")

@@ -4,12 +4,12 @@ import re
 from itertools import compress
 from operator import itemgetter
 
-from monitor.batch import MAX_RECORD_BYTES, Batch
 from monitor.formats.parser import Context
 from monitor.formats.postgres.prefix import MAX_PREFIX
 from monitor.formats.postgres.record import Records
 from monitor.formats.postgres.text import HEAD
 from monitor.formats.postgres.textlog import TextLog
+from monitor.records.batch import MAX_RECORD_BYTES, Batch
 
 _NEXT_ENTRY = re.compile(rb"\n(?![\t ])")
 _BEGINS_ENTRY = bytes(byte not in b"\t " for byte in range(256))
@@ -40,7 +40,7 @@ class Stderr(TextLog):
         if not begins[0]:
             more = entries.pop(0)
             if self._held_from is None:
-                self.context.tally.skip("fragment", more.count(b"\n") + 1)
+                self.context.stats.skip("fragment", more.count(b"\n") + 1)
             elif len(self._held) < MAX_RECORD_BYTES:
                 self._held += b"\n" + more
         if not entries:

@@ -4,10 +4,10 @@ import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
-from monitor.batch import Batch
 from monitor.formats.postgres.chunks import ChunkedLog, Entry
 from monitor.formats.postgres.record import Records
 from monitor.formats.postgres.text import begins_entry
+from monitor.records.batch import Batch
 
 # The header of RFC 3164 or RFC 5424, and then the text.
 _LINE = re.compile(
@@ -34,7 +34,7 @@ class Syslog(ChunkedLog):
     def records(self, batch: Batch) -> Records:
         for position, line in zip(batch.positions, batch.records, strict=True):
             if not (match := _LINE.match(line)):
-                self.context.tally.skip("other_program")
+                self.context.stats.skip("other_program")
                 continue
             stamp, origin, chunk, text = match.groups()
             server, writer = _writer(origin)
@@ -45,7 +45,7 @@ class Syslog(ChunkedLog):
             elif text[:1] == b"\t" or chunk not in (None, b"1"):
                 self.extend(writer, text)
             else:
-                self.context.tally.skip("other_program")
+                self.context.stats.skip("other_program")
         return self.whole_records()
 
     def _dated(self, stamp: bytes) -> str:

@@ -109,7 +109,7 @@ class TextEntries:
 
     def _reject(self, position: int, entry: Text) -> None:
         if entry.isspace():
-            return self._context.tally.skip("blank")
+            return self._context.stats.skip("blank")
         if self._given and HEAD.search(entry, 0, MAX_PREFIX):
             self._context.problem = (
                 "Lines do not match the given log_line_prefix. Copy the value from SHOW "

@@ -2,12 +2,12 @@
 
 import re
 
-from monitor.batch import Batch
-from monitor.event import Event
 from monitor.formats.parser import Context
 from monitor.formats.postgres.log import PostgresLog
 from monitor.formats.postgres.text import TextEntries
 from monitor.formats.unended import doubt, may_lack_filter
+from monitor.records.batch import Batch
+from monitor.records.event import Event
 from monitor.sql import POSTGRES
 
 # A pgaudit record has more fields after its SQL, so only a cut one ends in it.

@@ -15,8 +15,8 @@ import confluent_kafka as confluent
 from confluent_kafka import KafkaError, KafkaException, Message
 from kafka import ConsumerGroupMetadata, KafkaConsumer, TopicPartition, errors
 
-from monitor.batch import Batch
-from monitor.errors import TxmonError
+from monitor.records.batch import Batch
+from monitor.records.errors import TxmonError
 from monitor.sources.kafka import member
 from monitor.sources.kafka.connection import connect, name_of
 from monitor.sources.kafka.member import TIMEOUT_SECONDS, Member, Offsets

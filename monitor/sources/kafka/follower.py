@@ -8,8 +8,8 @@ from contextlib import closing, suppress
 from kafka import ConsumerGroupMetadata, TopicPartition, errors
 from msgspec import msgpack
 
-from monitor.batch import Batch
-from monitor.errors import TxmonError
+from monitor.records.batch import Batch
+from monitor.records.errors import TxmonError
 from monitor.sources.kafka.connection import explain, name_of
 from monitor.sources.kafka.member import Member, Offsets
 from monitor.sources.kafka.pure import PureMember

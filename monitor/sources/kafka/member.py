@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 
 from kafka import ConsumerGroupMetadata, TopicPartition
 
-from monitor.batch import Batch
+from monitor.records.batch import Batch
 
 POLL_SECONDS = 0.1
 TIMEOUT_SECONDS = 5

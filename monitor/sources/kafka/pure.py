@@ -11,7 +11,7 @@ from kafka import (
     errors,
 )
 
-from monitor.batch import Batch
+from monitor.records.batch import Batch
 from monitor.sources.kafka import member
 from monitor.sources.kafka.connection import batch_of, commits_of, connect
 from monitor.sources.kafka.member import Member, Offsets

@@ -3,8 +3,8 @@
 import os
 from typing import TextIO
 
-from monitor.alert import Alert
-from monitor.words import harmless, moment, plural
+from monitor.records.alert import Alert
+from monitor.text.words import harmless, moment, plural
 
 RESET, BOLD, DIM = "\x1b[0m", "\x1b[1m", "\x1b[2m"
 COLOURS = {

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from ipaddress import ip_address, ip_network
 
-from monitor.alert import Alert
-from monitor.event import Event
+from monitor.records.alert import Alert
+from monitor.records.event import Event
 
 FIELDS = ("server", "database", "user", "client", "application", "table")
 

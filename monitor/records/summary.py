@@ -33,7 +33,7 @@ class Progress(Struct, frozen=True):
     partial: bool  # the log holds only slow statements
 
 
-class Habits(Struct, frozen=True):
+class AccountSummary(Struct, frozen=True):
     """What one account usually does. Each mapping gives a value's weight, heaviest first."""
 
     account: str
@@ -46,6 +46,8 @@ class Habits(Struct, frozen=True):
     applications: dict[str, float]
     tables: dict[str, float]
     shapes: dict[str, float]
+    totals: dict[str, int] = {}  # how many values each of those mappings was cut from, by its name
+    peers: tuple[str, ...] = ()  # accounts that do like work
 
 
 class Period(Struct, frozen=True):
@@ -60,29 +62,29 @@ class Period(Struct, frozen=True):
 class Cell(Struct, frozen=True):
     """One occupied cell of the grid."""
 
-    centre: tuple[float, ...]  # in the order of `Portrait.dimensions`
+    centre: tuple[float, ...]  # in the order of `ModelSummary.dimensions`
     mass: float
     score: float
     peeled: bool  # HOD took it out of the baseline
 
 
-class Oddity(Struct, frozen=True):
+class TopAnomaly(Struct, frozen=True):
     """One of the most unusual events, whether or not it raised an alert."""
 
     time: float
     account: str
     score: float
     reason: str
-    point: tuple[float, ...]  # in the order of `Portrait.dimensions`
+    point: tuple[float, ...]  # in the order of `ModelSummary.dimensions`
     shape: str | None = None
 
 
-class Portrait(Struct, frozen=True):
+class ModelSummary(Struct, frozen=True):
     """Everything that the status page and the scan summary show of one server."""
 
     progress: Progress
-    habits: tuple[Habits, ...]
+    habits: tuple[AccountSummary, ...]
     timeline: tuple[Period, ...]
     dimensions: tuple[str, ...]
     cells: tuple[Cell, ...]
-    oddities: tuple[Oddity, ...]
+    oddities: tuple[TopAnomaly, ...]

@@ -5,9 +5,9 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from monitor.event import Event
-from monitor.incidents.matchers import matches
-from monitor.words import utc
+from monitor.policies.matchers import matches
+from monitor.records.event import Event
+from monitor.text.words import utc
 
 
 class Acceptance(Struct, frozen=True, kw_only=True, tag="accept"):
@@ -58,4 +58,4 @@ class Silence(Struct, frozen=True, kw_only=True, tag="silence"):
         )
 
 
-Order = Acceptance | Silence
+Override = Acceptance | Silence

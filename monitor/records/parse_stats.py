@@ -16,7 +16,7 @@ class Reject(Struct, frozen=True):
     reason: str
 
 
-class Tally(Struct):
+class ParseStats(Struct):
     """Counts for one stream. Reasons are short fixed words, since they become metric labels."""
 
     format: str | None = None
@@ -35,12 +35,12 @@ class Tally(Struct):
         del self.rejects[:-REJECTS_KEPT]
 
 
-def total_of(tallies: Iterable[Tally]) -> Tally:
+def total_of(streams: Iterable[ParseStats]) -> ParseStats:
     """The counts of several streams together."""
-    total = Tally(events=Counter(), skipped=Counter(), rejected=Counter())
-    for tally in tallies:
-        total.records += tally.records
-        total.events.update(tally.events)
-        total.skipped.update(tally.skipped)
-        total.rejected.update(tally.rejected)
+    total = ParseStats(events=Counter(), skipped=Counter(), rejected=Counter())
+    for stats in streams:
+        total.records += stats.records
+        total.events.update(stats.events)
+        total.skipped.update(stats.skipped)
+        total.rejected.update(stats.rejected)
     return total

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from monitor.portrait import Progress
+from monitor.records.summary import Progress
 
 
-class ChannelVitals(Struct, frozen=True, kw_only=True):
+class ChannelStatus(Struct, frozen=True, kw_only=True):
     name: str
     waiting: int = 0
     oldest_waiting_at: float | None = None
@@ -14,7 +14,7 @@ class ChannelVitals(Struct, frozen=True, kw_only=True):
     abandoned: int = 0  # alerts that the channel refused for good
 
 
-class Vitals(Struct, frozen=True, kw_only=True):
+class DaemonStatus(Struct, frozen=True, kw_only=True):
     """Times are wall-clock seconds since the epoch. Counts run from the start of the process."""
 
     started_at: float
@@ -34,4 +34,4 @@ class Vitals(Struct, frozen=True, kw_only=True):
     checkpoint_failures: int = 0
     refit_seconds: float = 0.0  # the latest refit took this long
     servers: tuple[Progress, ...] = ()
-    channels: tuple[ChannelVitals, ...] = ()
+    channels: tuple[ChannelStatus, ...] = ()

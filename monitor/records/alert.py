@@ -31,6 +31,16 @@ class Evidence(Struct, frozen=True):
                 force_setattr(self, field, float(value))
 
 
+class Measure(Struct, frozen=True):
+    """One column of an incident's activity window, in real units."""
+
+    name: str  # "statements", "rows read", "failed logins", ...
+    actual: float
+    typical: float  # the median of the account's own windows
+    high: float  # the most that is usual for it
+    peers: float | None = None  # the most that is usual for accounts that do like work
+
+
 class Alert(Struct, frozen=True, kw_only=True):
     """An incident as it stood at one moment. Encoded as JSON, this is the public record."""
 
@@ -56,8 +66,16 @@ class Alert(Struct, frozen=True, kw_only=True):
     scope: tuple[str, ...] = ()  # what `txmon accept` would make normal, a phrase each
     suppressed: str | None = None  # why nobody was told
     url: str | None = None  # the incident on the status page
+    policy: str | None = None  # the name of the policy that raised it
+    signals: tuple[str, ...] = ()  # what found it, strongest first: "risk", "activity", ...
+    risks: tuple[str, ...] = ()  # keys of `RISKS`, worst first
+    statements: tuple[str, ...] = ()  # each distinct shape, the one in `shape` first
+    last_seen: datetime | None = None  # the time of its latest event
+    window_seconds: float | None = None  # the stretch of time that `measures` cover
+    measures: tuple[Measure, ...] = ()
+    step: int = 0  # how often it has been notified again at the same severity
 
     @property
     def notification_id(self) -> str:
         """The same for a repeated delivery, and different for each step of the incident."""
-        return f"{self.id}-{self.status}-{self.severity}"
+        return f"{self.id}-{self.status}-{self.severity}" + f"-{self.step}" * bool(self.step)

@@ -4,9 +4,20 @@ from typing import Literal
 
 from msgspec import Struct
 
+from monitor.records.analysis import NO_SQL, Analysis
+
 MAX_ROWS = 10**12  # more is a server's "-1" or damage, and sums of it could not be saved
 
-Kind = Literal["statement", "login", "change"]
+Kind = Literal["statement", "login", "change", "server"]
+
+# The operations of a "server" event: what the server, or the reader of its log, says of itself.
+CRASH = "CRASH"  # a process died, or recovery from an unclean stop began
+STARTUP = "STARTUP"
+SHUTDOWN = "SHUTDOWN"
+PROMOTION = "PROMOTION"
+SETTING_CHANGE = "SETTING CHANGE"  # one risk, whose `detail` names the setting
+LOCK_WAIT = "LOCK WAIT"  # of `user`, for `duration_ms` so far, on `tables`, behind `blocker`
+OVERSIZE_RECORD = "OVERSIZE RECORD"  # too long to read, so whatever it did is unknown
 
 # Error messages quote row values, so only the class of a failure leaves the parser.
 ErrorClass = Literal[
@@ -19,13 +30,14 @@ ErrorClass = Literal[
     "deadlock",  # serialisation failures too
     "timeout",  # statement and lock timeouts, cancellations
     "resources",  # out of disk, memory or connections
+    "read_only",  # a write sent to a standby, or in a read-only transaction
     "aborted",  # refused because its transaction had already failed
     "other",
 ]
 
 
 class Event(Struct, gc=False):
-    """One statement, one login attempt or one changed row. None means the log does not say."""
+    """A message, a login attempt, a changed row or a server record. None: the log does not say."""
 
     time: float  # seconds since the epoch
     kind: Kind
@@ -46,3 +58,6 @@ class Event(Struct, gc=False):
     labels: dict[str, str] | None = None  # categorical fields that the config asks for
     numbers: dict[str, float] | None = None  # numeric fields that the config asks for
     pooler: str | None = None  # the address that really connected, and that vouches for `client`
+    analysis: Analysis = NO_SQL  # with what the log shows of functions, triggers and cursors
+    outcome_logged: bool = True  # False where the log would not show that it failed
+    blocker: str | None = None  # the account that held the lock

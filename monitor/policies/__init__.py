@@ -1,0 +1,1 @@
+"""What the operator decides: policies, acceptances and silences."""

@@ -1,0 +1,1 @@
+"""Amounts, times and alerts as text for people."""
