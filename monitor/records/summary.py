@@ -85,6 +85,6 @@ class ModelSummary(Struct, frozen=True):
     progress: Progress
     habits: tuple[AccountSummary, ...]
     timeline: tuple[Period, ...]
-    dimensions: tuple[str, ...]
-    cells: tuple[Cell, ...]
-    oddities: tuple[TopAnomaly, ...]
+    dimensions: tuple[str, ...] = ()
+    cells: tuple[Cell, ...] = ()
+    oddities: tuple[TopAnomaly, ...] = ()

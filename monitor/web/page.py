@@ -17,7 +17,6 @@ PATHS = {
     "/incidents": "incidents",
     "/incident": "incident",
     "/accounts": "accounts",
-    "/map": "map",
 }
 PORTRAIT_SECONDS = 5  # taking one interrupts detection, so it is reused for this long
 
@@ -58,11 +57,7 @@ class StatusPage:
 
         panels = []
         known = any(progress.server == server for progress in servers)
-        if (
-            known
-            and view in ("overview", "accounts", "map")
-            and (portrait := self._portrait(server))
-        ):
+        if known and view in ("overview", "accounts") and (portrait := self._portrait(server)):
             marked = self._feed.incidents(server, MAX_INCIDENTS) if view == "overview" else ()
             panels = [Panel(portrait, marked)]
 

@@ -17,11 +17,10 @@ from markupsafe import Markup
 from monitor.records.alert import SEVERITIES, Alert, rank
 from monitor.records.summary import AccountSummary, ModelSummary, Progress
 from monitor.text.words import harmless
-from monitor.web.cellmap import RADIUS, CellMap
 from monitor.web.timeline import Timeline, bars
 from monitor.web.wording import FILTERS
 
-VIEWS = ("overview", "incidents", "accounts", "map")
+VIEWS = ("overview", "incidents", "accounts")
 MAX_INCIDENTS = 1000
 
 # Control characters, lone surrogates, and the marks that make text read backwards or hide.
@@ -69,12 +68,6 @@ class Panel:
         return Timeline(periods, self.incidents, self._room(48, 240)) if periods else None
 
     @cached_property
-    def cell_map(self) -> CellMap | None:
-        if not self.portrait.dimensions or not (self.portrait.cells or self.portrait.oddities):
-            return None
-        return CellMap(self.portrait, dots=self._room(40, 800), pins=self._room(5, 10))
-
-    @cached_property
     def accounts(self) -> list[AccountSummary]:
         return sorted(self.portrait.habits, key=lambda habits: -habits.events)[: self._room(3, 200)]
 
@@ -118,7 +111,7 @@ _templates = jinja2.Environment(
 )
 _templates.filters |= FILTERS | {"chained": chain.from_iterable}
 _templates.filters |= {f.__name__: f for f in (bars, involved, learned, pressing, total)}
-_templates.globals |= {"VIEWS": VIEWS, "SEVERITIES": SEVERITIES[::-1], "RADIUS": RADIUS}
+_templates.globals |= {"VIEWS": VIEWS, "SEVERITIES": SEVERITIES[::-1]}
 _templates.globals |= {"STYLE": STYLE, "SCRIPT": SCRIPT, "POLICY": POLICY}
 
 

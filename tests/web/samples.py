@@ -12,11 +12,9 @@ from monitor.records.status import ChannelStatus, DaemonStatus
 from monitor.records.summary import (
     AccountSummary,
     Aspect,
-    Cell,
     ModelSummary,
     Period,
     Progress,
-    TopAnomaly,
 )
 from monitor.web.feed import Feed
 from monitor.web.server import WebServer
@@ -24,7 +22,6 @@ from monitor.web.settings import WebSettings
 
 START = datetime(2026, 3, 2, tzinfo=UTC).timestamp()
 HOURS = 168
-DIMENSIONS = ("shape", "table", "network", "application", "hour", "duration", "rows", "errors")
 
 
 def incident(number, server="db-0", **fields):
@@ -54,12 +51,9 @@ def incident(number, server="db-0", **fields):
     return Alert(**usual | fields)
 
 
-def portrait(server="db-0", accounts=7, cells=200, text=None):
+def portrait(server="db-0", accounts=7, text=None):
     """`text`, if given, stands wherever a log's text can."""
     rng = random.Random(server)
-
-    def point():
-        return tuple(rng.expovariate(0.5) if rng.random() < 0.2 else 0.0 for _ in DIMENSIONS)
 
     def habits(number):
         return AccountSummary(
@@ -82,7 +76,7 @@ def portrait(server="db-0", accounts=7, cells=200, text=None):
         last_time=START + HOURS * 3600,
         aspects=(Aspect("shape", 1, ""), Aspect("hour", 0.4, "3 more days")),
         accounts=accounts,
-        cells=cells,
+        cells=200,
         refits=3,
         refitted_at=START,
         score_counts=(),
@@ -98,14 +92,6 @@ def portrait(server="db-0", accounts=7, cells=200, text=None):
         timeline=tuple(
             Period(START + n * 3600, 3600, rng.randint(0, 900), rng.expovariate(1))
             for n in range(HOURS)
-        ),
-        dimensions=(text or DIMENSIONS[0], *DIMENSIONS[1:]),
-        cells=tuple(Cell(point(), rng.expovariate(0.1), 1.0, n < 3) for n in range(cells)),
-        oddities=tuple(
-            TopAnomaly(
-                START + n, text or "user-0", 9.0 - n, text or "an odd read", point(), shape=text
-            )
-            for n in range(4)
         ),
     )
 

@@ -10,7 +10,7 @@ from monitor.web.report import render_report
 from monitor.web.settings import WebSettings
 from tests.web.samples import incident, portrait, serving
 
-VIEWS = ("Overview", "Incidents", "Accounts", "Map")
+VIEWS = ("Overview", "Incidents", "Accounts")
 MARKUP = "\"'></title></svg></select></script><img src=x onerror=alert(1)><blink>&amp;{{7*7}}"
 
 expect.set_options(timeout=30_000)
@@ -59,9 +59,6 @@ def test_every_view_shows_its_data_and_loads_nothing_else(show, tab):
     visit(tab, "Accounts")
     for habit in ("10.0.1.0/24", "gunicorn", "db-0_table_0", "FROM table_0"):
         expect(tab.locator(".account[open]")).to_contain_text(habit)
-    visit(tab, "Map")
-    for mark, count in {".cell": 197, ".peeled": 3, ".pin": 4}.items():
-        expect(tab.locator(f".disc {mark}")).to_have_count(count)
     assert set(requested) == {"document"}
 
 
@@ -95,7 +92,7 @@ def test_a_thousand_incidents_can_be_filtered(show, tab):
 
 
 def test_one_of_many_servers_can_be_picked(show, tab):
-    show([portrait(f"db-{n}", accounts=1, cells=5) for n in range(200)], [])
+    show([portrait(f"db-{n}", accounts=1) for n in range(200)], [])
     tab.get_by_text("db-150", exact=True).and_(tab.locator("a")).click()
     visit(tab, "Accounts")
     expect(tab.locator(".account:visible")).to_contain_text("db-150_table_0")

@@ -13,7 +13,7 @@ from monitor.web.settings import WebSettings
 from tests.web.samples import incident, portrait, serving
 
 TOKEN = "a-token-that-is-long-enough"
-PAGES = ("", "incidents", "incident?id=000000", "accounts", "map")
+PAGES = ("", "incidents", "incident?id=000000", "accounts")
 OPEN = ("metrics", "healthz", "readyz")
 
 
@@ -119,7 +119,7 @@ def test_a_taken_port_is_explained():
 
 def test_what_does_not_exist_is_not_found():
     with serving([portrait()], [incident(0)]) as url:
-        assert statuses(url, ("nothing", "incident", "incident?id=f", "map?server=x")) == {404}
+        assert statuses(url, ("nothing", "incident", "incident?id=f", "accounts?server=x")) == {404}
 
 
 @pytest.mark.parametrize(
