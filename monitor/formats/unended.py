@@ -6,6 +6,7 @@ import msgspec
 
 from monitor.formats.catalogue import parser_for, recognise
 from monitor.formats.jsonlines import UNREADABLE
+from monitor.records.analysis import incomplete
 from monitor.records.event import Event
 from monitor.sql.literals import CUT
 
@@ -46,3 +47,4 @@ def doubt(event: Event) -> None:
     """Marks a statement that may be cut, if taking it for whole would make it look worse."""
     if event.shape and may_lack_filter(event.shape):
         event.shape += f" {CUT}"
+        event.analysis = incomplete(event.analysis)

@@ -1,10 +1,14 @@
 """What a message's SQL does, worked out once from its tokens, before its shape is cut."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 Verb = Literal["read", "insert", "update", "delete", "call"]
+
+MAX_ITEMS = 64  # of accesses, of created tables, and of risks of one name
 
 
 class Access(Struct, frozen=True, array_like=True, gc=False):
@@ -39,3 +43,34 @@ class Analysis(Struct, frozen=True, cache_hash=True, gc=False, omit_defaults=Tru
 
 
 NO_SQL = Analysis()
+_NEED_WHOLE_TEXT = ("bulk_read", "unfiltered_write")
+
+
+def merged(outer: Analysis, *inner: Analysis) -> Analysis:
+    """`outer`, with what ran on its behalf: a prepared statement, a function's body, a trigger."""
+    parts = (outer, *inner)
+    return replace(
+        outer,
+        accesses=tuple(dict.fromkeys(it for part in parts for it in part.accesses))[:MAX_ITEMS],
+        risks=distinct_risks(risk for part in parts for risk in part.risks),
+        creates=tuple(dict.fromkeys(it for part in parts for it in part.creates))[:MAX_ITEMS],
+    )
+
+
+def distinct_risks(risks: Iterable[Risk]) -> tuple[Risk, ...]:
+    """Each name has its own cap, so that many risks of one kind cannot crowd out another."""
+    by_name: dict[str, dict[tuple[str | None, str | None], Risk]] = {}
+    for risk in risks:
+        alike = by_name.setdefault(risk.name, {})
+        if len(alike) < MAX_ITEMS:
+            alike.setdefault((risk.table, risk.detail), risk)
+    return tuple(risk for alike in by_name.values() for risk in alike.values())
+
+
+def incomplete(analysis: Analysis) -> Analysis:
+    """For SQL that may have lost its end, and with it a filter."""
+    return replace(
+        analysis,
+        accesses=tuple(dict.fromkeys(Access(it.verb, it.table) for it in analysis.accesses)),
+        risks=tuple(it for it in analysis.risks if it.name not in _NEED_WHOLE_TEXT),
+    )

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from monitor.records.analysis import NO_SQL, Analysis
 from monitor.sql.literals import (
     CUT,
     MYSQL_LEXER,
@@ -33,6 +34,10 @@ class Statement(Struct, frozen=True, gc=False):
     shape: str
     operation: str | None  # None when the text is not SQL
     tables: tuple[str, ...]
+    analysis: Analysis = NO_SQL
+    # Prepared statements and cursors, under keys such as "prepared p" and "cursor c".
+    defines: tuple[tuple[str, "Statement"], ...] = ()  # by PREPARE and DECLARE
+    runs: tuple[str, ...] = ()  # by EXECUTE and FETCH
 
 
 class _Cache(dict[K, V]):

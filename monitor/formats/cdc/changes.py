@@ -100,7 +100,7 @@ def describe_ddl(event: Event, sql: str, dialect: Dialect) -> Event:
     """Makes `event` the schema change that `sql` carries out."""
     statement = dialect.statement(sql)
     event.operation, event.shape = statement.operation or event.operation, statement.shape
-    event.tables = event.tables or statement.tables
+    event.tables, event.analysis = event.tables or statement.tables, statement.analysis
     return event
 
 

@@ -55,7 +55,7 @@ class Fields:
         if mapping.sql and (sql := row[mapping.sql]) and isinstance(sql, str):
             statement = self._statement(sql)
             event.operation, event.tables = statement.operation, statement.tables
-            event.shape = statement.shape
+            event.shape, event.analysis = statement.shape, statement.analysis
         if mapping.operation and (operation := _text(row[mapping.operation])):
             event.operation = operation.upper()
         if mapping.table and (table := _text(row[mapping.table])):

@@ -88,6 +88,7 @@ class GeneralLog(Entries):
                     statement.operation,
                     statement.tables,
                     statement.shape,
+                    analysis=statement.analysis,
                 )
             )
         return events

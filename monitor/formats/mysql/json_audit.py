@@ -121,7 +121,8 @@ class EnterpriseAudit(JsonStream):
             session.database = database_in(statement.shape[4:])
         event.database, event.application = session.database, session.application
         event.operation, event.tables = statement.operation, statement.tables
-        event.shape, event.error = statement.shape, error_class(general.status)
+        event.shape, event.analysis = statement.shape, statement.analysis
+        event.error = error_class(general.status)
         self._saw_statement = True
         if statistics := record.query_statistics:
             self._saw_statistics = True
@@ -186,7 +187,7 @@ class PerconaAudit(JsonStream):
         if not logs_in:
             statement = MYSQL.statement(record.sqltext)
             event.operation, event.tables = statement.operation, statement.tables
-            event.shape = statement.shape
+            event.shape, event.analysis = statement.shape, statement.analysis
         return [event]
 
     def blind_spots(self) -> list[str]:

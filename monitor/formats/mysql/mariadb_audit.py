@@ -97,7 +97,7 @@ class MariadbAudit(Parser):
             if action == "QUERY":
                 statement = MYSQL.statement(_unescaped(sql[1:]))
                 event.operation, event.tables = statement.operation, statement.tables
-                event.shape = statement.shape
+                event.shape, event.analysis = statement.shape, statement.analysis
                 self._saw_statement = True
                 self._saw_cut |= 1023 <= len(sql) <= 1025
             elif is_probe(user, int(status[1])):

@@ -94,6 +94,7 @@ class SlowLog(Entries):
                     round(float(seconds) * 1e6) / 1e3,
                     count if rows and (count := int(rows)) <= MAX_ROWS else None,
                     error_class(int(errno)) if errno else None,
+                    analysis=statement.analysis,
                 )
             )
         if events:

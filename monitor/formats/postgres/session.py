@@ -121,6 +121,7 @@ class Session(Struct, gc=False, omit_defaults=True):
             None,
             rows,
             pooler=self.pooler,
+            analysis=statement.analysis,
         )
 
     def login(self, time: float, error: ErrorClass | None = None) -> Event:
