@@ -1,1 +1,1 @@
-"""Delivery. A channel makes one attempt; its courier decides what to send, and when again."""
+"""Delivery. A channel makes one attempt; its worker decides what to send, and when again."""

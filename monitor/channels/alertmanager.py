@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-from monitor.channels import wording
+from monitor.channels import text
 from monitor.channels.backlog import is_summary
-from monitor.channels.channel import Undelivered
+from monitor.channels.channel import DeliveryError
 from monitor.channels.http import HttpChannel
 from monitor.channels.settings import AlertmanagerSettings
 from monitor.records.alert import Alert
@@ -17,7 +17,7 @@ LONG_AGO = datetime.fromtimestamp(0, UTC)
 
 
 class Alertmanager(HttpChannel):
-    forgets = True
+    needs_reminders = True
 
     def __init__(self, settings: AlertmanagerSettings) -> None:
         super().__init__(settings)
@@ -52,19 +52,19 @@ class Alertmanager(HttpChannel):
         for url in self._settings.url if entries else ():
             try:
                 self.post(f"{url}/api/v2/alerts", msgspec.json.encode(entries))
-            except Undelivered as failure:
+            except DeliveryError as failure:
                 failures.append(failure)
         if len(failures) == len(self._settings.url):
             raise min(failures, key=lambda failure: failure.final)
 
     def _entry(self, alert: Alert, now: datetime, ends: datetime) -> object:
-        annotations = {name.lower(): value for name, value in wording.facts(alert).items()} | {
-            "summary": wording.clip(alert.title),
-            "description": "\n".join([*wording.reasons(alert), wording.footer(alert)]),
+        annotations = {name.lower(): value for name, value in text.facts(alert).items()} | {
+            "summary": text.clip(alert.title),
+            "description": "\n".join([*text.reasons(alert), text.footer(alert)]),
         }
         return {
             "labels": self._labels(alert),
-            "annotations": {name: wording.inert(text) for name, text in annotations.items()},
+            "annotations": {name: text.inert(value) for name, value in annotations.items()},
             "startsAt": min(alert.started, now),  # the database's clock may be ahead
             "endsAt": ends,
         } | ({"generatorURL": alert.url} if alert.url else {})
@@ -78,5 +78,5 @@ class Alertmanager(HttpChannel):
             "database": alert.database,
             "user": alert.user,
         }
-        own = {name: wording.inert(wording.clip(v, 200)) for name, v in labels.items() if v}
+        own = {name: text.inert(text.clip(v, 200)) for name, v in labels.items() if v}
         return self._settings.labels | own

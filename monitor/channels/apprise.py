@@ -4,8 +4,8 @@ import logging
 
 import apprise
 
-from monitor.channels import wording
-from monitor.channels.channel import Channel, Undelivered
+from monitor.channels import text
+from monitor.channels.channel import Channel, DeliveryError
 from monitor.channels.settings import AppriseSettings
 from monitor.records.alert import Alert
 from monitor.records.errors import TxmonError
@@ -35,13 +35,13 @@ class Apprise(Channel):
             )
 
     def send(self, alert: Alert) -> None:
-        facts = [f"{name}: {value}" for name, value in wording.facts(alert).items()]
-        paragraphs = [wording.reasons(alert), facts, [wording.footer(alert)]]
-        body = wording.inert("\n\n".join("\n".join(lines) for lines in paragraphs if lines))
+        facts = [f"{name}: {value}" for name, value in text.facts(alert).items()]
+        paragraphs = [text.reasons(alert), facts, [text.footer(alert)]]
+        body = text.inert("\n\n".join("\n".join(lines) for lines in paragraphs if lines))
         if not self._service.notify(
-            title=wording.inert(wording.headline(alert)),
+            title=text.inert(text.headline(alert)),
             body=f"{body}\n{alert.url}" if alert.url else body,
             notify_type=TYPES[label(alert)],
             body_format=apprise.NotifyFormat.TEXT,  # without this, Apprise escapes nothing
         ):
-            raise Undelivered("Apprise could not send: 'apprise -vv -b test URL' shows why")
+            raise DeliveryError("Apprise could not send: 'apprise -vv -b test URL' shows why")

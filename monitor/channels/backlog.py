@@ -7,58 +7,67 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from monitor.channels.contract import Parcel
 from monitor.records.alert import Alert, rank
+from monitor.store.outbox import OutboxMessage
 from monitor.text.words import moment, plural
 
 OLD = 3600  # seconds after the event
 HISTORY = 24 * 3600  # too old to wake anybody, even allowing for a wrong time zone
-LULL = 5  # lets the pipeline resolve what ended with the old records
-PATIENCE = 15 * 60  # a pipeline that never catches up still reports
+SETTLE_SECONDS = 5  # lets the pipeline resolve what ended with the old records
+MAX_HOLD_SECONDS = 15 * 60  # a pipeline that never catches up still reports
 LISTED = 10
 PREFIX = "backlog-"
 
 
-class Plan(Struct):
-    """What to do with the waiting parcels now."""
+class DeliveryPlan(Struct):
+    """What to do with the waiting messages now."""
 
-    send: list[Parcel] = []
-    summarise: list[Parcel] = []
-    hold: list[Parcel] = []
+    send: list[OutboxMessage] = []
+    summarise: list[OutboxMessage] = []
+    hold: list[OutboxMessage] = []
 
 
 def is_summary(alert: Alert) -> bool:
     return alert.id.startswith(PREFIX)
 
 
-def plan(waiting: list[Parcel], firing: Collection[str], now: float, caught_up: bool) -> Plan:
+def plan(
+    waiting: list[OutboxMessage], firing: Collection[str], now: float, caught_up: bool
+) -> DeliveryPlan:
     """Old incidents are held while more may follow, and fresh ones pass them by."""
     incidents = defaultdict(list)
-    for parcel in waiting:
-        incidents[parcel.alert.id].append(parcel)
-    old = {key: parcels for key, parcels in incidents.items() if _age(parcels, now) > OLD}
-    entered = [parcel.entered_at for parcels in old.values() for parcel in parcels]
+    for message in waiting:
+        incidents[message.alert.id].append(message)
+    old = {key: messages for key, messages in incidents.items() if _age(messages, now) > OLD}
+    entered = [message.entered_at for messages in old.values() for message in messages]
     if not old:
-        return Plan(send=waiting)
-    if not (caught_up and now - max(entered) >= LULL) and now - min(entered) < PATIENCE:
-        hold = [parcel for parcel in waiting if parcel.alert.id in old]
-        return Plan(send=[parcel for parcel in waiting if parcel.alert.id not in old], hold=hold)
+        return DeliveryPlan(send=waiting)
+    if (
+        not (caught_up and now - max(entered) >= SETTLE_SECONDS)
+        and now - min(entered) < MAX_HOLD_SECONDS
+    ):
+        hold = [message for message in waiting if message.alert.id in old]
+        return DeliveryPlan(
+            send=[message for message in waiting if message.alert.id not in old], hold=hold
+        )
 
-    def deserves_its_own(parcels: list[Parcel]) -> bool:
-        going_on = parcels[-1].alert.status != "resolved"
-        return _age(parcels, now) <= HISTORY and (going_on or len(old) == 1)
+    def deserves_its_own(messages: list[OutboxMessage]) -> bool:
+        going_on = messages[-1].alert.status != "resolved"
+        return _age(messages, now) <= HISTORY and (going_on or len(old) == 1)
 
-    over = {key for key, parcels in old.items() if not deserves_its_own(parcels)}
-    result = Plan()
-    for parcel in waiting:
-        closes = parcel.alert.status == "resolved" and parcel.alert.id in firing
-        (result.summarise if parcel.alert.id in over and not closes else result.send).append(parcel)
+    over = {key for key, messages in old.items() if not deserves_its_own(messages)}
+    result = DeliveryPlan()
+    for message in waiting:
+        closes = message.alert.status == "resolved" and message.alert.id in firing
+        (result.summarise if message.alert.id in over and not closes else result.send).append(
+            message
+        )
     return result
 
 
-def summarise(parcels: list[Parcel], now: float) -> Alert:
+def summarise(messages: list[OutboxMessage], now: float) -> Alert:
     """Its severity is that of the worst incident of the last day, so history pages nobody."""
-    raised = [parcel.alert for parcel in parcels if parcel.alert.status != "resolved"]
+    raised = [message.alert for message in messages if message.alert.status != "resolved"]
     latest = {alert.id: alert for alert in raised}.values()
     incidents = sorted(latest, key=lambda alert: (rank(alert.severity), alert.time), reverse=True)
     recent = (alert.severity for alert in incidents if now - alert.time.timestamp() <= HISTORY)
@@ -85,7 +94,7 @@ def summarise(parcels: list[Parcel], now: float) -> Alert:
     )
 
 
-def _age(parcels: list[Parcel], now: float) -> float:
+def _age(messages: list[OutboxMessage], now: float) -> float:
     """Of an incident's latest alarm. A resolution alone is never old: it wakes nobody."""
-    times = [p.alert.time.timestamp() for p in parcels if p.alert.status != "resolved"]
+    times = [p.alert.time.timestamp() for p in messages if p.alert.status != "resolved"]
     return now - max(times, default=now)

@@ -1,4 +1,4 @@
-"""All the channels, each with a courier on a thread of its own, so that none delays another."""
+"""All the channels, each with a worker on a thread of its own, so that none delays another."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -6,12 +6,12 @@ from threading import Thread
 from typing import Self
 
 from monitor.channels.catalogue import open_channel
-from monitor.channels.contract import Outbox
-from monitor.channels.courier import Courier
 from monitor.channels.routing import route_alert
 from monitor.channels.settings import ChannelSettings
+from monitor.channels.worker import DeliveryWorker
 from monitor.records.alert import Alert
 from monitor.records.status import ChannelStatus
+from monitor.store.outbox import Outbox
 
 DRAIN_SECONDS = 3.0
 
@@ -29,7 +29,7 @@ class Dispatcher:
         self._outbox = outbox
         self._caught_up = caught_up
         self._settings: dict[str, ChannelSettings] = {}
-        self._couriers: dict[str, Courier] = {}
+        self._workers: dict[str, DeliveryWorker] = {}
         self._threads: dict[str, Thread] = {}
 
     def __enter__(self) -> Self:
@@ -37,19 +37,19 @@ class Dispatcher:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._dismiss(self._couriers, DRAIN_SECONDS)
+        self._stop(self._workers, DRAIN_SECONDS)
 
     def route(self, alert: Alert) -> list[str]:
         """The channels for which to enter this alert in the outbox."""
         return route_alert(self._settings.values(), alert)
 
     def wake(self) -> None:
-        """Call once new parcels are in the outbox."""
-        for courier in self._couriers.values():
-            courier.wake()
+        """Call once new messages are in the outbox."""
+        for worker in self._workers.values():
+            worker.wake()
 
-    def vitals(self) -> tuple[ChannelStatus, ...]:
-        return tuple(courier.vitals() for courier in list(self._couriers.values()))
+    def status(self) -> tuple[ChannelStatus, ...]:
+        return tuple(worker.status() for worker in list(self._workers.values()))
 
     def reconfigure(self, channels: Sequence[ChannelSettings]) -> None:
         """A channel keeps its queue as long as it keeps its name. On TxmonError nothing changes."""
@@ -59,22 +59,22 @@ class Dispatcher:
             for name, channel in settings.items()
             if channel != self._settings.get(name)
         }
-        self._dismiss(self._couriers.keys() - settings.keys(), 0)
+        self._stop(self._workers.keys() - settings.keys(), 0)
         self._settings = settings
         for name, channel in opened.items():
-            if name in self._couriers:
-                self._couriers[name].replace(settings[name], channel)
+            if name in self._workers:
+                self._workers[name].replace(settings[name], channel)
             else:
-                courier = Courier(settings[name], channel, self._outbox, self._caught_up)
-                self._couriers[name] = courier
+                worker = DeliveryWorker(settings[name], channel, self._outbox, self._caught_up)
+                self._workers[name] = worker
                 # A daemon thread, so that one stuck in an attempt cannot keep the process alive.
-                self._threads[name] = Thread(target=courier.run, name=name, daemon=True)
+                self._threads[name] = Thread(target=worker.run, name=name, daemon=True)
                 self._threads[name].start()
 
-    def _dismiss(self, names: Iterable[str], seconds: float) -> None:
+    def _stop(self, names: Iterable[str], seconds: float) -> None:
         deadline = time.monotonic() + seconds
         names = list(names)
         for name in names:
-            self._couriers.pop(name).stop(seconds)
+            self._workers.pop(name).stop(seconds)
         for name in names:
             self._threads.pop(name).join(max(0, deadline - time.monotonic()))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from monitor.channels.channel import Channel, Undelivered
+from monitor.channels.channel import Channel, DeliveryError
 from monitor.channels.settings import FileSettings
 from monitor.records.alert import Alert
 
@@ -18,14 +18,14 @@ class File(Channel):
         try:
             self._append(msgspec.json.encode(alert) + b"\n")
         except OSError as error:
-            raise Undelivered(f"cannot write {self._path}: {error.strerror}") from None
+            raise DeliveryError(f"cannot write {self._path}: {error.strerror}") from None
 
     def _append(self, line: bytes) -> None:
         with open(self._path, "ab", buffering=0, opener=_open_privately) as file:
             written = file.write(line)
             if written < len(line):
                 file.truncate(file.tell() - written)  # half a line would spoil the next one too
-                raise Undelivered(f"cannot write {self._path}: its disk is full")
+                raise DeliveryError(f"cannot write {self._path}: its disk is full")
             if self._path.is_file():  # a pipe or a device cannot be synced
                 os.fsync(file.fileno())
 

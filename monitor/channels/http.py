@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 import httpx
 
-from monitor.channels.channel import Channel, Undelivered
+from monitor.channels.channel import Channel, DeliveryError
 from monitor.channels.settings import HttpSettings
 from monitor.records.errors import TxmonError
 
@@ -56,17 +56,17 @@ class HttpChannel(Channel):
                 if not response.is_success:
                     raise _failure(response)
         except httpx.TimeoutException:
-            raise Undelivered("no answer in time") from None
+            raise DeliveryError("no answer in time") from None
         except httpx.ConnectError as error:
-            raise Undelivered(f"cannot connect: {error}") from None
+            raise DeliveryError(f"cannot connect: {error}") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise Undelivered(f"the request failed: {type(error).__name__}") from None
+            raise DeliveryError(f"the request failed: {type(error).__name__}") from None
 
     def close(self) -> None:
         self._client.close()
 
 
-def _failure(response: httpx.Response) -> Undelivered:
+def _failure(response: httpx.Response) -> DeliveryError:
     status = response.status_code
     reason = f"answered {status} {httpx.codes.get_reason_phrase(status)}".rstrip()
     if words := PLAIN_WORDS.fullmatch(next(response.iter_raw(), b"").strip()):
@@ -74,7 +74,7 @@ def _failure(response: httpx.Response) -> Undelivered:
     if remedy := "give the final url" if response.is_redirect else REMEDIES.get(status):
         reason += f": {remedy}"
     wait = _seconds_to_wait(response.headers.get("Retry-After", ""))
-    return Undelivered(reason, final=status in FINAL, retry_after=wait)
+    return DeliveryError(reason, final=status in FINAL, retry_after=wait)
 
 
 def _seconds_to_wait(retry_after: str) -> float:

@@ -4,7 +4,7 @@ import msgspec
 from kafka import KafkaProducer
 from kafka.errors import KafkaError, MessageSizeTooLargeError
 
-from monitor.channels.channel import Channel, Undelivered
+from monitor.channels.channel import Channel, DeliveryError
 from monitor.channels.settings import KafkaTopicSettings
 from monitor.records.alert import Alert
 
@@ -16,7 +16,7 @@ class KafkaTopic(Channel):
         self._topic = settings.topic
         self._options = settings.connection.client_options() | {
             "acks": "all",
-            "enable_idempotence": False,  # the courier retries, and one alert is in flight
+            "enable_idempotence": False,  # the worker retries, and one alert is in flight
             "retries": 0,
             "bootstrap_timeout_ms": TIMEOUT_MS,
             "max_block_ms": TIMEOUT_MS,
@@ -35,7 +35,7 @@ class KafkaTopic(Channel):
             ).get(2 * TIMEOUT_MS / 1000)
         except KafkaError as error:
             self.close()  # or the record could still arrive, after its own repeat
-            raise Undelivered(
+            raise DeliveryError(
                 f"{type(error).__name__} from Kafka: check the brokers, the credentials and "
                 f"that the topic {self._topic} exists",
                 final=isinstance(error, MessageSizeTooLargeError),

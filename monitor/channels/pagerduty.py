@@ -2,7 +2,7 @@
 
 import msgspec
 
-from monitor.channels import wording
+from monitor.channels import text
 from monitor.channels.backlog import is_summary
 from monitor.channels.http import HttpChannel
 from monitor.channels.settings import PagerDutySettings
@@ -35,12 +35,12 @@ class PagerDuty(HttpChannel):
 
 
 def _payload(alert: Alert) -> dict[str, object]:
-    details = {"Why": wording.reasons(alert), "Incident": wording.footer(alert)}
+    details = {"Why": text.reasons(alert), "Incident": text.footer(alert)}
     return {
-        "summary": wording.clip(alert.title),
-        "source": wording.clip(alert.server, 255),
+        "summary": text.clip(alert.title),
+        "source": text.clip(alert.server, 255),
         "timestamp": alert.time,
-        "custom_details": {**details, **wording.facts(alert)},
+        "custom_details": {**details, **text.facts(alert)},
     }
 
 
@@ -51,4 +51,4 @@ def _classification(alert: Alert) -> dict[str, object]:
         "group": alert.user,
         "class": alert.evidence[0].aspect if alert.evidence else None,
     }
-    return {name: wording.clip(value, 255) for name, value in fields.items() if value}
+    return {name: text.clip(value, 255) for name, value in fields.items() if value}

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterable
 
-from monitor.channels.contract import Parcel
 from monitor.channels.settings import Route
 from monitor.policies.matchers import matches
 from monitor.records.alert import Alert, rank
+from monitor.store.outbox import OutboxMessage
 
 
 def wants(route: Route, alert: Alert) -> bool:
@@ -25,14 +25,16 @@ def route_alert(routes: Iterable[Route], alert: Alert) -> list[str]:
     return [route.name for route in routes if alert.status != "open" or wants(route, alert)]
 
 
-def misrouted(route: Route, waiting: list[Parcel], firing: Collection[str]) -> list[Parcel]:
+def misrouted(
+    route: Route, waiting: list[OutboxMessage], firing: Collection[str]
+) -> list[OutboxMessage]:
     """The follow-ups to incidents that this channel never heard of, and does not want."""
     heard = set(firing)
-    strays = []
-    for parcel in waiting:
-        alert = parcel.alert
+    unwanted = []
+    for message in waiting:
+        alert = message.alert
         if alert.status == "open" or (alert.status == "escalated" and wants(route, alert)):
             heard.add(alert.id)
         elif alert.id not in heard:
-            strays.append(parcel)
-    return strays
+            unwanted.append(message)
+    return unwanted

@@ -8,9 +8,10 @@ from urllib.parse import urlsplit
 from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
+from monitor.kafka.settings import KafkaConnection, Sasl, Tls
 from monitor.policies.matchers import FIELDS, check_matchers
 from monitor.records.alert import Severity
-from monitor.sources.settings import FilePath, KafkaConnection, Sasl, Tls
+from monitor.records.config_types import FilePath
 
 NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)
 LABEL = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
@@ -38,7 +39,7 @@ class Route(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_f
             check_matchers(matchers)
 
 
-class Record(Route, frozen=True, kw_only=True):
+class LogRoute(Route, frozen=True, kw_only=True):
     """A channel that wakes nobody, and so by default gets every notification as it is."""
 
     min_severity: Severity = "info"
@@ -116,7 +117,7 @@ class AppriseSettings(Route, frozen=True, kw_only=True, tag="apprise"):
     url: str
 
 
-class KafkaTopicSettings(Record, frozen=True, kw_only=True, tag="kafka"):
+class KafkaTopicSettings(LogRoute, frozen=True, kw_only=True, tag="kafka"):
     brokers: str | tuple[str, ...]
     topic: str
     tls: bool | Tls = False
@@ -134,11 +135,11 @@ class KafkaTopicSettings(Record, frozen=True, kw_only=True, tag="kafka"):
         return KafkaConnection(self.brokers, self.tls, self.sasl, self.api_version)
 
 
-class FileSettings(Record, frozen=True, kw_only=True, tag="file"):
+class FileSettings(LogRoute, frozen=True, kw_only=True, tag="file"):
     path: FilePath
 
 
-class StdoutSettings(Record, frozen=True, kw_only=True, tag="stdout"):
+class StdoutSettings(LogRoute, frozen=True, kw_only=True, tag="stdout"):
     format: Literal["text", "json"] = "text"
 
 

@@ -4,7 +4,7 @@ import html
 
 import msgspec
 
-from monitor.channels import wording
+from monitor.channels import text
 from monitor.channels.http import HttpChannel
 from monitor.channels.settings import SlackSettings
 from monitor.records.alert import Alert
@@ -21,7 +21,7 @@ class Slack(HttpChannel):
 
     def send(self, alert: Alert) -> None:
         message = {
-            "text": _escape(wording.headline(alert)),  # what a phone's notification shows
+            "text": _escape(text.headline(alert)),  # what a phone's notification shows
             "mrkdwn": False,
             "unfurl_links": False,
             "unfurl_media": False,
@@ -31,25 +31,25 @@ class Slack(HttpChannel):
 
 
 def _blocks(alert: Alert) -> list[object]:
-    header = wording.clip(f"{ICONS[label(alert)]} {wording.headline(alert)}", HEADER_LIMIT - 1)
-    lines = wording.reasons(alert)
+    header = text.clip(f"{ICONS[label(alert)]} {text.headline(alert)}", HEADER_LIMIT - 1)
+    lines = text.reasons(alert)
     if header.endswith("…"):
-        lines.insert(0, wording.clip(alert.title))
+        lines.insert(0, text.clip(alert.title))
     blocks: list[object] = [{"type": "header", "text": _plain(header, HEADER_LIMIT - 1)}]
     blocks += [{"type": "section", "text": _plain(line, 3000)} for line in lines]
     if alert.status != "resolved":
-        fields = [_plain(f"{name}: {value}", 2000) for name, value in wording.facts(alert).items()]
+        fields = [_plain(f"{name}: {value}", 2000) for name, value in text.facts(alert).items()]
         blocks += [{"type": "section", "fields": fields}] if fields else []
-    context: list[object] = [_plain(wording.footer(alert), 2000)]
+    context: list[object] = [_plain(text.footer(alert), 2000)]
     if alert.url:
         link = f"<{_escape(alert.url)}|Open in txmon>"
         context.append({"type": "mrkdwn", "text": link, "verbatim": True})
     return [*blocks, {"type": "context", "elements": context}]
 
 
-def _plain(text: str, limit: int) -> dict[str, object]:
-    return {"type": "plain_text", "text": _escape(text)[:limit], "emoji": False}
+def _plain(line: str, limit: int) -> dict[str, object]:
+    return {"type": "plain_text", "text": _escape(line)[:limit], "emoji": False}
 
 
-def _escape(text: str) -> str:
-    return html.escape(text, quote=False)
+def _escape(line: str) -> str:
+    return html.escape(line, quote=False)

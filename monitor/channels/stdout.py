@@ -4,7 +4,7 @@ import sys
 
 import msgspec
 
-from monitor.channels.channel import Channel, Undelivered
+from monitor.channels.channel import Channel, DeliveryError
 from monitor.channels.settings import StdoutSettings
 from monitor.records.alert import Alert
 from monitor.text.terminal import print_alert
@@ -22,4 +22,4 @@ class Stdout(Channel):
             else:
                 print_alert(alert, sys.stdout)
         except OSError as error:
-            raise Undelivered(f"cannot write to standard output: {error.strerror}") from None
+            raise DeliveryError(f"cannot write to standard output: {error.strerror}") from None

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from monitor.channels import wording
+from monitor.channels import text
 from monitor.channels.http import HttpChannel
 from monitor.channels.settings import TeamsSettings
 from monitor.records.alert import Alert
@@ -18,14 +18,14 @@ class Teams(HttpChannel):
         self._url = settings.url
 
     def send(self, alert: Alert) -> None:
-        reasons = wording.reasons(alert)
+        reasons = text.reasons(alert)
         while len(body := _message(alert, reasons)) > MAX_BYTES and reasons:
             reasons.pop()
         self.post(self._url, body)
 
 
 def _message(alert: Alert, reasons: list[str]) -> bytes:
-    facts = {} if alert.status == "resolved" else wording.facts(alert)
+    facts = {} if alert.status == "resolved" else text.facts(alert)
     colour = COLOURS[label(alert)]
     link = {"type": "Action.OpenUrl", "title": "Open in txmon", "url": alert.url}
     card = {
@@ -33,13 +33,13 @@ def _message(alert: Alert, reasons: list[str]) -> bytes:
         "version": "1.2",
         "msteams": {"width": "Full"},
         "body": [
-            _line(_run(wording.headline(alert), weight="Bolder", size="Medium", color=colour)),
+            _line(_run(text.headline(alert), weight="Bolder", size="Medium", color=colour)),
             *(_line(_run(reason)) for reason in reasons),
             *(
                 _line(_run(f"{name}: ", weight="Bolder"), _run(value), spacing="Small")
                 for name, value in facts.items()
             ),
-            _line(_run(wording.footer(alert), isSubtle=True, size="Small")),
+            _line(_run(text.footer(alert), isSubtle=True, size="Small")),
         ],
         "actions": [link] if alert.url else [],
     }
@@ -51,5 +51,5 @@ def _line(*runs: object, **style: object) -> object:
     return {"type": "RichTextBlock", "inlines": runs, **style}
 
 
-def _run(text: str, **style: object) -> object:
-    return {"type": "TextRun", "text": text, **style}
+def _run(words: str, **style: object) -> object:
+    return {"type": "TextRun", "text": words, **style}

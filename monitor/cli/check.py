@@ -9,14 +9,14 @@ from pathlib import Path
 import click
 
 from monitor.channels.catalogue import open_channel
+from monitor.channels.check import send_test_alert
 from monitor.channels.settings import ChannelSettings
-from monitor.channels.trial import send_test_alert
 from monitor.cli.options import config_option, live_config, log_options, state_option
 from monitor.formats.reader import Reader
 from monitor.pipeline import SERVER_KEY, summary
 from monitor.records.errors import TxmonError
+from monitor.sources.sample import sample_file, sample_kafka
 from monitor.sources.settings import FileSource, SourceSettings, StdinSource, check_together
-from monitor.sources.trial import sample_file, sample_kafka
 from monitor.store import Store
 from monitor.store.database import FILE_NAME
 from monitor.text.words import harmless, plural

@@ -9,7 +9,7 @@ from monitor.cli.options import config_option, live_config, log_options, state_o
 from monitor.config import Config
 from monitor.daemon import service
 from monitor.records.errors import TxmonError
-from monitor.sources.survey import Survey
+from monitor.sources.discovery import FileFinder
 
 
 @click.command("run")
@@ -41,7 +41,7 @@ def command(
     config = read()
     for file in files:
         # A service may start before its log exists. At a prompt, it is more likely a slip.
-        survey = Survey(file)
-        if file != "-" and not survey.look() and survey.trouble:
-            raise TxmonError(survey.trouble)
+        finder = FileFinder(file)
+        if file != "-" and not finder.find() and finder.trouble:
+            raise TxmonError(finder.trouble)
     service.run(config, read)

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from monitor.channels.settings import ChannelSettings, StdoutSettings
 from monitor.config.typed_yaml import read_yaml
 from monitor.features.settings import DetectionSettings
-from monitor.sources.settings import FilePath, SourceSettings
+from monitor.records.config_types import FilePath
+from monitor.sources.settings import SourceSettings
 from monitor.web.settings import WebSettings
 
 SECRET_KEYS = ("channels", "web", "password", "key_password")

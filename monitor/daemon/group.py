@@ -14,30 +14,30 @@ from typing import Any
 from kafka import errors
 from msgspec.structs import replace
 
-from monitor.daemon.keeper import Consignment, Keeper
-from monitor.daemon.noticeboard import (
+from monitor.daemon.checkpoint import CheckpointWriter, PendingWrite
+from monitor.daemon.cluster import (
     CLAIM_KEY,
     INCIDENT_KEY,
-    ORDER_KEY,
+    OVERRIDE_KEY,
     Claim,
-    Noticeboard,
-    notices_of,
+    ClusterMetadata,
+    metadata_records,
 )
 from monitor.daemon.state_topic import StateTopic
+from monitor.kafka.connection import explain
 from monitor.pipeline import SERVER_KEY, STREAM_KEY, servers_in
 from monitor.records.alert import Alert
 from monitor.records.errors import TxmonError
-from monitor.sources.kafka.connection import explain
 from monitor.sources.kafka.follower import KafkaFollower, offsets_of
-from monitor.sources.marks import BOOKMARK_KEY
+from monitor.sources.positions import BOOKMARK_KEY
 from monitor.sources.settings import KafkaSource
 from monitor.store import Changes, Store
-from monitor.store.outbox import MAIL_KEY, Outbox
+from monitor.store.outbox import OUTBOX_KEY, Outbox
 
 log = logging.getLogger(__name__)
 
 
-class Inheritance(MutableMapping[str, bytes]):
+class AssignedState(MutableMapping[str, bytes]):
     """The state that came with one assignment.
 
     A server may turn up that was last seen on other partitions. Its state is fetched then.
@@ -54,7 +54,7 @@ class Inheritance(MutableMapping[str, bytes]):
 
     def __getitem__(self, key: str) -> bytes:
         server = key.partition("/")[2]
-        if key.startswith((SERVER_KEY, MAIL_KEY)) and server not in self._asked:
+        if key.startswith((SERVER_KEY, OUTBOX_KEY)) and server not in self._asked:
             self._asked.add(server)
             self._state = self._fetch(server) | self._state
         return self._state[key]
@@ -72,7 +72,7 @@ class Inheritance(MutableMapping[str, bytes]):
         return len(self._state)
 
 
-class GroupKeeper(Keeper):
+class TopicCheckpointWriter(CheckpointWriter):
     """Saves to the topic. What is on the local disk is only a first seed."""
 
     def __init__(
@@ -88,12 +88,12 @@ class GroupKeeper(Keeper):
         self._seed = seed
         self._worker = worker
         self._topic = StateTopic(settings, worker)
-        self._board = Noticeboard(self._topic, store, settings.connection)
+        self._cluster = ClusterMetadata(self._topic, store, settings.connection)
         self._aged: list[str] = []
 
     def start(self, wake: Callable[[], None]) -> None:
         super().start(wake)
-        threading.Thread(target=self._board.follow, args=[self._closed], daemon=True).start()
+        threading.Thread(target=self._cluster.follow, args=[self._closed], daemon=True).start()
 
     def is_ours(self, incident: Alert) -> bool:
         return self.outbox.holds(incident.server)
@@ -102,10 +102,10 @@ class GroupKeeper(Keeper):
         self._aged = self.store.age_out(time.time())
 
     def troubles(self) -> list[str]:
-        troubles = [*super().troubles(), *filter(None, [self._board.trouble])]
+        troubles = [*super().troubles(), *filter(None, [self._cluster.trouble])]
         basis = self._pending.basis
-        if isinstance(basis, Inheritance) and (
-            spread := self._board.contested(basis.membership.generation_id, basis.claims)
+        if isinstance(basis, AssignedState) and (
+            spread := self._cluster.contested(basis.membership.generation_id, basis.claims)
         ):
             troubles.append(
                 f"The records of server {', '.join(spread[:5])} are spread over partitions that "
@@ -122,23 +122,23 @@ class GroupKeeper(Keeper):
     def _release_unwritten(self, through: int) -> None:
         """Never, or a worker that has been replaced could contradict its successor."""
 
-    def _write(self, sent: Consignment) -> bool:
+    def _write(self, sent: PendingWrite) -> bool:
         """Also called when idle, to share the orders given on this worker."""
         aged, self._aged = self._aged, []
-        notices = notices_of(INCIDENT_KEY, dict.fromkeys(aged) | sent.changes.incidents)
-        with suppress(TxmonError):  # the noticeboard reports a store in trouble
-            notices |= notices_of(ORDER_KEY, self._board.unshared_orders())
+        metadata = metadata_records(INCIDENT_KEY, dict.fromkeys(aged) | sent.changes.incidents)
+        with suppress(TxmonError):  # the cluster metadata reports a store in trouble
+            metadata |= metadata_records(OVERRIDE_KEY, self._cluster.unshared_overrides())
             if sent.changes.rejects:
                 self.store.write(Changes(rejects=sent.changes.rejects))
         try:
-            if isinstance(basis := sent.basis, Inheritance):
+            if isinstance(basis := sent.basis, AssignedState):
                 claims = self._new_claims(basis, sent.changes.state)
-                notices |= notices_of(CLAIM_KEY, claims)
+                metadata |= metadata_records(CLAIM_KEY, claims)
                 offsets = offsets_of(sent.bookmarks[self.source])
-                self._topic.write(notices, sent.changes.state, offsets, basis.membership)
+                self._topic.write(metadata, sent.changes.state, offsets, basis.membership)
                 basis.claims = basis.claims | claims
-            elif notices:
-                self._topic.write(notices, {}, {}, None)
+            elif metadata:
+                self._topic.write(metadata, {}, {}, None)
         except (errors.CommitFailedError, errors.FencedInstanceIdError):
             log.info("The group has moved on, so Kafka refused this worker's checkpoint.")
             return False
@@ -146,10 +146,10 @@ class GroupKeeper(Keeper):
             why = explain(self.source.settings.connection, error)
             self._fail(f"Cannot save to the state topic. {why}")
             return False
-        self._release(sent.last_parcel)
+        self._release(sent.last_message)
         return True
 
-    def _new_claims(self, basis: Inheritance, state: Mapping[str, bytes]) -> dict[str, Claim]:
+    def _new_claims(self, basis: AssignedState, state: Mapping[str, bytes]) -> dict[str, Claim]:
         claims: dict[str, Claim] = {}
         unclaimed = Claim(self._worker, basis.membership.generation_id, [])
         for key in filter(lambda key: key.startswith(STREAM_KEY), state):
@@ -160,23 +160,23 @@ class GroupKeeper(Keeper):
                     claims[server] = replace(claim, streams=[*claim.streams, stream])
         return claims
 
-    def _take_over(self, membership: Any, streams: list[str]) -> Inheritance:
+    def _take_over(self, membership: Any, streams: list[str]) -> AssignedState:
         """On the source's thread, before anything is read."""
-        self._board.await_position(0, self.source.rest)
-        notices_end, state_end = self._topic.ends()
-        self._board.await_position(notices_end, self.source.rest)
-        servers = self._board.servers_on(streams)
+        self._cluster.await_position(0, self.source.sleep)
+        metadata_end, state_end = self._topic.ends()
+        self._cluster.await_position(metadata_end, self.source.sleep)
+        servers = self._cluster.servers_on(streams)
         for stream_state in self._seeded({STREAM_KEY + stream for stream in streams}).values():
-            servers += [it for it in servers_in(stream_state) if not self._board.knows(it)]
+            servers += [it for it in servers_in(stream_state) if not self._cluster.knows(it)]
         keys = {kind + stream for stream in streams for kind in (STREAM_KEY, BOOKMARK_KEY)}
-        keys |= {kind + server for server in servers for kind in (SERVER_KEY, MAIL_KEY)}
-        state = self._topic.read_state(keys, state_end, self.source.rest)
+        keys |= {kind + server for server in servers for kind in (SERVER_KEY, OUTBOX_KEY)}
+        state = self._topic.read_state(keys, state_end, self.source.sleep)
         log.info("Servers taken over from the state topic: %d.", len(servers))
-        return Inheritance(membership, self._seeded(keys) | state, self._fetch)
+        return AssignedState(membership, self._seeded(keys) | state, self._fetch)
 
     def _fetch(self, server: str) -> dict[str, bytes]:
-        keys = {SERVER_KEY + server, MAIL_KEY + server}
-        if not self._board.knows(server):
+        keys = {SERVER_KEY + server, OUTBOX_KEY + server}
+        if not self._cluster.knows(server):
             return self._seeded(keys)
         try:
             return self._topic.read_state(keys, self._topic.ends()[1], time.sleep)

@@ -12,17 +12,17 @@ from msgspec.structs import replace
 
 from monitor.channels.dispatcher import Dispatcher
 from monitor.config import Config
-from monitor.daemon import notices
-from monitor.daemon.intake import Intake
-from monitor.daemon.keeper import Keeper
-from monitor.daemon.readings import Readings
+from monitor.daemon import gaps
+from monitor.daemon.checkpoint import CheckpointWriter
+from monitor.daemon.status import StatusReporter
+from monitor.daemon.streams import StreamTracker
 from monitor.pipeline import SERVER_KEY, STREAM_KEY, Pipeline
 from monitor.records.alert import Alert
 from monitor.records.errors import TxmonError
 from monitor.records.status import DaemonStatus
 from monitor.records.summary import ModelSummary
-from monitor.sources.marks import is_scan_stream
-from monitor.sources.source import Report, Source
+from monitor.sources.positions import is_scan_stream
+from monitor.sources.source import Source, SourceReport
 from monitor.store import Changes, Store
 
 REPORTS_QUEUED = 8
@@ -32,47 +32,47 @@ TICK_SECONDS = 0.1
 CHECKPOINT_SECONDS = 10.0
 CHECKPOINT_AFTER_ALERT_SECONDS = 1.0  # what a tick raised, a replay might not
 CHECKPOINT_SHARE = 0.05  # of the time, at most, however large the state
-PORTRAIT_SECONDS = 2.0
+SUMMARY_SECONDS = 2.0
 
 log = logging.getLogger(__name__)
 
 
-class Loop:
-    """`store` is only read. It is not the keeper's, so no read waits for a write."""
+class MainLoop:
+    """`store` is only read. It is not the writer's, so no read waits for a write."""
 
     def __init__(
         self,
         config: Config,
         saved: MutableMapping[str, bytes],
         store: Store,
-        keeper: Keeper,
+        writer: CheckpointWriter,
         sources: Sequence[Source],
     ) -> None:
         self.config = config
         self.sources = list(sources)  # those that have not ended
-        self.reports: Queue[Report] = Queue(REPORTS_QUEUED)
-        self.dispatcher = Dispatcher(config.channels, keeper.outbox, lambda: self._caught_up)
-        self.vitals = DaemonStatus(started_at=time.time(), cycled_at=time.time())
+        self.reports: Queue[SourceReport] = Queue(REPORTS_QUEUED)
+        self.dispatcher = Dispatcher(config.channels, writer.outbox, lambda: self._caught_up)
+        self.status = DaemonStatus(started_at=time.time(), cycled_at=time.time())
         self._store = store
-        self._keeper = keeper
-        self._readings = Readings()
+        self._writer = writer
+        self._reporter = StatusReporter()
         self._notified: Counter[str] = Counter()
         self._incidents: dict[str, Alert] = {}  # the daemon's own, until they are saved
-        self._sitters: SimpleQueue[tuple[str, Future[ModelSummary | None]]] = SimpleQueue()
+        self._summary_requests: SimpleQueue[tuple[str, Future[ModelSummary | None]]] = SimpleQueue()
         self._checkpoint_seconds = 0.0
         self._checkpointed = time.monotonic()
         self._alerted = False  # since the last checkpoint
         self._fresh = True  # no checkpoint has followed the last restore
         self._restore(saved)
-        self._chores: list[tuple[Callable[[], None], float]] = [
+        self._tasks: list[tuple[Callable[[], None], float]] = [
             (self._pass_time, TICK_SECONDS),
-            (self._take_orders, 0.5),
+            (self._load_overrides, 0.5),
             (self.save, 1.0),
-            (self._publish_vitals, 0.5),
+            (self._publish_status, 0.5),
             (self._resolve_overdue, 60.0),
             (self._age_out, 3600.0),
         ]
-        self._chores_due = [0.0] * len(self._chores)
+        self._tasks_due = [0.0] * len(self._tasks)
 
     def cycle(self) -> None:
         """Gather reports for a moment, take them through the pipeline, and do what is due."""
@@ -83,20 +83,20 @@ class Loop:
             source.paused = crowded
 
         now = time.monotonic()
-        for number, (chore, interval) in enumerate(self._chores):
-            if now >= self._chores_due[number]:
-                self._chores_due[number] = now + interval
-                chore()
+        for number, (task, interval) in enumerate(self._tasks):
+            if now >= self._tasks_due[number]:
+                self._tasks_due[number] = now + interval
+                task()
         self._notify(self._pipeline.take_alerts())
-        if self._keeper.outbox.changed:  # until a delivery is saved, a crash would repeat it
+        if self._writer.outbox.changed:  # until a delivery is saved, a crash would repeat it
             self.save()
         interval = CHECKPOINT_AFTER_ALERT_SECONDS if self._alerted else CHECKPOINT_SECONDS
         if now - self._checkpointed >= max(interval, self._checkpoint_seconds / CHECKPOINT_SHARE):
             self.checkpoint()
-        while not self._sitters.empty():
-            name, portrait = self._sitters.get()
+        while not self._summary_requests.empty():
+            name, summary = self._summary_requests.get()
             server = self._pipeline.servers.get(name)
-            portrait.set_result(server.detector.portrait() if server else None)
+            summary.set_result(server.detector.portrait() if server else None)
 
     def drain(self) -> None:
         """Take in what the sources have already read, and save everything."""
@@ -117,16 +117,16 @@ class Loop:
         began = time.monotonic()
         everything, self._fresh = everything or self._fresh, False
         self._notify(self._pipeline.take_alerts())
-        changes = self._news(everything)
-        changes.state |= self._pipeline.snapshot(everything=everything) | self._intake.snapshot()
+        changes = self._take_changes(everything)
+        changes.state |= self._pipeline.snapshot(everything=everything) | self._tracker.snapshot()
         changes.rejects = self._pipeline.take_rejects()
-        self._keeper.save(changes, self._intake.bookmarks())
+        self._writer.save(changes, self._tracker.bookmarks())
         self._checkpointed, self._alerted = time.monotonic(), False
         self._checkpoint_seconds = self._checkpointed - began
 
     def save(self) -> None:
         """Save the outbox and the incidents, which is far less work than a checkpoint."""
-        self._keeper.save(self._news())
+        self._writer.save(self._take_changes())
 
     def reconfigure(self, config: Config) -> None:
         """Raises TxmonError, and changes nothing, if a channel cannot be opened."""
@@ -134,22 +134,22 @@ class Loop:
         self._pipeline.configure(config.detection)
         self.config = config
 
-    def portrait(self, server: str) -> ModelSummary | None:
+    def summary(self, server: str) -> ModelSummary | None:
         """For other threads: asks the loop, and gives up if it is busy for long."""
-        portrait: Future[ModelSummary | None] = Future()
-        self._sitters.put((server, portrait))
+        summary: Future[ModelSummary | None] = Future()
+        self._summary_requests.put((server, summary))
         with suppress(TimeoutError):
-            return portrait.result(PORTRAIT_SECONDS)
+            return summary.result(SUMMARY_SECONDS)
         return None
 
     def _restore(self, saved: MutableMapping[str, bytes]) -> None:
         self._saved = saved
         self._pipeline = Pipeline(self.config.detection, saved, MERGE_WAIT_SECONDS)
         self._pipeline.now = time.monotonic()
-        self._intake = Intake(self._pipeline)
-        self._keeper.outbox.restore(saved)
-        self._orders = self._store.orders()
-        self._pipeline.obey(self._orders)
+        self._tracker = StreamTracker(self._pipeline)
+        self._writer.outbox.restore(saved)
+        self._overrides = self._store.orders()
+        self._pipeline.obey(self._overrides)
         for key in saved:
             if key.startswith(SERVER_KEY):
                 self._pipeline.watch(key.removeprefix(SERVER_KEY))
@@ -172,22 +172,22 @@ class Loop:
         except Empty:
             self._pipeline.now = time.monotonic()
 
-    def _take(self, report: Report) -> None:
+    def _take(self, report: SourceReport) -> None:
         if report.failure:
             raise report.failure
         if report.handover is not None:
-            self._readings.retire(self._pipeline)
-            self._keeper.hand_over(report.handover)
+            self._reporter.retire(self._pipeline)
+            self._writer.hand_over(report.handover)
             self._restore(report.handover)
             self.dispatcher.wake()
-        self._intake.take(report)
+        self._tracker.take(report)
         if report.assigned is not None:
             self._forget_restored()
             self.checkpoint()  # or a source that starts at the end would do so again after a crash
         if gap := report.gap:
             servers = self._pipeline.streams[gap.stream].servers
             server = min(servers, default=report.source.settings.default_server)
-            self._raise([notices.gap_alert(gap, server, time.time())])
+            self._raise([gaps.gap_alert(gap, server, time.time())])
         if report.ended:
             self.sources.remove(report.source)
 
@@ -199,7 +199,7 @@ class Loop:
         """An alert does not wait for a checkpoint: after a crash, its id absorbs the replay."""
         for alert in alerts:
             alert = replace(alert, url=self.config.web.incident_url(alert.id))
-            if self._keeper.outbox.enter(alert, self.dispatcher.route(alert), time.time()):
+            if self._writer.outbox.enter(alert, self.dispatcher.route(alert), time.time()):
                 self._notified[alert.severity] += alert.status != "resolved"
                 fields = {"incident": alert.id, "status": alert.status, "severity": alert.severity}
                 log.debug("Incident %s: %s.", alert.id, alert.status, extra={"fields": fields})
@@ -207,51 +207,49 @@ class Loop:
             self._alerted = True
             self.save()
 
-    def _news(self, everything: bool = False) -> Changes:
+    def _take_changes(self, everything: bool = False) -> Changes:
         incidents, self._incidents = self._pipeline.take_updates() | self._incidents, {}
-        return Changes(self._keeper.outbox.snapshot(everything=everything), incidents)
+        return Changes(self._writer.outbox.snapshot(everything=everything), incidents)
 
     def _pass_time(self) -> None:
-        self._intake.pass_time(time.monotonic(), self._intake.attached.issuperset(self.sources))
+        self._tracker.pass_time(time.monotonic(), self._tracker.attached.issuperset(self.sources))
 
-    def _take_orders(self) -> None:
-        with suppress(TxmonError):  # the keeper reports a store in trouble
-            if (orders := self._store.orders()) != self._orders:
-                self._orders = orders
+    def _load_overrides(self) -> None:
+        with suppress(TxmonError):  # the writer reports a store in trouble
+            if (orders := self._store.orders()) != self._overrides:
+                self._overrides = orders
                 self._pipeline.obey(orders)
                 log.info("Acceptances and silences in force: %d.", len(orders))
 
     def _resolve_overdue(self) -> None:
         with suppress(TxmonError):
             if self._caught_up:
-                incidents = filter(self._keeper.is_ours, self._store.incidents(only_open=True))
-                resolved = notices.overdue_resolutions(
-                    incidents, self._pipeline.servers, time.time()
-                )
+                incidents = filter(self._writer.is_ours, self._store.incidents(only_open=True))
+                resolved = gaps.overdue_resolutions(incidents, self._pipeline.servers, time.time())
                 self._raise(list(resolved))
 
     def _age_out(self) -> None:
-        self._keeper.outbox.age_out([channel.name for channel in self.config.channels], time.time())
+        self._writer.outbox.age_out([channel.name for channel in self.config.channels], time.time())
         with suppress(TxmonError):
-            self._keeper.age_out()
+            self._writer.age_out()
 
-    def _publish_vitals(self) -> None:
-        now, keeper, intake = time.monotonic(), self._keeper, self._intake
-        attached = intake.attached.issuperset(self.sources)
-        self._caught_up = attached and not intake.behind(now)
-        troubles = [*(source.trouble for source in self.sources), *keeper.troubles()]
-        troubles += self._readings.troubles(self._pipeline)
-        vitals = replace(
-            self._readings.vitals(self._pipeline, self.vitals.started_at),
+    def _publish_status(self) -> None:
+        now, writer, tracker = time.monotonic(), self._writer, self._tracker
+        attached = tracker.attached.issuperset(self.sources)
+        self._caught_up = attached and not tracker.behind(now)
+        troubles = [*(source.trouble for source in self.sources), *writer.troubles()]
+        troubles += self._reporter.troubles(self._pipeline)
+        status = replace(
+            self._reporter.status(self._pipeline, self.status.started_at),
             ready=attached,
             trouble=tuple(dict.fromkeys(filter(None, troubles))),
-            lag_seconds=intake.lag_seconds(now),
-            lag_records=intake.lag_records(),
+            lag_seconds=tracker.lag_seconds(now),
+            lag_records=tracker.lag_records(),
             notifications=dict(self._notified),
-            checkpointed_at=keeper.checkpointed_at,
+            checkpointed_at=writer.checkpointed_at,
             checkpoint_seconds=self._checkpoint_seconds,
-            checkpoint_failures=keeper.failures,
-            channels=self.dispatcher.vitals(),
+            checkpoint_failures=writer.failures,
+            channels=self.dispatcher.status(),
         )
-        self._readings.log_changes(self.vitals, vitals, self._pipeline)
-        self.vitals = vitals
+        self._reporter.log_changes(self.status, status, self._pipeline)
+        self.status = status

@@ -1,4 +1,4 @@
-"""The daemon's vitals as Prometheus metrics. No label names a user, table, address or query."""
+"""The daemon's status as Prometheus metrics. No label names a user, table, address or query."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -23,56 +23,56 @@ COMMON_REJECTS = ("malformed", "too_long")
 Series = Mapping[tuple[str, ...], float | None]
 
 
-def build_registry(vitals: Callable[[], DaemonStatus]) -> CollectorRegistry:
+def build_registry(status: Callable[[], DaemonStatus]) -> CollectorRegistry:
     registry = CollectorRegistry()
-    registry.register(_VitalsCollector(vitals))
+    registry.register(_StatusCollector(status))
     ProcessCollector(registry=registry)
     return registry
 
 
-class _VitalsCollector(Collector):
-    def __init__(self, vitals: Callable[[], DaemonStatus]) -> None:
-        self._vitals = vitals
+class _StatusCollector(Collector):
+    def __init__(self, status: Callable[[], DaemonStatus]) -> None:
+        self._vitals = status
         self._version = version("txmon")
 
     def collect(self) -> Iterator[Metric]:
-        vitals = self._vitals()
+        status = self._vitals()
         yield _family("build_info", "The running version.", {(self._version,): 1}, "version")
-        yield from _process(vitals)
-        yield from _input(vitals)
-        yield from _servers(vitals.servers[:MAX_SERVERS])
-        yield _scores(vitals.servers)
-        yield from _incidents(vitals)
-        yield from _channels(vitals.channels)
+        yield from _process(status)
+        yield from _input(status)
+        yield from _servers(status.servers[:MAX_SERVERS])
+        yield _scores(status.servers)
+        yield from _incidents(status)
+        yield from _channels(status.channels)
 
 
-def _process(vitals: DaemonStatus) -> Iterator[Metric]:
-    yield _single("ready", "1 once state is loaded and the sources are attached.", vitals.ready)
-    yield _single("troubles", "Things that are wrong now; the log says what.", len(vitals.trouble))
-    yield _single("cycle_timestamp_seconds", "When the main loop last ran.", vitals.cycled_at)
+def _process(status: DaemonStatus) -> Iterator[Metric]:
+    yield _single("ready", "1 once state is loaded and the sources are attached.", status.ready)
+    yield _single("troubles", "Things that are wrong now; the log says what.", len(status.trouble))
+    yield _single("cycle_timestamp_seconds", "When the main loop last ran.", status.cycled_at)
     yield _single(
-        "checkpoint_timestamp_seconds", "When state was last saved.", vitals.checkpointed_at
+        "checkpoint_timestamp_seconds", "When state was last saved.", status.checkpointed_at
     )
     yield _single(
-        "checkpoint_duration_seconds", "How long the last save took.", vitals.checkpoint_seconds
+        "checkpoint_duration_seconds", "How long the last save took.", status.checkpoint_seconds
     )
-    yield _single("checkpoint_failures_total", "Saves that failed.", vitals.checkpoint_failures)
-    yield _single("refit_duration_seconds", "How long the last refit took.", vitals.refit_seconds)
+    yield _single("checkpoint_failures_total", "Saves that failed.", status.checkpoint_failures)
+    yield _single("refit_duration_seconds", "How long the last refit took.", status.refit_seconds)
 
 
-def _input(vitals: DaemonStatus) -> Iterator[Metric]:
-    yield _single("records_total", "Lines and messages read.", vitals.records)
-    events = _counts(vitals.events, get_args(Kind))
+def _input(status: DaemonStatus) -> Iterator[Metric]:
+    yield _single("records_total", "Lines and messages read.", status.records)
+    events = _counts(status.events, get_args(Kind))
     yield _family("events_total", "Events parsed from the records.", events, "kind")
-    skipped = _counts(vitals.skipped)
+    skipped = _counts(status.skipped)
     yield _family("records_skipped_total", "Records with nothing to judge.", skipped, "reason")
-    rejected = _counts(vitals.rejected, COMMON_REJECTS)
+    rejected = _counts(status.rejected, COMMON_REJECTS)
     yield _family("records_rejected_total", "Records that could not be read.", rejected, "reason")
-    yield _single("late_events_total", "Events that came out of order.", vitals.late_events)
-    wrong_times = sum(server.wrong_times for server in vitals.servers)
+    yield _single("late_events_total", "Events that came out of order.", status.late_events)
+    wrong_times = sum(server.wrong_times for server in status.servers)
     yield _single("wrong_times_total", "Events whose time was not believed.", wrong_times)
-    yield _single("lag_seconds", "How far reading is behind; 0 if caught up.", vitals.lag_seconds)
-    yield _single("lag_records", "Kafka messages not yet read.", vitals.lag_records)
+    yield _single("lag_seconds", "How far reading is behind; 0 if caught up.", status.lag_seconds)
+    yield _single("lag_records", "Kafka messages not yet read.", status.lag_records)
 
 
 def _servers(servers: tuple[Progress, ...]) -> Iterator[Metric]:
@@ -100,16 +100,16 @@ def _scores(servers: tuple[Progress, ...]) -> Metric:
     )
 
 
-def _incidents(vitals: DaemonStatus) -> Iterator[Metric]:
+def _incidents(status: DaemonStatus) -> Iterator[Metric]:
     open_now: Series = {
         (server.server, severity): server.open_incidents.get(severity, 0)
-        for server in vitals.servers[:MAX_SERVERS]
+        for server in status.servers[:MAX_SERVERS]
         for severity in SEVERITIES
     }
     yield _family("open_incidents", "Incidents not yet resolved.", open_now, "server", "severity")
-    alerts = _counts(vitals.notifications, SEVERITIES)
+    alerts = _counts(status.notifications, SEVERITIES)
     yield _family("alerts_total", "Incidents opened or escalated.", alerts, "severity")
-    reasons = sum((Counter(server.suppressed) for server in vitals.servers), Counter[str]())
+    reasons = sum((Counter(server.suppressed) for server in status.servers), Counter[str]())
     yield _family("incidents_suppressed_total", "Incidents not sent.", _counts(reasons), "reason")
 
 

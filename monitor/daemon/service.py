@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from monitor.config import Config
 from monitor.daemon import logs, systemd
-from monitor.daemon.keeper import Keeper
-from monitor.daemon.loop import Loop
+from monitor.daemon.checkpoint import CheckpointWriter
+from monitor.daemon.loop import MainLoop
 from monitor.daemon.metrics import build_registry
 from monitor.records.errors import TxmonError
 from monitor.sources.follow import FileFollower
@@ -29,7 +29,7 @@ WORKER_KEY = "worker"
 GC_THRESHOLD = 50_000  # above a few batches of records, which die young and form no cycles
 REUSED_BYTES = 12 * 1024 * 1024  # above a fetch from Kafka
 WATCHDOG_SECONDS = 1.0
-# With the couriers' 3 s, these keep a stop within 10 s.
+# With the workers' 3 s, these keep a stop within 10 s.
 SAVE_SECONDS = 2.0  # twice
 SOURCE_SECONDS = 1.5
 
@@ -44,20 +44,20 @@ def run(config: Config, reread: Callable[[], Config] | None = None) -> None:
     with ExitStack() as stack:
         signals = stack.enter_context(_noting_signals())
         store = stack.enter_context(Store(config.state_directory, owner=True))
-        keeper, saved, sources = _assemble(config, store)
+        writer, saved, sources = _assemble(config, store)
         view = stack.enter_context(Store(config.state_directory))
-        loop = Loop(config, saved, view, keeper, sources)
+        loop = MainLoop(config, saved, view, writer, sources)
         feed = Feed(
-            vitals=lambda: loop.vitals,
-            portrait=loop.portrait,
+            vitals=lambda: loop.status,
+            portrait=loop.summary,
             incidents=view.incidents,
             incident=view.incident,
         )
         web = stack.enter_context(WebServer(config.web, feed, build_registry(feed.vitals)))
         stack.callback(_stop, sources)
-        stack.callback(keeper.close)
+        stack.callback(writer.close)
         with loop.dispatcher:
-            keeper.start(loop.dispatcher.wake)
+            writer.start(loop.dispatcher.wake)
             for source in sources:
                 source.start(loop.reports)
             log.info("Started, with the state in %s.", store.directory)
@@ -65,12 +65,12 @@ def run(config: Config, reread: Callable[[], Config] | None = None) -> None:
             _serve(loop, web, signals, reread)
             systemd.notify("STOPPING=1")
             loop.drain()
-            keeper.flush(SAVE_SECONDS)
-        loop.save()  # what the couriers have delivered in their last moments
-        if not keeper.flush(SAVE_SECONDS):
+            writer.flush(SAVE_SECONDS)
+        loop.save()  # what the workers have delivered in their last moments
+        if not writer.flush(SAVE_SECONDS):
             raise TxmonError(
                 "The latest state could not be saved; the next start will read those records "
-                f"again. {' '.join(keeper.troubles())}"
+                f"again. {' '.join(writer.troubles())}"
             )
     if not loop.sources and (diagnosis := loop.diagnosis()):
         raise TxmonError(diagnosis)
@@ -86,7 +86,7 @@ def tune_memory() -> None:
 
 
 def _serve(
-    loop: Loop, web: WebServer, signals: set[int], reread: Callable[[], Config] | None
+    loop: MainLoop, web: WebServer, signals: set[int], reread: Callable[[], Config] | None
 ) -> None:
     watchdog_at = 0.0
     while loop.sources and not signals & {signal.SIGTERM, signal.SIGINT}:
@@ -97,23 +97,25 @@ def _serve(
         loop.cycle()
         if time.monotonic() >= watchdog_at:
             watchdog_at = time.monotonic() + WATCHDOG_SECONDS
-            status = next(iter(loop.vitals.trouble), f"{loop.vitals.records:,} records read")
+            status = next(iter(loop.status.trouble), f"{loop.status.records:,} records read")
             systemd.notify("WATCHDOG=1", f"STATUS={' '.join(status.split())}")
 
 
-def _assemble(config: Config, store: Store) -> tuple[Keeper, dict[str, bytes], list[Source]]:
+def _assemble(
+    config: Config, store: Store
+) -> tuple[CheckpointWriter, dict[str, bytes], list[Source]]:
     saved = store.state()
     if WORKER_KEY not in saved:
         saved[WORKER_KEY] = f"txmon-{secrets.token_hex(6)}".encode()
         store.write(Changes({WORKER_KEY: saved[WORKER_KEY]}))
     worker, first = saved[WORKER_KEY].decode(), config.sources[0]
     if isinstance(first, KafkaSource) and first.state_topic:
-        from monitor.daemon.group import GroupKeeper
+        from monitor.daemon.group import TopicCheckpointWriter
 
-        keeper = GroupKeeper(store, Outbox(), first, saved, worker)
-        return keeper, {}, [keeper.source]
+        writer = TopicCheckpointWriter(store, Outbox(), first, saved, worker)
+        return writer, {}, [writer.source]
     sources = [_open(it, saved, worker, len(config.sources)) for it in config.sources]
-    return Keeper(store, Outbox()), saved, sources
+    return CheckpointWriter(store, Outbox()), saved, sources
 
 
 def _open(settings: SourceSettings, saved: Mapping[str, bytes], worker: str, among: int) -> Source:
@@ -134,7 +136,7 @@ def _stop(sources: list[Source]) -> None:
         source.join(max(0, deadline - time.monotonic()))
 
 
-def _reload(loop: Loop, web: WebServer, reread: Callable[[], Config]) -> None:
+def _reload(loop: MainLoop, web: WebServer, reread: Callable[[], Config]) -> None:
     systemd.notify_reloading()
     old = loop.config
     try:

@@ -14,12 +14,12 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType
 from msgspec import DecodeError, Struct, msgpack
 
+from monitor.kafka.connection import commits_of, connect
 from monitor.records.errors import TxmonError
-from monitor.sources.kafka.connection import commits_of, connect
 from monitor.sources.settings import KafkaSource
 
 VERSION = 1
-NOTICES, STATE = 0, 1
+METADATA, STATE = 0, 1
 CHUNK_BYTES = 512 * 1024
 # A worker that dies in a transaction holds up every takeover for this long.
 TRANSACTION_SECONDS = 15
@@ -68,7 +68,7 @@ class StateTopic:
 
     def write(
         self,
-        notices: Mapping[str, bytes | None],
+        metadata: Mapping[str, bytes | None],
         state: Mapping[str, bytes],
         offsets: Mapping[TopicPartition, int],
         membership: Any,
@@ -77,8 +77,8 @@ class StateTopic:
         try:
             producer = self._producer = self._producer or self._open_producer()
             producer.begin_transaction()
-            for key, value in notices.items():
-                producer.send(self.name, value, self._key(key), partition=NOTICES)
+            for key, value in metadata.items():
+                producer.send(self.name, value, self._key(key), partition=METADATA)
             for key, value in state.items():
                 for number, chunk in enumerate(_chunks(value)):
                     producer.send(self.name, chunk, self._key(f"{key}#{number}"), partition=STATE)
@@ -95,13 +95,13 @@ class StateTopic:
 
     def ends(self) -> tuple[int, int]:
         """Of the two partitions, counting transactions that are still open."""
-        partitions = [TopicPartition(self.name, number) for number in (NOTICES, STATE)]
+        partitions = [TopicPartition(self.name, number) for number in (METADATA, STATE)]
         with self._consumer("read_uncommitted") as consumer:
-            notices, state = map(consumer.end_offsets(partitions).get, partitions)
-        return notices, state
+            metadata, state = map(consumer.end_offsets(partitions).get, partitions)
+        return metadata, state
 
     def read_state(
-        self, keys: Collection[str], end: int, rest: Callable[[float], None]
+        self, keys: Collection[str], end: int, sleep: Callable[[float], None]
     ) -> dict[str, bytes]:
         """The latest value of each of these keys, once all transactions before `end` have ended."""
         chunks: dict[str, bytes] = {}
@@ -112,7 +112,7 @@ class StateTopic:
                 break
             if time.monotonic() > deadline:
                 raise errors.KafkaTimeoutError(f"reading {self.name} took over {READ_SECONDS} s")
-            rest(0)
+            sleep(0)
         return {key: self._join(key, chunks) for key in keys if f"{key}#0" in chunks}
 
     def follow(self, number: int) -> Iterator[tuple[list[tuple[str, bytes | None]], int]]:

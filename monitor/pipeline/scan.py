@@ -15,7 +15,7 @@ from monitor.pipeline.pipeline import Pipeline
 from monitor.records.alert import Alert
 from monitor.records.batch import Batch
 from monitor.sources.logfile import STDIN
-from monitor.sources.marks import BOOKMARK_KEY, FileBookmark, Marks, scan_stream
+from monitor.sources.positions import BOOKMARK_KEY, FileBookmark, FilePositions, scan_stream
 from monitor.sources.replay import explaining, open_log, read_batches, read_to_end
 from monitor.sources.settings import SourceSettings
 
@@ -39,7 +39,7 @@ class Scan:
         self._resumable = saved is not None
         self._pipeline = pipeline
         self._settings = settings
-        self._marks = Marks.saved_for(settings.default_server, saved or {})
+        self._positions = FilePositions.saved_for(settings.default_server, saved or {})
 
     def read(self, paths: Sequence[str]) -> Iterator[list[Alert]]:
         """The notifications, a batch at a time. Nothing is finished: the log may go on."""
@@ -68,7 +68,7 @@ class Scan:
         yield pipeline.advance()
 
     def snapshot(self) -> dict[str, bytes]:
-        return {BOOKMARK_KEY + self._stream(0): msgpack.encode(FileBookmark(self._marks.all))}
+        return {BOOKMARK_KEY + self._stream(0): msgpack.encode(FileBookmark(self._positions.all))}
 
     def _stream(self, number: int) -> str:
         return scan_stream(self._settings.default_server, number)
@@ -78,10 +78,10 @@ class Scan:
         stats, began = reader.stats, reader.time
         events, rejected = sum(stats.events.values()), dict(stats.rejected)
         with open_log(path) as file:
-            if known := self._marks.find(file.head):
+            if known := self._positions.find(file.head):
                 file.resume(known)
                 self.passed_over += known.lines
-            start, left_from = file.mark(), None
+            start, left_from = file.position(), None
             for batch in read_to_end(file):
                 may_grow = batch.unended and self._resumable and file.may_grow and not later_files
                 if may_grow and not is_whole(batch.records[0], stats.format):
@@ -93,17 +93,17 @@ class Scan:
                 left_from = reader.held_from or left_from
             else:
                 self._pipeline.end_origin(stream)
-            mark = file.mark(file.stat().st_mtime)
+            position = file.position(file.stat().st_mtime)
             if left_from:
                 self.left.append(f"{file.origin}:{left_from}")
                 with explaining(path):
-                    mark = file.mark_before(left_from, start)
+                    position = file.position_before(left_from, start)
         # A file that gave nothing stays unmarked, to be tried again with better settings.
         # One that was understood may have left events pending, which must not come twice.
         understood = stats.rejected == rejected and (known or reader.time != began)
         if understood or sum(stats.events.values()) > events:
-            self._marks.remove(known)
-            self._marks.add(mark)
+            self._positions.remove(known)
+            self._positions.add(position)
 
     def _in_order(self, paths: Sequence[str]) -> list[tuple[float, str]]:
         """Each with the time at which it starts. Names such as log.10 or Mon say little."""
@@ -112,7 +112,7 @@ class Scan:
             return [(inf, path) for path in paths]
         starts, heads = [], set()
         for path in paths:
-            with open_log(path) as file:  # a copy waits until the original has left its mark
+            with open_log(path) as file:  # a copy waits until the original has left its position
                 starts.append((inf if file.head in heads else self._start_of(path), path))
                 heads.add(file.head)
         return sorted(starts, key=lambda start: start[0])

@@ -1,8 +1,20 @@
 """The daemon's condition, published as one immutable value for the metrics and the page."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from monitor.records.summary import Progress
+
+ProblemKind = Literal["source", "format", "lag", "gap", "channel", "storage", "workers", "servers"]
+
+
+class Problem(Struct, frozen=True):
+    """Something that is wrong with txmon itself right now."""
+
+    kind: ProblemKind
+    message: str  # whole sentences: the cause, then the remedy
+    subject: str = ""  # the channel or the stream, where it concerns one
 
 
 class ChannelStatus(Struct, frozen=True, kw_only=True):
@@ -11,7 +23,8 @@ class ChannelStatus(Struct, frozen=True, kw_only=True):
     oldest_waiting_at: float | None = None
     delivered: int = 0
     failures: int = 0  # attempts that will be repeated
-    abandoned: int = 0  # alerts that the channel refused for good
+    abandoned: int = 0  # alerts that were given up
+    last_error: str | None = None  # why the latest attempt failed, until one succeeds
 
 
 class DaemonStatus(Struct, frozen=True, kw_only=True):
@@ -21,6 +34,7 @@ class DaemonStatus(Struct, frozen=True, kw_only=True):
     cycled_at: float  # the main loop last came round
     ready: bool = False  # state is loaded and the sources are attached
     trouble: tuple[str, ...] = ()  # what is wrong right now, in words
+    problems: tuple[Problem, ...] = ()
     records: int = 0
     events: dict[str, int] = {}  # by kind
     skipped: dict[str, int] = {}  # by reason

@@ -15,16 +15,23 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from monitor.records.batch import Batch
+from monitor.sources.discovery import FileFinder, FoundFile
 from monitor.sources.logfile import READ_ERRORS, LogFile, explain
-from monitor.sources.marks import BOOKMARK_KEY, FileBookmark, Mark, Marks, digest, file_stream
+from monitor.sources.positions import (
+    BOOKMARK_KEY,
+    FileBookmark,
+    FilePosition,
+    FilePositions,
+    digest,
+    file_stream,
+)
 from monitor.sources.settings import FileSource
-from monitor.sources.source import Delivery, Gap, Source
-from monitor.sources.survey import Sighting, Survey
+from monitor.sources.source import Gap, Source, StreamUpdate
 
-POLL_SECONDS, LONGEST_POLL_SECONDS = 0.05, 0.25
+POLL_SECONDS, MAX_POLL_SECONDS = 0.05, 0.25
 POLLS_A_SECOND = 400  # by all followers together, or their threads do little but wake each other
-SURVEY_SECONDS = 0.5
-SURVEY_SHARE = 0.05  # of the time, at most, when there are thousands of files
+SEARCH_SECONDS = 0.5
+SEARCH_SHARE = 0.05  # of the time, at most, when there are thousands of files
 HALF_LINE_SECONDS = 2.0  # how long an unfinished line may keep the next file waiting
 RETRY_SECONDS = 60.0  # for a damaged file that has not changed
 
@@ -38,31 +45,31 @@ class FileFollower(Source):
 
     def __init__(self, settings: FileSource, saved: Mapping[str, bytes], among: int = 1) -> None:
         super().__init__(settings, saved)
-        self._poll_seconds = min(max(POLL_SECONDS, among / POLLS_A_SECOND), LONGEST_POLL_SECONDS)
+        self._poll_seconds = min(max(POLL_SECONDS, among / POLLS_A_SECOND), MAX_POLL_SECONDS)
         self._stream = file_stream(settings.default_server, settings.path)
-        self._survey = Survey(settings.path)
-        self._survey_at = 0.0
+        self._finder = FileFinder(settings.path)
+        self._search_at = 0.0
         own = saved.get(BOOKMARK_KEY + self._stream)
         bookmark = (
             msgpack.decode(own, type=FileBookmark) if own else FileBookmark(since=time.time())
         )
         self._skips_history = own is None and settings.start == "end"
         self._since = bookmark.since
-        self._marks = Marks.saved_for(settings.default_server, saved)
+        self._positions = FilePositions.saved_for(settings.default_server, saved)
         # A scan may have gone further in the current file since.
-        self._current = bookmark.current if bookmark.current in self._marks.all else None
-        self._marks.remove(self._current)
-        self._failures: dict[Sighting, tuple[float, str]] = {}  # when to retry, and what was wrong
+        self._current = bookmark.current if bookmark.current in self._positions.all else None
+        self._positions.remove(self._current)
+        self._failures: dict[FoundFile, tuple[float, str]] = {}  # when to retry, and what was wrong
         self._file: LogFile | None = None
         self._ended = 0.0  # the open file's time of modification, if it has been read to its end
         self._behind = True
 
     def read(self) -> None:
-        if DATED_NAME.search(Path(self._survey.pattern).name):
+        if DATED_NAME.search(Path(self._finder.pattern).name):
             log.warning(
                 "%s has a date in its name, so the log will go on in a file that txmon does not "
                 "follow. Put * in place of the date, and the path in quotes.",
-                self._survey.pattern,
+                self._finder.pattern,
             )
         try:
             if self._skips_history:
@@ -72,7 +79,7 @@ class FileFollower(Source):
                 if self._current and not self._file:
                     self._find_again(self._current)
                 if not self._read_on() and not self._move_on():
-                    self.rest(self._poll_seconds)
+                    self.sleep(self._poll_seconds)
         finally:
             self._close()
 
@@ -81,7 +88,7 @@ class FileFollower(Source):
         if not (file := self._file):
             return False
         while self._stream in self.paused:
-            self.rest(self._poll_seconds)
+            self.sleep(self._poll_seconds)
         try:
             modified = file.stat().st_mtime
             batch = file.read()
@@ -90,7 +97,7 @@ class FileFollower(Source):
                 self._close()
                 return True
         except READ_ERRORS as error:
-            self._note_failure(self._sighting, error)
+            self._note_failure(self._found, error)
             self._leave()
             return False
         self._ended = 0.0 if batch else modified
@@ -101,64 +108,68 @@ class FileFollower(Source):
     def _move_on(self) -> bool:
         """Open the next file if one has something unread, or else report having caught up."""
         began = time.monotonic()
-        if began < self._survey_at:
+        if began < self._search_at:
             if self._behind:
                 self._behind = False
                 self.report(lag={self._stream: 0})
             return False
-        sightings = self._look()
-        following = next(filter(self._is_unread, sightings), None)
+        files = self._find_files()
+        following = next(filter(self._is_unread, files), None)
         if following is None:
             took = time.monotonic() - began
-            self._survey_at = began + max(SURVEY_SECONDS, took / SURVEY_SHARE)
+            self._search_at = began + max(SEARCH_SECONDS, took / SEARCH_SHARE)
             self._behind = False
-            self.report(lag={self._stream: 0} if sightings or self._file else None)
+            self.report(lag={self._stream: 0} if files or self._file else None)
             return False
-        # The open file may have had its last lines while the survey was being made.
+        # The open file may have had its last lines during the search.
         return self._read_on() or self._open(following)
 
-    def _look(self) -> list[Sighting]:
-        sightings, now = self._survey.look(), time.monotonic()
+    def _find_files(self) -> list[FoundFile]:
+        files, now = self._finder.find(), time.monotonic()
         self._failures = {
-            sighting: failure
-            for sighting, failure in self._failures.items()
-            if failure[0] > now and sighting in sightings
+            found: failure
+            for found, failure in self._failures.items()
+            if failure[0] > now and found in files
         }
         damage = (words for _, words in self._failures.values())
-        self.trouble = self._survey.trouble or next(damage, None)
-        plain = {sighting.head for sighting in sightings if not sighting.compressed}
-        return [it for it in sightings if not (it.compressed and it.head in plain)]
+        self.trouble = self._finder.trouble or next(damage, None)
+        plain = {found.head for found in files if not found.compressed}
+        return [it for it in files if not (it.compressed and it.head in plain)]
 
-    def _mark_of(self, head: bytes) -> Mark | None:
-        mark, current = self._marks.find(head), self._current
-        if current and current.fits(head) and not (mark and mark.head_bytes > current.head_bytes):
+    def _position_of(self, head: bytes) -> FilePosition | None:
+        position, current = self._positions.find(head), self._current
+        if (
+            current
+            and current.fits(head)
+            and not (position and position.head_bytes > current.head_bytes)
+        ):
             return current
-        return mark
+        return position
 
-    def _is_unread(self, sighting: Sighting) -> bool:
-        if not sighting.head or sighting in self._failures:
+    def _is_unread(self, found: FoundFile) -> bool:
+        if not found.head or found in self._failures:
             return False
-        mark = self._mark_of(sighting.head)
-        if mark is None:
-            return sighting.named or sighting.modified >= self._since
-        if mark is self._current and self._file:  # unless it has been replaced by a longer copy
-            is_plain = not (sighting.compressed or self._file.compressed)
-            return is_plain and sighting.size > self._file.stat().st_size
-        if sighting.compressed:
-            return sighting.modified > mark.modified
-        return sighting.size > mark.offset
+        position = self._position_of(found.head)
+        if position is None:
+            return found.named or found.modified >= self._since
+        if position is self._current and self._file:  # unless it has been replaced by a longer copy
+            is_plain = not (found.compressed or self._file.compressed)
+            return is_plain and found.size > self._file.stat().st_size
+        if found.compressed:
+            return found.modified > position.modified
+        return found.size > position.offset
 
-    def _open(self, sighting: Sighting) -> bool:
-        mark = self._mark_of(sighting.head)
-        continues = mark is not None and mark is self._current
+    def _open(self, found: FoundFile) -> bool:
+        position = self._position_of(found.head)
+        continues = position is not None and position is self._current
         if self._file and not continues and self._awaits_line_end(self._file):
             return False
         try:
-            file = _open_at(sighting, mark)
+            file = _open_at(found, position)
         except READ_ERRORS as error:
-            self._note_failure(sighting, error)
+            self._note_failure(found, error)
             return False
-        if file is None:  # rotated again since the survey
+        if file is None:  # rotated again since the search
             return False
         if continues:
             self._close()
@@ -166,60 +177,60 @@ class FileFollower(Source):
             if self._file and (last_line := self._file.read_last_line()):
                 self._deliver(last_line, self._file)
             self._leave()
-            self._marks.remove(mark)
+            self._positions.remove(position)
             self._deliver(None, file)
-        self._file, self._sighting, self._ended = file, sighting, 0.0
+        self._file, self._found, self._ended = file, found, 0.0
         log.debug("Reading %s from line %d.", file.path, file.lines + 1)
         return True
 
     def _awaits_line_end(self, file: LogFile) -> bool:
         return file.mid_line and 0 <= time.time() - self._ended < HALF_LINE_SECONDS
 
-    def _find_again(self, mark: Mark) -> None:
+    def _find_again(self, position: FilePosition) -> None:
         """After a restart or a truncation: go on in whichever file now holds these bytes."""
-        if not (sightings := self._look()):
+        if not (files := self._find_files()):
             return  # the disk may not be mounted yet
-        same = [it for it in sightings if self._mark_of(it.head) is mark]
-        whole = [it for it in same if it.compressed or it.size >= mark.offset]
-        if any(self._open(sighting) for sighting in reversed(whole)):
+        same = [it for it in files if self._position_of(it.head) is position]
+        whole = [it for it in same if it.compressed or it.size >= position.offset]
+        if any(self._open(found) for found in reversed(whole)):
             return
-        if whole and not any(sighting in self._failures for sighting in whole):
+        if whole and not any(found in self._failures for found in whole):
             return
         if self._ended:
-            log.warning("%s was truncated, and no copy of it was found.", mark.path)
+            log.warning("%s was truncated, and no copy of it was found.", position.path)
         else:
             words = (
-                f"{mark.path} was removed or overwritten after line {mark.lines:,} had been read, "
-                "and no rotated copy is beside it. Anything after that line was not judged."
+                f"{position.path} was removed or overwritten after line {position.lines:,} had "
+                "been read, and no rotated copy is beside it. Later lines were not judged."
             )
-            self.report(gap=Gap(self._stream, f"{mark.digest.hex()}:{mark.offset}", words))
+            self.report(gap=Gap(self._stream, f"{position.digest.hex()}:{position.offset}", words))
         if same and not whole:
             self._current = None  # cut short in place: read what it now holds
         self._leave()
-        self.report(deliveries=[Delivery(self._stream, None, self._bookmark())])
+        self.report(updates=[StreamUpdate(self._stream, None, self._bookmark())])
 
     def _go_to_end(self) -> None:
-        sightings = [sighting for sighting in self._look() if sighting.head]
-        marks = [
-            Mark(it.path, digest(it.head), len(it.head), it.size, 0, it.modified)
-            for it in sightings
+        files = [found for found in self._find_files() if found.head]
+        positions = [
+            FilePosition(it.path, digest(it.head), len(it.head), it.size, 0, it.modified)
+            for it in files
         ]
-        if marks and not sightings[-1].compressed:
+        if positions and not files[-1].compressed:
             # Read through, to stop at the end of a line and to know its number.
-            with suppress(*READ_ERRORS), LogFile(marks[-1].path) as file:
-                while file.offset < sightings[-1].size and file.read():
-                    self.rest(0)
-                marks[-1] = file.mark()
-        self._marks = Marks(marks)
+            with suppress(*READ_ERRORS), LogFile(positions[-1].path) as file:
+                while file.offset < files[-1].size and file.read():
+                    self.sleep(0)
+                positions[-1] = file.position()
+        self._positions = FilePositions(positions)
 
     def _deliver(self, batch: Batch | None, file: LogFile) -> None:
-        self._current, self._behind = file.mark(), True
-        delivery = Delivery(self._stream, batch, self._bookmark())
-        self.report(deliveries=[delivery], lag={self._stream: 1})
+        self._current, self._behind = file.position(), True
+        update = StreamUpdate(self._stream, batch, self._bookmark())
+        self.report(updates=[update], lag={self._stream: 1})
 
     def _leave(self) -> None:
         if self._current:
-            self._marks.add(replace(self._current, modified=self._ended))
+            self._positions.add(replace(self._current, modified=self._ended))
         self._current = None
         self._close()
 
@@ -229,18 +240,18 @@ class FileFollower(Source):
         self._file = None
 
     def _bookmark(self) -> FileBookmark:
-        return FileBookmark(self._marks.all, self._current, self._since)
+        return FileBookmark(self._positions.all, self._current, self._since)
 
-    def _note_failure(self, sighting: Sighting, error: BaseException) -> None:
-        self._failures[sighting] = (time.monotonic() + RETRY_SECONDS, explain(sighting.path, error))
+    def _note_failure(self, found: FoundFile, error: BaseException) -> None:
+        self._failures[found] = (time.monotonic() + RETRY_SECONDS, explain(found.path, error))
 
 
-def _open_at(sighting: Sighting, mark: Mark | None) -> LogFile | None:
+def _open_at(found: FoundFile, position: FilePosition | None) -> LogFile | None:
     with ExitStack() as cleanup:
-        file = cleanup.enter_context(LogFile(sighting.path))
-        if not file.head.startswith(sighting.head):
+        file = cleanup.enter_context(LogFile(found.path))
+        if not file.head.startswith(found.head):
             return None
-        if mark:
-            file.resume(mark)
+        if position:
+            file.resume(position)
         cleanup.pop_all()
         return file

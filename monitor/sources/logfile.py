@@ -19,7 +19,7 @@ import zstandard
 from msgspec.structs import replace
 
 from monitor.records.batch import MAX_RECORD_BYTES, Batch
-from monitor.sources.marks import Mark, digest, head_size
+from monitor.sources.positions import FilePosition, digest, head_size
 
 STDIN = "-"
 CHUNK_BYTES = 512 * 1024
@@ -111,16 +111,18 @@ class LogFile:
     def mid_line(self) -> bool:
         return self._taken > self.offset
 
-    def mark(self, modified: float = 0.0) -> Mark:
-        return Mark(self.path, digest(self.head), len(self.head), self.offset, self.lines, modified)
+    def position(self, modified: float = 0.0) -> FilePosition:
+        return FilePosition(
+            self.path, digest(self.head), len(self.head), self.offset, self.lines, modified
+        )
 
-    def resume(self, mark: Mark) -> None:
-        """Go on from the mark. For a file that has just been opened, or read to its end."""
-        self._taken = self.offset = mark.offset
-        self.lines = mark.lines
-        if not mark.offset:
+    def resume(self, position: FilePosition) -> None:
+        """Go on from the position. For a file that has just been opened, or read to its end."""
+        self._taken = self.offset = position.offset
+        self.lines = position.lines
+        if not position.offset:
             return
-        left = mark.offset - 1
+        left = position.offset - 1
         if not self.compressed:
             self._file.seek(left)
             self._ahead, left = self._next_chunk(), 0
@@ -164,15 +166,15 @@ class LogFile:
         line, self._unfinished, self.offset = self._unfinished, b"", self._taken
         return self._batch([line], unended=True)
 
-    def mark_before(self, line: int, start: Mark) -> Mark:
-        """Reads a plain file again, from an earlier mark up to this line."""
+    def position_before(self, line: int, start: FilePosition) -> FilePosition:
+        """Reads a plain file again, from an earlier position up to this line."""
         self._file.seek(0)
         self.resume(start)
         while (batch := self.read()) and self.lines < line:
             pass
         beyond = batch.records[line - self.lines - 1 :] if batch else []
         offset = self.offset - sum(map(len, beyond)) - len(beyond)
-        return replace(self.mark(self.stat().st_mtime), offset=offset, lines=line - 1)
+        return replace(self.position(self.stat().st_mtime), offset=offset, lines=line - 1)
 
     def was_truncated(self) -> bool:
         """Whether the open file no longer holds what was read from it."""

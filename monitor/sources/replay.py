@@ -9,8 +9,8 @@ from os import PathLike, fspath
 
 from monitor.records.batch import Batch
 from monitor.records.errors import TxmonError
+from monitor.sources.discovery import has_wildcards
 from monitor.sources.logfile import READ_ERRORS, LogFile, explain
-from monitor.sources.survey import has_wildcards
 
 PROGRESS_SECONDS = 0.5
 

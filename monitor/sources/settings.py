@@ -1,85 +1,18 @@
 """The `sources` section of the config."""
 
 import re
-import ssl
 from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from monitor.formats.settings import DEFAULT_SERVER, FormatSettings
+from monitor.kafka.settings import KafkaConnection, Sasl, Tls
+from monitor.records.config_types import FilePath, Name, as_list
 from monitor.records.errors import TxmonError
 
-FilePath = Annotated[str, Meta(min_length=1, extra={"path": True})]
-Name = Annotated[str, Meta(min_length=1)]
 Start = Literal["beginning", "end"]
-
-
-def _several(value: str | tuple[str, ...]) -> tuple[str, ...]:
-    """A YAML list, or one string with commas."""
-    items = value.split(",") if isinstance(value, str) else value
-    return tuple(item.strip() for item in items if item.strip())
-
-
-class Tls(Struct, frozen=True, forbid_unknown_fields=True):
-    ca_file: FilePath | None = None  # the system's authorities when left out
-    cert_file: FilePath | None = None
-    key_file: FilePath | None = None
-    key_password: str | None = None
-
-    def context(self) -> ssl.SSLContext:
-        try:
-            context = ssl.create_default_context(cafile=self.ca_file)
-            if self.cert_file:
-                context.load_cert_chain(self.cert_file, self.key_file, self.key_password or "")
-        except OSError as error:
-            files = ", ".join(filter(None, (self.ca_file, self.cert_file, self.key_file)))
-            raise TxmonError(
-                f"Cannot load the TLS files ({files}): {error.strerror}. "
-                "They must be readable PEM files, and an encrypted key needs key_password."
-            ) from None
-        return context
-
-
-class Sasl(Struct, frozen=True, forbid_unknown_fields=True):
-    username: str
-    password: str
-    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
-
-
-class KafkaConnection(Struct, frozen=True, forbid_unknown_fields=True):
-    """How to reach a cluster."""
-
-    brokers: str | tuple[str, ...]
-    tls: bool | Tls = False
-    sasl: Sasl | None = None
-    api_version: Annotated[str, Meta(pattern=r"^\d+(\.\d+)+$")] | None = None  # else negotiated
-
-    def __post_init__(self) -> None:
-        if not self.addresses:
-            raise ValueError("brokers is empty; give at least one HOST:PORT")
-
-    @property
-    def addresses(self) -> tuple[str, ...]:
-        return _several(self.brokers)
-
-    @property
-    def protocol(self) -> str:
-        return ("SASL_" if self.sasl else "") + ("SSL" if self.tls else "PLAINTEXT")
-
-    def client_options(self) -> dict[str, Any]:
-        """Keyword arguments for any kafka-python client."""
-        options: dict[str, Any] = {"bootstrap_servers": list(self.addresses), "client_id": "txmon"}
-        if self.tls:
-            options["ssl_context"] = (Tls() if self.tls is True else self.tls).context()
-        if self.sasl:
-            options["sasl_mechanism"] = self.sasl.mechanism
-            options["sasl_plain_username"] = self.sasl.username
-            options["sasl_plain_password"] = self.sasl.password
-        if self.api_version:
-            options["api_version"] = tuple(map(int, self.api_version.split(".")))
-        return options | {"security_protocol": self.protocol}
 
 
 class _Source(
@@ -116,7 +49,7 @@ class KafkaSource(_Source, frozen=True, kw_only=True, tag="kafka"):
     def __post_init__(self) -> None:
         if bool(self.topic_names) == bool(self.topic_pattern):
             raise ValueError("give either topics or topic_pattern")
-        if not _several(self.brokers):
+        if not as_list(self.brokers):
             raise ValueError("brokers is empty; give at least one HOST:PORT")
         try:
             re.compile(self.subscription_pattern or "")
@@ -125,7 +58,7 @@ class KafkaSource(_Source, frozen=True, kw_only=True, tag="kafka"):
 
     @property
     def topic_names(self) -> tuple[str, ...]:
-        return _several(self.topics)
+        return as_list(self.topics)
 
     @property
     def subscription_pattern(self) -> str | None:

@@ -14,7 +14,7 @@ from monitor.records.batch import Batch
 from monitor.sources.settings import SourceSettings
 
 
-class Delivery(Struct):
+class StreamUpdate(Struct):
     """One step along a stream."""
 
     stream: str
@@ -30,12 +30,12 @@ class Gap(Struct, frozen=True):
     words: str
 
 
-class Report(Struct, kw_only=True):
+class SourceReport(Struct, kw_only=True):
     source: "Source"
     at: float  # time.monotonic()
     assigned: dict[str, object] | None = None  # all of its streams from now on, with bookmarks
     handover: MutableMapping[str, bytes] | None = None  # saved state, to replace all in memory
-    deliveries: list[Delivery] = []
+    updates: list[StreamUpdate] = []
     lag: dict[str, int] | None = None  # records known to be unread, by stream; files say 0 or 1
     gap: Gap | None = None
     ended: bool = False
@@ -59,12 +59,12 @@ class Source(ABC):
 
     @abstractmethod
     def read(self) -> None:
-        """Report until there is no more, or until `report` or `rest` raises `Stopped`."""
+        """SourceReport until there is no more, or until `report` or `sleep` raises `Stopped`."""
 
     def commit(self, bookmarks: Mapping[str, object]) -> None:  # noqa: B027
         """These bookmarks have been saved."""
 
-    def start(self, reports: "Queue[Report]") -> None:
+    def start(self, reports: "Queue[SourceReport]") -> None:
         self._reports = reports
         self._thread.start()
 
@@ -72,14 +72,14 @@ class Source(ABC):
         self._thread.join(seconds)
 
     def report(self, **news: Any) -> None:
-        """Takes the fields of a `Report`, and waits while the loop is busy."""
-        report = Report(source=self, at=time.monotonic(), **news)
+        """Takes the fields of a `SourceReport`, and waits while the loop is busy."""
+        report = SourceReport(source=self, at=time.monotonic(), **news)
         while not self.stopping.is_set():
             with suppress(Full):
                 return self._reports.put(report, timeout=0.1)
         raise Stopped
 
-    def rest(self, seconds: float) -> None:
+    def sleep(self, seconds: float) -> None:
         if self.stopping.wait(seconds):
             raise Stopped
 

@@ -5,7 +5,7 @@ import sys
 
 from monitor.sources.logfile import STDIN, LogFile
 from monitor.sources.replay import explaining
-from monitor.sources.source import Delivery, Source
+from monitor.sources.source import Source, StreamUpdate
 
 IDLE_SECONDS = 0.25
 
@@ -13,14 +13,14 @@ IDLE_SECONDS = 0.25
 class StdinFollower(Source):
     def read(self) -> None:
         stream = f"stdin/{self.settings.default_server}"
-        self.report(assigned={stream: None}, deliveries=[Delivery(stream, None, None)])
+        self.report(assigned={stream: None}, updates=[StreamUpdate(stream, None, None)])
         self._await_input(stream)
         with explaining("stdin"), LogFile(STDIN) as pipe:
             while batch := pipe.read() or pipe.read_last_line():
-                self.report(deliveries=[Delivery(stream, batch, None)], lag={stream: 1})
+                self.report(updates=[StreamUpdate(stream, batch, None)], lag={stream: 1})
                 if not pipe.compressed:
                     self._await_input(stream)
-        self.report(deliveries=[Delivery(stream, None, None)], lag={stream: 0})
+        self.report(updates=[StreamUpdate(stream, None, None)], lag={stream: 0})
 
     def _await_input(self, stream: str) -> None:
         timeout = 0.0

@@ -13,8 +13,8 @@ import pytest
 import standardwebhooks
 
 from monitor.channels.catalogue import open_channel
-from monitor.channels.channel import Undelivered
-from monitor.channels.trial import send_test_alert
+from monitor.channels.channel import DeliveryError
+from monitor.channels.check import send_test_alert
 from monitor.records.errors import TxmonError
 from tests.servers.certificates import issue_certificates
 from tests.servers.prometheus import alertmanager
@@ -81,7 +81,7 @@ def test_only_a_fault_in_the_message_is_final_and_no_failure_tells_the_url(
 ):
     caplog.set_level(logging.DEBUG)
     receiver.usual = Answer(status, f"Cannot POST /{SECRET}", {"Location": f"/{SECRET}"})
-    with pytest.raises(Undelivered) as failure:
+    with pytest.raises(DeliveryError) as failure:
         send(alert(), **http_keys(kind, f"{receiver.url}/{SECRET}"))
     assert failure.value.final == final
     assert len(receiver.requests) == 1
@@ -90,15 +90,15 @@ def test_only_a_fault_in_the_message_is_final_and_no_failure_tells_the_url(
 
 def test_a_refusal_is_explained(send, alert, receiver):
     receiver.usual = Answer(404, "channel_not_found")
-    with pytest.raises(Undelivered, match=r"404 Not Found \(channel_not_found\): check the url"):
+    with pytest.raises(DeliveryError, match=r"404 Not Found \(channel_not_found\): check the url"):
         send(alert(), type="slack", url=receiver.url)
 
 
 def test_silence_and_a_closed_port_are_worth_another_attempt(send, alert, receiver):
     receiver.usual = Answer(delay=60)
-    with pytest.raises(Undelivered, match="no answer in time") as silence:
+    with pytest.raises(DeliveryError, match="no answer in time") as silence:
         send(alert(), type="webhook", url=receiver.url, timeout_seconds=0.1)
-    with pytest.raises(Undelivered, match="cannot connect") as closed:
+    with pytest.raises(DeliveryError, match="cannot connect") as closed:
         send(alert(), type="webhook", url=f"http://127.0.0.1:{free_port()}")
     assert not silence.value.final and not closed.value.final
 
@@ -108,7 +108,7 @@ def test_retry_after_is_read_in_both_forms(send, alert, receiver, form):
     date = formatdate(time.time() + 900, usegmt=True)
     value = {"seconds": "900", "date": date, "nonsense": "soon"}[form]
     receiver.usual = Answer(429, headers={"Retry-After": value})
-    with pytest.raises(Undelivered) as failure:
+    with pytest.raises(DeliveryError) as failure:
         send(alert(), type="slack", url=receiver.url)
     assert failure.value.retry_after == pytest.approx(0 if form == "nonsense" else 900, abs=200)
 
@@ -118,7 +118,7 @@ def test_https_trusts_only_known_authorities(send, alert, tmp_path):
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.load_cert_chain(certificates.own, certificates.key)
     with webhook(tls=context) as receiver:
-        with pytest.raises(Undelivered, match="CERTIFICATE_VERIFY_FAILED"):
+        with pytest.raises(DeliveryError, match="CERTIFICATE_VERIFY_FAILED"):
             send(alert(), type="webhook", url=receiver.url)
         send(alert(), type="webhook", url=receiver.url, ca_file=str(certificates.authority))
         assert len(receiver.accepted) == 1
@@ -227,7 +227,7 @@ def test_e_mail_is_readable_and_log_text_stays_text(send, alert, hostile):
 def test_apprise_tells_no_secret(send, alert, receiver, caplog):
     caplog.set_level(logging.DEBUG)
     receiver.usual = Answer(500)
-    with pytest.raises(Undelivered) as failure:
+    with pytest.raises(DeliveryError) as failure:
         send(alert(), type="apprise", url=f"{receiver.url.replace('http', 'json')}/{SECRET}")
     with pytest.raises(TxmonError, match="must be one Apprise URL") as refusal:
         send(type="apprise", url=f"unknown://{SECRET}")
@@ -246,7 +246,7 @@ def test_a_file_is_private_and_survives_rotation(configure, alert, tmp_path):
 
 
 def test_a_file_that_cannot_be_written_is_tried_again(send, alert, tmp_path):
-    with pytest.raises(Undelivered, match="No such file or directory") as failure:
+    with pytest.raises(DeliveryError, match="No such file or directory") as failure:
         send(alert(), type="file", path=str(tmp_path / "missing" / "alerts.jsonl"))
     assert not failure.value.final
 
@@ -257,7 +257,7 @@ def test_a_disk_that_fills_leaves_no_half_line(send, alert, tmp_path):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (path.stat().st_size + 10, limits[1]))
     try:
-        with pytest.raises(Undelivered, match="disk is full"):
+        with pytest.raises(DeliveryError, match="disk is full"):
             send(alert(id="second"), type="file", path=str(path))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

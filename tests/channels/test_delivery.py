@@ -1,4 +1,4 @@
-"""Couriers between an outbox and a real HTTP receiver, on a clock that the test moves."""
+"""Delivery workers between an outbox and a real HTTP receiver, on a clock that the test moves."""
 
 import time
 from datetime import UTC, datetime
@@ -7,9 +7,9 @@ from itertools import pairwise
 import pytest
 
 from monitor.channels.catalogue import open_channel
-from monitor.channels.courier import Courier
 from monitor.channels.dispatcher import Dispatcher
 from monitor.channels.routing import route_alert
+from monitor.channels.worker import DeliveryWorker
 from monitor.records.errors import TxmonError
 from monitor.store.outbox import Outbox
 from tests.servers.support import wait_for
@@ -35,7 +35,7 @@ class Post:
 
     def restart(self):
         channel = open_channel(self.settings)
-        self.courier = Courier(
+        self.worker = DeliveryWorker(
             self.settings, channel, self.outbox, lambda: self.caught_up, lambda: self.now
         )
 
@@ -48,7 +48,7 @@ class Post:
     def run(self, seconds=1):
         end = self.now + seconds
         while self.now < end:
-            self.now = min(end, self.now + self.courier.work())
+            self.now = min(end, self.now + self.worker.work())
 
     @property
     def heard(self):
@@ -104,15 +104,15 @@ def test_a_channel_that_is_down_for_minutes_loses_nothing_and_is_not_hammered(po
     post.enter("b")
     entered = post.now
     post.run(10 * MINUTE)
-    vitals = post.courier.vitals()
-    assert 10 < len(receiver.requests) == vitals.failures < 20
-    assert (vitals.waiting, vitals.oldest_waiting_at) == (3, entered)
+    status = post.worker.status()
+    assert 10 < len(receiver.requests) == status.failures < 20
+    assert (status.waiting, status.oldest_waiting_at) == (3, entered)
 
     receiver.usual = Answer()
     post.run(61)
     assert post.heard == ["a open", "a resolved", "b open"]
-    vitals = post.courier.vitals()
-    assert (vitals.waiting, vitals.oldest_waiting_at, vitals.delivered) == (0, None, 3)
+    status = post.worker.status()
+    assert (status.waiting, status.oldest_waiting_at, status.delivered) == (0, None, 3)
 
 
 def test_retry_after_is_obeyed_even_when_more_alerts_come(post, receiver):
@@ -122,7 +122,7 @@ def test_retry_after_is_obeyed_even_when_more_alerts_come(post, receiver):
     post.run(100)
     post.enter("b")
     post.run(199)
-    assert (len(receiver.requests), post.courier.vitals().waiting) == (1, 2)
+    assert (len(receiver.requests), post.worker.status().waiting) == (1, 2)
     post.run(2)
     assert post.heard == ["a open", "b open"]
 
@@ -144,7 +144,7 @@ def test_an_alert_refused_for_good_does_not_block_the_next(post, receiver, caplo
     post.enter("b")
     post.run()
     assert post.heard == ["b open"]
-    assert post.courier.vitals().abandoned == 1
+    assert post.worker.status().abandoned == 1
     assert "invalid_payload" in caplog.text
 
 
@@ -159,7 +159,7 @@ def test_a_first_start_over_last_week_gives_one_summary_that_pages_nobody(post, 
     post.enter("fresh")
     post.run(10)
     assert post.heard == ["fresh open"]
-    assert post.courier.vitals().oldest_waiting_at is None
+    assert post.worker.status().oldest_waiting_at is None
 
     post.caught_up = True
     post.run(10)

@@ -8,9 +8,10 @@ from confluent_kafka.admin import AdminClient
 
 from benchmarks.drills import dump, kills
 from benchmarks.drills.traffic import intrusion, routine
+from monitor.kafka.settings import Sasl, Tls
 from monitor.records.errors import TxmonError
-from monitor.sources.settings import KafkaSource, Sasl, Tls
-from monitor.sources.trial import sample_kafka
+from monitor.sources.sample import sample_kafka
+from monitor.sources.settings import KafkaSource
 from tests.servers.kafka import kafka
 from tests.servers.support import free_port, wait_for
 from tests.servers.txmon import daemon
@@ -121,7 +122,7 @@ def test_each_way_of_logging_in_works(broker, topic):
 
 
 def test_each_way_of_failing_to_connect_is_explained(broker, monkeypatch):
-    monkeypatch.setattr("monitor.sources.kafka.connection.CONNECT_SECONDS", 2)
+    monkeypatch.setattr("monitor.kafka.connection.CONNECT_SECONDS", 2)
     for address, settings, words in [
         (broker.bootstrap, {}, "no topic absent"),
         (f"127.0.0.1:{free_port()}", {}, "Cannot reach"),

@@ -10,7 +10,7 @@ import pytest
 from msgspec import msgpack
 
 from monitor.sources.follow import FileFollower
-from monitor.sources.marks import BOOKMARK_KEY
+from monitor.sources.positions import BOOKMARK_KEY
 from monitor.sources.settings import FileSource
 
 
@@ -51,16 +51,16 @@ class Log:
             assert report.failure is None
             self.gaps += filter(None, [report.gap])
             bookmarks = report.assigned or {}
-            for delivery in report.deliveries:
-                self.read += delivery.batch.records if delivery.batch else []
-                bookmarks[delivery.stream] = delivery.bookmark
+            for update in report.updates:
+                self.read += update.batch.records if update.batch else []
+                bookmarks[update.stream] = update.bookmark
             self.saved |= {BOOKMARK_KEY + k: msgpack.encode(v) for k, v in bookmarks.items()}
-            idle = 0 if report.deliveries or report.at < began else idle + 1
+            idle = 0 if report.updates or report.at < began else idle + 1
 
 
 @pytest.fixture
 def log(tmp_path, monkeypatch):
-    monkeypatch.setattr("monitor.sources.follow.SURVEY_SECONDS", 0.01)
+    monkeypatch.setattr("monitor.sources.follow.SEARCH_SECONDS", 0.01)
     monkeypatch.setattr("monitor.sources.follow.POLL_SECONDS", 0.01)
     return Log(tmp_path)
 

@@ -15,19 +15,20 @@ import confluent_kafka as confluent
 from confluent_kafka import KafkaError, KafkaException, Message
 from kafka import ConsumerGroupMetadata, KafkaConsumer, TopicPartition, errors
 
+from monitor.kafka.connection import connect, name_of
+from monitor.kafka.settings import Tls
 from monitor.records.batch import Batch
 from monitor.records.errors import TxmonError
-from monitor.sources.kafka import member
-from monitor.sources.kafka.connection import connect, name_of
-from monitor.sources.kafka.member import TIMEOUT_SECONDS, Member, Offsets
-from monitor.sources.settings import KafkaSource, Tls
+from monitor.sources.kafka import consumer as base
+from monitor.sources.kafka.consumer import TIMEOUT_SECONDS, GroupConsumer, Offsets
+from monitor.sources.settings import KafkaSource
 
 # librdkafka hands out its membership only in serialised form. This is how that starts.
 MEMBERSHIP_HEAD = struct.Struct("=7si")
 MEMBERSHIP_MAGIC = b"CGMDv2:"
 
 
-class ConfluentMember(Member):
+class ConfluentConsumer(GroupConsumer):
     def __init__(self, settings: KafkaSource, worker: str) -> None:
         super().__init__()
         # librdkafka retries a wrong password for ever. The other client says what is wrong.
@@ -42,7 +43,7 @@ class ConfluentMember(Member):
         if self._topics is None or self._settings.topic_pattern:
             self._subscribe()
         by_partition: dict[tuple[Any, Any], list[Message]] = defaultdict(list)
-        for message in self._consumer.consume(member.RECORDS_A_POLL, member.POLL_SECONDS / 2):
+        for message in self._consumer.consume(base.RECORDS_A_POLL, base.POLL_SECONDS / 2):
             if (error := message.error()) is None:
                 by_partition[message.topic(), message.partition()].append(message)
             elif error.code() == KafkaError._AUTO_OFFSET_RESET:
@@ -56,7 +57,7 @@ class ConfluentMember(Member):
         """A pattern is matched here, so that it means the same with either client."""
         if time.monotonic() < self._topics_at:
             return
-        self._topics_at = time.monotonic() + member.METADATA_SECONDS
+        self._topics_at = time.monotonic() + base.METADATA_SECONDS
         topics = list(self._settings.topic_names)
         if pattern := self._settings.subscription_pattern:
             topics = sorted(filter(re.compile(pattern).match, self._existing()))
@@ -173,12 +174,12 @@ def _config(settings: KafkaSource, worker: str) -> dict[str, Any]:
         "session.timeout.ms": int(settings.session_timeout * 1000),
         "heartbeat.interval.ms": 1000,
         "reconnect.backoff.max.ms": 2000,
-        "topic.metadata.refresh.interval.ms": member.METADATA_SECONDS * 1000,
-        "fetch.wait.max.ms": int(member.POLL_SECONDS * 1000),
-        "fetch.min.bytes": member.GATHER_BYTES,
-        "fetch.max.bytes": member.FETCH_BYTES,
+        "topic.metadata.refresh.interval.ms": base.METADATA_SECONDS * 1000,
+        "fetch.wait.max.ms": int(base.POLL_SECONDS * 1000),
+        "fetch.min.bytes": base.GATHER_BYTES,
+        "fetch.max.bytes": base.FETCH_BYTES,
         "fetch.queue.backoff.ms": 10,
-        "queued.max.messages.kbytes": 2 * member.FETCH_BYTES // 1024,
+        "queued.max.messages.kbytes": 2 * base.FETCH_BYTES // 1024,
     }
     if settings.tls:
         tls, system = (

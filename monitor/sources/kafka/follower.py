@@ -8,14 +8,14 @@ from contextlib import closing, suppress
 from kafka import ConsumerGroupMetadata, TopicPartition, errors
 from msgspec import msgpack
 
+from monitor.kafka.connection import explain, name_of
 from monitor.records.batch import Batch
 from monitor.records.errors import TxmonError
-from monitor.sources.kafka.connection import explain, name_of
-from monitor.sources.kafka.member import Member, Offsets
-from monitor.sources.kafka.pure import PureMember
-from monitor.sources.marks import BOOKMARK_KEY
+from monitor.sources.kafka.consumer import GroupConsumer, Offsets
+from monitor.sources.kafka.kafka_python import KafkaPythonConsumer
+from monitor.sources.positions import BOOKMARK_KEY
 from monitor.sources.settings import KafkaSource
-from monitor.sources.source import Delivery, Gap, Source, Stopped
+from monitor.sources.source import Gap, Source, Stopped, StreamUpdate
 
 ENDS_SECONDS = 0.25  # how often to ask where the partitions end; less than the merge's wait
 RETRY_SECONDS = 2.0
@@ -34,14 +34,14 @@ def offsets_of(bookmarks: Mapping[str, object]) -> Offsets:
     return offsets
 
 
-def client_for(settings: KafkaSource) -> Callable[[KafkaSource, str], Member]:
+def client_for(settings: KafkaSource) -> Callable[[KafkaSource, str], GroupConsumer]:
     if settings.client == "kafka-python":
-        return PureMember
+        return KafkaPythonConsumer
     try:
-        from monitor.sources.kafka.confluent import ConfluentMember
+        from monitor.sources.kafka.confluent import ConfluentConsumer
     except ImportError:
         raise TxmonError("client: confluent-kafka needs: pip install 'txmon[confluent]'") from None
-    return ConfluentMember
+    return ConfluentConsumer
 
 
 class KafkaFollower(Source):
@@ -51,7 +51,7 @@ class KafkaFollower(Source):
     """
 
     settings: KafkaSource
-    _member: Member
+    _consumer: GroupConsumer
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class KafkaFollower(Source):
     def read(self) -> None:
         while True:
             try:
-                with closing(self._join(self.settings, self._worker)) as self._member:
+                with closing(self._join(self.settings, self._worker)) as self._consumer:
                     with suppress(Stopped):
                         while not self.stopping.is_set():
                             self._step()
@@ -89,10 +89,10 @@ class KafkaFollower(Source):
             except Exception as error:  # the clients raise more kinds than their own
                 log.debug("The Kafka consumer failed.", exc_info=True)
                 self.trouble = explain(self.settings.connection, error)
-            self.rest(RETRY_SECONDS)
+            self.sleep(RETRY_SECONDS)
 
     def _step(self) -> None:
-        member = self._member
+        member = self._consumer
         fetched = member.poll()
         if member.joining_since:
             if time.monotonic() - member.joining_since > 2 * self.settings.session_timeout + 10:
@@ -109,12 +109,12 @@ class KafkaFollower(Source):
             self._commit(wait=False)
 
     def _take_assignment(self) -> None:
-        partitions, server = self._member.assignment(), self.settings.default_server
+        partitions, server = self._consumer.assignment(), self.settings.default_server
         self._streams = {it: f"kafka/{server}/{name_of(it)}" for it in partitions}
         self._standing_trouble = self._review()
         handover = None
         if self._take_over:
-            handover = self._take_over(self._member.membership(), list(self._streams.values()))
+            handover = self._take_over(self._consumer.membership(), list(self._streams.values()))
             self.saved, self._next = handover, {}
         self._next |= {it: self._first_offset(it) for it in partitions if it not in self._next}
         self._start()
@@ -123,20 +123,20 @@ class KafkaFollower(Source):
         log.info("Partitions assigned in group %s: %d.", self.settings.group, len(partitions))
 
     def _start(self) -> None:
-        self._member.start({partition: self._next[partition] for partition in self._streams})
+        self._consumer.start({partition: self._next[partition] for partition in self._streams})
         self._ends, self._ask_at, self._paused = {}, 0.0, frozenset()
 
     def _first_offset(self, partition: TopicPartition) -> int:
         if saved := self.saved.get(BOOKMARK_KEY + self._streams[partition]):
             return msgpack.decode(saved, type=int)
-        if (offset := self._member.committed(partition)) is not None:
+        if (offset := self._consumer.committed(partition)) is not None:
             return offset
-        ask = self._member.ends if self.settings.start == "end" else self._member.beginnings
+        ask = self._consumer.ends if self.settings.start == "end" else self._consumer.beginnings
         return ask([partition])[partition]
 
     def _review(self) -> str | None:
         """What is wrong with the assignment, if anything."""
-        settings, sizes = self.settings, self._member.topic_sizes()
+        settings, sizes = self.settings, self._consumer.topic_sizes()
         if not sizes:
             return f"No topic matches {settings.topic_pattern} yet. Check topic_pattern."
         if missing := [topic for topic, size in sizes.items() if not size]:
@@ -151,23 +151,23 @@ class KafkaFollower(Source):
 
     def _deliver(self, fetched: Mapping[TopicPartition, Batch]) -> None:
         self._next |= {partition: batch.positions[-1] + 1 for partition, batch in fetched.items()}
-        deliveries = [Delivery(self._streams[it], fetched[it], self._next[it]) for it in fetched]
+        updates = [StreamUpdate(self._streams[it], fetched[it], self._next[it]) for it in fetched]
         passed = self._just_asked and self._pass_markers()
         due = self._just_asked = time.monotonic() >= self._ask_at
-        if deliveries or passed:
-            self.report(deliveries=deliveries, lag=None if due else self._lag())
+        if updates or passed:
+            self.report(updates=updates, lag=None if due else self._lag())
         if due:
             self._ask_ends()
             self.report(lag=self._lag())
 
     def _pass_markers(self) -> bool:
-        """What a poll has left before an end may be no records, but the marks of transactions.
+        """What a poll has left before an end may be no records, but the transaction markers.
 
         Returns whether it left anything. Asking before that poll would be asking for every busy
         partition, and kafka-python goes through all partitions to answer for one.
         """
         short = [partition for partition, end in self._ends.items() if end > self._next[partition]]
-        self._next |= {it: max(self._next[it], self._member.position(it)) for it in short}
+        self._next |= {it: max(self._next[it], self._consumer.position(it)) for it in short}
         return bool(short)
 
     def _lag(self) -> dict[str, int]:
@@ -176,7 +176,7 @@ class KafkaFollower(Source):
     def _ask_ends(self) -> None:
         """An answer is also the proof that the brokers are there, without which no time passes."""
         try:
-            self._ends = self._member.ends(self._streams)
+            self._ends = self._consumer.ends(self._streams)
         except errors.KafkaTimeoutError as error:
             # Reading goes on in between, as only one of the brokers may be missing.
             self._ends, self._ask_at = {}, time.monotonic() + RETRY_SECONDS
@@ -185,7 +185,7 @@ class KafkaFollower(Source):
         self._ask_at, self.trouble = time.monotonic() + ENDS_SECONDS, self._standing_trouble
 
     def _skip_gaps(self) -> None:
-        firsts, ends = self._member.beginnings(self._streams), self._member.ends(self._streams)
+        firsts, ends = self._consumer.beginnings(self._streams), self._consumer.ends(self._streams)
         for partition, stream in self._streams.items():
             wanted, first = self._next[partition], firsts[partition]
             if wanted < first:
@@ -202,13 +202,13 @@ class KafkaFollower(Source):
                 continue
             self._next[partition] = first
             gap = Gap(stream, str(wanted), words)
-            self.report(gap=gap, deliveries=[Delivery(stream, None, first)])
+            self.report(gap=gap, updates=[StreamUpdate(stream, None, first)])
         self._start()
 
     def _pause(self) -> None:
         if (paused := self.paused) != self._paused:
             self._paused = paused
-            self._member.pause_only([it for it, name in self._streams.items() if name in paused])
+            self._consumer.pause_only([it for it, name in self._streams.items() if name in paused])
 
     def _commit(self, *, wait: bool) -> None:
         """The last commit waits, and is made even if one like it is still on its way."""
@@ -217,4 +217,4 @@ class KafkaFollower(Source):
             return
         self._committed = bookmarks
         if offsets := {it: at for it, at in offsets_of(bookmarks).items() if it in self._streams}:
-            self._member.commit(offsets, wait=wait)
+            self._consumer.commit(offsets, wait=wait)

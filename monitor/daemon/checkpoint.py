@@ -22,48 +22,48 @@ RETRY_SECONDS = 1.0
 Bookmarks = Mapping[Source, Mapping[str, object]]
 
 
-class Consignment(Struct):
+class PendingWrite(Struct):
     """What awaits writing."""
 
     basis: Mapping[str, bytes] = {}  # the saved state that it follows from
     changes: Changes = field(default_factory=Changes)
     bookmarks: Bookmarks = {}  # of the latest checkpoint, written or not
     checkpoint: bool = False
-    last_parcel: int = 0
+    last_message: int = 0
 
 
-class Keeper:
+class CheckpointWriter:
     def __init__(self, store: Store, outbox: Outbox) -> None:
         self.store = store
         self.outbox = outbox
         self.failures = 0
         self.checkpointed_at: float | None = None
         self._trouble: str | None = None
-        self._pending = Consignment()
+        self._pending = PendingWrite()
         self._writing = False
         self._change = threading.Condition()
         self._closed = threading.Event()
 
     def start(self, wake: Callable[[], None]) -> None:
-        """`wake` is called whenever parcels have been released."""
+        """`wake` is called whenever messages have been released."""
         self._wake = wake
-        threading.Thread(target=self._work, name="keeper", daemon=True).start()
+        threading.Thread(target=self._work, name="writer", daemon=True).start()
 
     def hand_over(self, saved: Mapping[str, bytes]) -> None:
         """Drop what is unwritten: from now on, all that is saved follows from this state."""
         with self._change:
-            self._pending = Consignment(saved)
+            self._pending = PendingWrite(saved)
 
     def save(self, changes: Changes, bookmarks: Bookmarks | None = None) -> None:
         """With bookmarks, this is a checkpoint."""
         with self._change:
             pending = self._pending
             pending.changes = pending.changes.then(changes)
-            pending.last_parcel = self.outbox.last_number
+            pending.last_message = self.outbox.last_number
             if bookmarks is not None:
                 pending.bookmarks, pending.checkpoint = bookmarks, True
             if self._writing or self._trouble:
-                self._release_unwritten(pending.last_parcel)
+                self._release_unwritten(pending.last_message)
             self._change.notify_all()
 
     def flush(self, seconds: float) -> bool:
@@ -84,23 +84,23 @@ class Keeper:
     def troubles(self) -> list[str]:
         return [self._trouble] if self._trouble else []
 
-    def _write(self, sent: Consignment) -> bool:
+    def _write(self, sent: PendingWrite) -> bool:
         """The order of these steps is what loses nothing:
 
         1. Models, half-assembled statements, bookmarks and the outbox are written together.
         2. Kafka's offsets are committed, so they are never ahead of the state.
-        3. The couriers get the new parcels.
+        3. The workers get the new messages.
         """
         try:
             if sent.changes:
                 self.store.write(sent.changes)  # 1
         except TxmonError as error:
             self._fail(f"{error} Detection and alerts go on, and saving will be tried again.")
-            self._release_unwritten(sent.last_parcel)
+            self._release_unwritten(sent.last_message)
             return False
         for source, bookmarks in sent.bookmarks.items():
             source.commit(bookmarks)  # 2
-        self._release(sent.last_parcel)  # 3
+        self._release(sent.last_message)  # 3
         return True
 
     def _release_unwritten(self, through: int) -> None:
@@ -123,7 +123,7 @@ class Keeper:
             with self._change:
                 due = self._change.wait_for(self._is_due, IDLE_SECONDS)
                 pending, self._writing = self._pending, due
-                sent = replace(pending) if due else Consignment()
+                sent = replace(pending) if due else PendingWrite()
                 if due:
                     pending.changes, pending.checkpoint = Changes(), False
             written = self._write(sent)

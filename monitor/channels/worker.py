@@ -1,4 +1,4 @@
-"""Carries one channel's parcels from the outbox, in order, waiting longer after each failure."""
+"""Carries one channel's messages from the outbox, in order, waiting longer after each failure."""
 
 import logging
 import random
@@ -10,23 +10,23 @@ from collections.abc import Callable
 from functools import partial
 
 from monitor.channels import backlog
-from monitor.channels.channel import Channel, Undelivered
-from monitor.channels.contract import Outbox, Parcel
+from monitor.channels.channel import Channel, DeliveryError
 from monitor.channels.routing import misrouted
 from monitor.channels.settings import Route
 from monitor.records.alert import Alert
 from monitor.records.status import ChannelStatus
+from monitor.store.outbox import Outbox, OutboxMessage
 
 log = logging.getLogger(__name__)
 
-MAX_PARCELS = 10_000  # in view at once
-FIRST_WAIT, LONGEST_WAIT = 1.0, 60.0
-LONGEST_RETRY_AFTER = 3600.0
+MAX_MESSAGES = 10_000  # in view at once
+FIRST_WAIT, MAX_WAIT = 1.0, 60.0
+MAX_RETRY_AFTER = 3600.0
 REMIND_EVERY = 60.0
 IDLE = 10.0  # how often to look when nobody has called `wake`
 
 
-class Courier:
+class DeliveryWorker:
     def __init__(
         self,
         route: Route,
@@ -43,16 +43,16 @@ class Courier:
         self._woken = threading.Event()
         self._replacements: deque[tuple[Route, Channel]] = deque()
         self._stop_by: float | None = None
-        self._due: deque[Parcel] = deque()
+        self._due: deque[OutboxMessage] = deque()
         self._held = 0
         self._oldest: float | None = None
         self._wait = FIRST_WAIT
-        self._resting = Timer(clock)
+        self._backoff = Timer(clock)
         self._reminded = Timer(clock)
         self._delivered = self._failures = self._abandoned = 0
 
     def run(self) -> None:
-        """The body of the courier's thread."""
+        """The body of the worker's thread."""
         while True:
             self._woken.clear()
             last_round = self._stop_by is not None
@@ -74,7 +74,7 @@ class Courier:
         self._replacements.append((route, channel))
         self.wake()
 
-    def vitals(self) -> ChannelStatus:
+    def status(self) -> ChannelStatus:
         return ChannelStatus(
             name=self.route.name,
             waiting=len(self._due) + self._held,
@@ -89,60 +89,62 @@ class Courier:
         while self._replacements:
             self._channel.close()
             self.route, self._channel = self._replacements.popleft()
-            self._resting.set(0)
+            self._backoff.set(0)
             self._reminded.set(0)
         try:
             return self._make_round()
-        except Undelivered as failure:
-            self._rest(str(failure), failure.retry_after)
+        except DeliveryError as failure:
+            self._back_off(str(failure), failure.retry_after)
         except Exception as error:
             # The thread must live. A library's message may hold a secret, but its place cannot.
             place = traceback.extract_tb(error.__traceback__)[-1]
-            self._rest(f"unexpected {type(error).__name__} at {place.filename}:{place.lineno}")
-        return self._resting.left()
+            self._back_off(f"unexpected {type(error).__name__} at {place.filename}:{place.lineno}")
+        return self._backoff.left()
 
     def _make_round(self) -> float:
-        waiting = self._outbox.waiting(self.route.name, MAX_PARCELS)
-        firing = self._outbox.firing(self.route.name) if waiting or self._channel.forgets else []
+        waiting = self._outbox.waiting(self.route.name, MAX_MESSAGES)
+        firing = (
+            self._outbox.firing(self.route.name) if waiting or self._channel.needs_reminders else []
+        )
         plan = self._plan(waiting, {alert.id for alert in firing})
         self._held = len(plan.hold)
         self._show(deque(plan.summarise + plan.send))
-        if rest := self._resting.left():
+        if rest := self._backoff.left():
             return rest
-        if self._channel.forgets and not self._reminded.left():
+        if self._channel.needs_reminders and not self._reminded.left():
             if firing:
                 self._attempt(partial(self._channel.remind, firing))
             self._reminded.set(REMIND_EVERY)
         if plan.summarise:
             self._deliver(backlog.summarise(plan.summarise, self._clock()), plan.summarise)
-        for parcel in plan.send:
+        for message in plan.send:
             if self._replacements or self._clock() > (self._stop_by or float("inf")):
                 break
-            self._deliver(parcel.alert, [parcel])
-        if len(waiting) == MAX_PARCELS and self._held < MAX_PARCELS:
+            self._deliver(message.alert, [message])
+        if len(waiting) == MAX_MESSAGES and self._held < MAX_MESSAGES:
             return 0
         return 1 if plan.hold else IDLE
 
-    def _plan(self, waiting: list[Parcel], firing: set[str]) -> backlog.Plan:
-        if strays := misrouted(self.route, waiting, firing):
-            self._outbox.discard(strays)
-            numbers = {parcel.number for parcel in strays}
-            waiting = [parcel for parcel in waiting if parcel.number not in numbers]
+    def _plan(self, waiting: list[OutboxMessage], firing: set[str]) -> backlog.DeliveryPlan:
+        if unwanted := misrouted(self.route, waiting, firing):
+            self._outbox.discard(unwanted)
+            numbers = {message.number for message in unwanted}
+            waiting = [message for message in waiting if message.number not in numbers]
         if not self.route.summarise_backlog:
-            return backlog.Plan(send=waiting)
+            return backlog.DeliveryPlan(send=waiting)
         return backlog.plan(waiting, firing, self._clock(), self._caught_up())
 
-    def _deliver(self, alert: Alert, parcels: list[Parcel]) -> None:
+    def _deliver(self, alert: Alert, messages: list[OutboxMessage]) -> None:
         resolves = alert.status == "resolved"
         taken = False
         if self.route.send_resolved or not resolves:
             taken = self._attempt(partial(self._channel.send, alert))
             self._delivered += taken
         if resolves or (taken and not backlog.is_summary(alert)):
-            self._outbox.settle(parcels)
+            self._outbox.settle(messages)
         else:
-            self._outbox.discard(parcels)
-        for _ in parcels:
+            self._outbox.discard(messages)
+        for _ in messages:
             self._due.popleft()
         self._show(self._due)
 
@@ -150,7 +152,7 @@ class Courier:
         """False if the channel refused for good."""
         try:
             action()
-        except Undelivered as failure:
+        except DeliveryError as failure:
             if not failure.final:
                 raise
             self._abandoned += 1
@@ -161,14 +163,14 @@ class Courier:
         self._wait = FIRST_WAIT
         return True
 
-    def _show(self, due: deque[Parcel]) -> None:
+    def _show(self, due: deque[OutboxMessage]) -> None:
         self._due = due
         self._oldest = due[0].entered_at if due else None
 
-    def _rest(self, reason: str, at_least: float = 0) -> None:
-        seconds = max(self._wait * random.uniform(0.8, 1), min(at_least, LONGEST_RETRY_AFTER))
-        self._resting.set(max(seconds, self._resting.left()))
-        self._wait = min(self._wait * 2, LONGEST_WAIT)
+    def _back_off(self, reason: str, at_least: float = 0) -> None:
+        seconds = max(self._wait * random.uniform(0.8, 1), min(at_least, MAX_RETRY_AFTER))
+        self._backoff.set(max(seconds, self._backoff.left()))
+        self._wait = min(self._wait * 2, MAX_WAIT)
         self._failures += 1
         log.warning("Channel %s: %s. Next attempt in %.0f s.", self.route.name, reason, seconds)
 

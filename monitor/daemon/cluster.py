@@ -10,15 +10,15 @@ from collections.abc import Callable, Collection, Mapping
 from kafka import errors
 from msgspec import Struct, json
 
-from monitor.daemon.keeper import RETRY_SECONDS
-from monitor.daemon.state_topic import NOTICES, READ_SECONDS, StateTopic
+from monitor.daemon.checkpoint import RETRY_SECONDS
+from monitor.daemon.state_topic import METADATA, READ_SECONDS, StateTopic
+from monitor.kafka.connection import explain
+from monitor.kafka.settings import KafkaConnection
 from monitor.records.alert import Alert
 from monitor.records.errors import TxmonError
-from monitor.sources.kafka.connection import explain
-from monitor.sources.settings import KafkaConnection
 from monitor.store import Changes, OverrideRecord, Store
 
-CLAIM_KEY, INCIDENT_KEY, ORDER_KEY = "claim/", "incident/", "order/"
+CLAIM_KEY, INCIDENT_KEY, OVERRIDE_KEY = "claim/", "incident/", "order/"
 
 
 class Claim(Struct, frozen=True):
@@ -29,12 +29,12 @@ class Claim(Struct, frozen=True):
     streams: list[str]
 
 
-def notices_of(kind: str, values: Mapping[str, object]) -> dict[str, bytes | None]:
+def metadata_records(kind: str, values: Mapping[str, object]) -> dict[str, bytes | None]:
     """None takes a notice down."""
     return {kind + name: json.encode(value) if value else None for name, value in values.items()}
 
 
-class Noticeboard:
+class ClusterMetadata:
     def __init__(self, topic: StateTopic, store: Store, connection: KafkaConnection) -> None:
         self.trouble: str | None = None
         self._topic, self._store, self._connection = topic, store, connection
@@ -42,17 +42,17 @@ class Noticeboard:
         self._up_to_date = False
         self._mutex = threading.Lock()
         self._claims: dict[str, dict[str, Claim]] = {}  # by server and worker
-        self._orders: dict[str, OverrideRecord] = {}
+        self._overrides: dict[str, OverrideRecord] = {}
         self._unstored_incidents: dict[str, Alert] = {}
-        self._unstored_orders: list[OverrideRecord] = []
+        self._unstored_overrides: list[OverrideRecord] = []
 
     def follow(self, stopping: threading.Event) -> None:
         """The body of a thread."""
         while not stopping.is_set():
             try:
                 self._topic.prepare()
-                end = self._topic.ends()[NOTICES]
-                for records, position in self._topic.follow(NOTICES):
+                end = self._topic.ends()[METADATA]
+                for records, position in self._topic.follow(METADATA):
                     self._take(records)
                     self._position, self._up_to_date = position, position >= end
                     if stopping.is_set():
@@ -61,12 +61,12 @@ class Noticeboard:
                 self.trouble = explain(self._connection, error)
                 stopping.wait(RETRY_SECONDS)
 
-    def await_position(self, position: int, rest: Callable[[float], None]) -> None:
+    def await_position(self, position: int, sleep: Callable[[float], None]) -> None:
         deadline = time.monotonic() + READ_SECONDS
         while self._position < position:
             if time.monotonic() > deadline:
                 raise errors.KafkaTimeoutError(f"the state topic {self._topic.name} cannot be read")
-            rest(0.02)
+            sleep(0.02)
 
     def knows(self, server: str) -> bool:
         return server in self._claims
@@ -89,15 +89,15 @@ class Noticeboard:
                 > 1
             )
 
-    def unshared_orders(self) -> dict[str, OverrideRecord]:
+    def unshared_overrides(self) -> dict[str, OverrideRecord]:
         """Those given on this worker that the topic lacks."""
         if not self._up_to_date:
             return {}
         return {
             record.id: record
             for record in self._store.order_records()
-            if record.id not in self._orders
-            or self._orders[record.id].changed_at < record.changed_at
+            if record.id not in self._overrides
+            or self._overrides[record.id].changed_at < record.changed_at
         }
 
     def _take(self, records: list[tuple[str, bytes | None]]) -> None:
@@ -105,15 +105,15 @@ class Noticeboard:
             name = key.partition("/")[2]
             if value and key.startswith(INCIDENT_KEY):
                 self._unstored_incidents[name] = json.decode(value, type=Alert)
-            elif value and key.startswith(ORDER_KEY):
-                self._orders[name] = json.decode(value, type=OverrideRecord)
-                self._unstored_orders.append(self._orders[name])
+            elif value and key.startswith(OVERRIDE_KEY):
+                self._overrides[name] = json.decode(value, type=OverrideRecord)
+                self._unstored_overrides.append(self._overrides[name])
             elif value and key.startswith(CLAIM_KEY):
                 self._note(name, json.decode(value, type=Claim))
         try:
-            while self._unstored_orders:
-                self._store.put_order_record(self._unstored_orders[-1])
-                self._unstored_orders.pop()
+            while self._unstored_overrides:
+                self._store.put_order_record(self._unstored_overrides[-1])
+                self._unstored_overrides.pop()
             if self._unstored_incidents:
                 self._store.write(Changes(incidents=self._unstored_incidents))
             self._unstored_incidents, self.trouble = {}, None

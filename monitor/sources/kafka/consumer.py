@@ -19,7 +19,7 @@ GATHER_BYTES = 512 * 1024
 Offsets = Mapping[TopicPartition, int]
 
 
-class Member(ABC):
+class GroupConsumer(ABC):
     """Reads only committed records, and never moves an offset by itself.
 
     A request that gets no answer raises kafka-python's `KafkaTimeoutError`.

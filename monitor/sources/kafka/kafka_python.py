@@ -11,32 +11,32 @@ from kafka import (
     errors,
 )
 
+from monitor.kafka.connection import batch_of, commits_of, connect
 from monitor.records.batch import Batch
-from monitor.sources.kafka import member
-from monitor.sources.kafka.connection import batch_of, commits_of, connect
-from monitor.sources.kafka.member import Member, Offsets
+from monitor.sources.kafka import consumer as base
+from monitor.sources.kafka.consumer import GroupConsumer, Offsets
 from monitor.sources.settings import KafkaSource
 
-POLL_MS = int(member.POLL_SECONDS * 1000)
+POLL_MS = int(base.POLL_SECONDS * 1000)
 # kafka-python starts a join afresh if it completes between two polls, so those polls are long.
 JOIN_POLL_MS = 1000
-TIMEOUT_MS = member.TIMEOUT_SECONDS * 1000
+TIMEOUT_MS = base.TIMEOUT_SECONDS * 1000
 
 
-class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
+class _RebalanceListener(ConsumerRebalanceListener):  # type: ignore[misc]
     """Called on the client's network thread, so it only leaves notes."""
 
-    def __init__(self, member: Member) -> None:
-        self._member = member
+    def __init__(self, member: GroupConsumer) -> None:
+        self._consumer = member
 
     def on_partitions_revoked(self, revoked: object) -> None:
-        self._member.note_revoked()
+        self._consumer.note_revoked()
 
     def on_partitions_assigned(self, assigned: object) -> None:
-        self._member.note_assigned()
+        self._consumer.note_assigned()
 
 
-class PureMember(Member):
+class KafkaPythonConsumer(GroupConsumer):
     def __init__(self, settings: KafkaSource, worker: str) -> None:
         super().__init__()
         self._consumer = connect(
@@ -50,15 +50,15 @@ class PureMember(Member):
             allow_auto_create_topics=False,
             session_timeout_ms=int(settings.session_timeout * 1000),
             heartbeat_interval_ms=1000,
-            metadata_max_age_ms=member.METADATA_SECONDS * 1000,
+            metadata_max_age_ms=base.METADATA_SECONDS * 1000,
             metrics_enabled=False,
-            max_poll_records=member.RECORDS_A_POLL,
+            max_poll_records=base.RECORDS_A_POLL,
             fetch_max_wait_ms=POLL_MS,
-            fetch_min_bytes=member.GATHER_BYTES,
-            fetch_max_bytes=member.FETCH_BYTES,
+            fetch_min_bytes=base.GATHER_BYTES,
+            fetch_max_bytes=base.FETCH_BYTES,
         )
         self._consumer.subscribe(
-            settings.topic_names, settings.subscription_pattern, _Listener(self)
+            settings.topic_names, settings.subscription_pattern, _RebalanceListener(self)
         )
 
     def poll(self) -> dict[TopicPartition, Batch]:

@@ -6,7 +6,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 from monitor.channels.catalogue import open_channel
-from monitor.channels.channel import Undelivered
+from monitor.channels.channel import DeliveryError
 from monitor.channels.settings import ChannelSettings
 from monitor.records.alert import Alert
 from monitor.records.errors import TxmonError
@@ -28,5 +28,5 @@ def send_test_alert(settings: ChannelSettings) -> None:
     with closing(open_channel(settings)) as channel:
         try:
             channel.send(alert)
-        except Undelivered as failure:
+        except DeliveryError as failure:
             raise TxmonError(f"Channel {settings.name}: {failure}.") from None

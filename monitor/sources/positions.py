@@ -4,15 +4,15 @@ import hashlib
 import re
 from collections.abc import Iterable, Mapping
 
-from msgspec import Struct, msgpack
+from msgspec import Struct, field, msgpack
 
 BOOKMARK_KEY = "bookmark/"
 HEAD_BYTES = 4096
 LONG_HEAD_BYTES = 65536
-MARKS_KEPT = 10_000
+MAX_POSITIONS = 10_000
 
 
-class Mark(Struct, frozen=True, array_like=True):
+class FilePosition(Struct, frozen=True, array_like=True):
     """A file is known by a digest of its first bytes.
 
     Unlike its name and its inode, these survive renaming, copying and compression.
@@ -30,8 +30,8 @@ class Mark(Struct, frozen=True, array_like=True):
 
 
 class FileBookmark(Struct, frozen=True):
-    marks: tuple[Mark, ...] = ()
-    current: Mark | None = None  # the file that the reader is in the middle of
+    positions: tuple[FilePosition, ...] = field(default=(), name="marks")
+    current: FilePosition | None = None  # the file that the reader is in the middle of
     since: float = 0.0  # when following began; files rotated away before then are history
 
 
@@ -56,50 +56,52 @@ def is_scan_stream(name: str) -> bool:
     return re.fullmatch(r"file/[^/]*/scan-\d+", name) is not None
 
 
-class Marks:
-    """The furthest mark of each file. The least recently added are forgotten first."""
+class FilePositions:
+    """The furthest position of each file. The least recently added are forgotten first."""
 
-    def __init__(self, marks: Iterable[Mark] = ()) -> None:
-        self._by_digest: dict[bytes, Mark] = {}
+    def __init__(self, positions: Iterable[FilePosition] = ()) -> None:
+        self._by_digest: dict[bytes, FilePosition] = {}
         self._head_sizes: set[int] = set()
-        self._all: tuple[Mark, ...] | None = None
-        self._found: dict[bytes, Mark | None] = {}
-        for mark in marks:
-            self.add(mark)
+        self._all: tuple[FilePosition, ...] | None = None
+        self._found: dict[bytes, FilePosition | None] = {}
+        for position in positions:
+            self.add(position)
 
     @classmethod
-    def saved_for(cls, server: str, saved: Mapping[str, bytes]) -> "Marks":
+    def saved_for(cls, server: str, saved: Mapping[str, bytes]) -> "FilePositions":
         """What any scan or file source has read of this server, so that none reads it again."""
         keys = [key for key in saved if key.startswith(BOOKMARK_KEY + file_stream(server, ""))]
         bookmarks = [msgpack.decode(saved[key], type=FileBookmark) for key in keys]
-        return cls(mark for it in bookmarks for mark in (*it.marks, it.current) if mark)
+        return cls(
+            position for it in bookmarks for position in (*it.positions, it.current) if position
+        )
 
     @property
-    def all(self) -> tuple[Mark, ...]:
+    def all(self) -> tuple[FilePosition, ...]:
         if self._all is None:
             self._all = tuple(self._by_digest.values())
         return self._all
 
-    def find(self, head: bytes) -> Mark | None:
-        """The mark of the file that begins so. A longer match beats a mere common header."""
+    def find(self, head: bytes) -> FilePosition | None:
+        """The position of the file that begins so. A longer match beats a mere common header."""
         if head not in self._found:
-            if len(self._found) >= MARKS_KEPT:
+            if len(self._found) >= MAX_POSITIONS:
                 self._found.clear()
             sizes = sorted((size for size in self._head_sizes if size <= len(head)), reverse=True)
             matches = (self._by_digest.get(digest(head[:size])) for size in sizes)
             self._found[head] = next(filter(None, matches), None)
         return self._found[head]
 
-    def add(self, mark: Mark) -> None:
-        other = self._by_digest.get(mark.digest, mark)
-        self.remove(mark)
-        self._by_digest[mark.digest] = other if other.offset > mark.offset else mark
-        self._head_sizes.add(mark.head_bytes)
-        if len(self._by_digest) > MARKS_KEPT:
+    def add(self, position: FilePosition) -> None:
+        other = self._by_digest.get(position.digest, position)
+        self.remove(position)
+        self._by_digest[position.digest] = other if other.offset > position.offset else position
+        self._head_sizes.add(position.head_bytes)
+        if len(self._by_digest) > MAX_POSITIONS:
             del self._by_digest[next(iter(self._by_digest))]
 
-    def remove(self, mark: Mark | None) -> None:
-        if mark:
-            self._by_digest.pop(mark.digest, None)
+    def remove(self, position: FilePosition | None) -> None:
+        if position:
+            self._by_digest.pop(position.digest, None)
         self._all = None
         self._found.clear()

@@ -8,9 +8,9 @@ from typing import Any
 
 from monitor.records.batch import Batch
 from monitor.records.errors import TxmonError
+from monitor.sources.discovery import FileFinder
 from monitor.sources.replay import read_batches
 from monitor.sources.settings import FileSource, KafkaSource
-from monitor.sources.survey import Survey
 
 RECORDS = 2000
 PARTITIONS = 32
@@ -20,13 +20,13 @@ SECONDS = 10.0
 
 def sample_file(settings: FileSource) -> list[list[Batch]]:
     """The start of the newest file that holds anything, since a header may be needed."""
-    survey = Survey(settings.path)
-    sightings = [sighting for sighting in survey.look() if sighting.head]
-    if survey.trouble:
-        raise TxmonError(survey.trouble)
-    if not sightings:
+    finder = FileFinder(settings.path)
+    files = [found for found in finder.find() if found.head]
+    if finder.trouble:
+        raise TxmonError(finder.trouble)
+    if not files:
         return []
-    with closing(read_batches(sightings[-1].path)) as batches:
+    with closing(read_batches(files[-1].path)) as batches:
         return [list(islice(batches, FILE_BATCHES))]
 
 
@@ -34,7 +34,7 @@ def sample_kafka(settings: KafkaSource) -> list[list[Batch]]:
     """The batches of each of some partitions."""
     from kafka import KafkaConsumer, TopicPartition, errors  # slow to import
 
-    from monitor.sources.kafka.connection import batch_of, connect, explain
+    from monitor.kafka.connection import batch_of, connect, explain
     from monitor.sources.kafka.follower import client_for
 
     client_for(settings)  # refuses a client that is not installed

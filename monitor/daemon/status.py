@@ -22,7 +22,7 @@ def _gist(words: str) -> str:
     return re.sub(r"[\d,.]+", "", words)  # a count that goes up is no news
 
 
-class Readings:
+class StatusReporter:
     def __init__(self) -> None:
         self._retired = ParseStats()
         self._retired_late = 0
@@ -32,11 +32,11 @@ class Readings:
 
     def retire(self, pipeline: Pipeline) -> None:
         """Keep the counts of a pipeline that is being replaced."""
-        self._retired = self._tally(pipeline)
+        self._retired = self._parse_stats(pipeline)
         self._retired_late += pipeline.late_events
 
-    def vitals(self, pipeline: Pipeline, started_at: float) -> DaemonStatus:
-        stats = self._tally(pipeline)
+    def status(self, pipeline: Pipeline, started_at: float) -> DaemonStatus:
+        stats = self._parse_stats(pipeline)
         detectors = [server.detector for server in pipeline.servers.values()]
         return DaemonStatus(
             started_at=started_at,
@@ -88,14 +88,14 @@ class Readings:
             self._remark_at = now + REMARK_SECONDS
             self._remark(after, pipeline)
 
-    def _remark(self, vitals: DaemonStatus, pipeline: Pipeline) -> None:
+    def _remark(self, status: DaemonStatus, pipeline: Pipeline) -> None:
         remarks = []
         for stream in pipeline.streams.values():
             if (stats := stream.reader.stats).events:
                 remarks.append(f"Reading {stats.format} records.")
             if stats.records >= 10 * RECORDS_TO_JUDGE_BY:
                 remarks += stream.reader.blind_spots()
-        for progress in vitals.servers:
+        for progress in status.servers:
             judged = [aspect.name for aspect in progress.aspects if aspect.progress >= 1]
             state = f"judging {', '.join(judged)}" if judged else "learning what is normal"
             remarks.append(f"Server {progress.server}: {state}.")
@@ -104,7 +104,7 @@ class Readings:
                 self._remarks.add(remark)
                 log.info("%s", remark)
 
-    def _tally(self, pipeline: Pipeline) -> ParseStats:
+    def _parse_stats(self, pipeline: Pipeline) -> ParseStats:
         total = total_of([self._retired, *(it.reader.stats for it in pipeline.streams.values())])
         if pipeline.unwatched_events:
             total.skip("too_many_servers", pipeline.unwatched_events)

@@ -7,16 +7,16 @@ from math import inf
 from msgspec import msgpack
 
 from monitor.pipeline import Pipeline
-from monitor.sources.marks import BOOKMARK_KEY
-from monitor.sources.source import Report, Source
+from monitor.sources.positions import BOOKMARK_KEY
+from monitor.sources.source import Source, SourceReport
 
 # A busy stream is at its end only for moments. It counts as caught up for this long after each.
 CAUGHT_UP_SECONDS = 2.0
 # Time in which the process was frozen or busy is not time in which it saw nothing happen.
-LONGEST_STEP_SECONDS = 2.0
+MAX_STEP_SECONDS = 2.0
 
 
-class _Standing:
+class _StreamPosition:
     def __init__(self, source: Source, bookmark: object) -> None:
         self.source = source
         self.assigned = True
@@ -32,35 +32,35 @@ class _Standing:
         return self.trail[0][1]
 
 
-class Intake:
+class StreamTracker:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
-        self._streams: dict[str, _Standing] = {}
+        self._streams: dict[str, _StreamPosition] = {}
         self._passed_at = time.monotonic()
         self.attached: set[Source] = set()
 
-    def take(self, report: Report) -> None:
+    def take(self, report: SourceReport) -> None:
         pipeline = self._pipeline
         pipeline.now = max(pipeline.now, report.at)
         if report.assigned is not None:
             self._assign(report.source, report.assigned)
-        for delivery in report.deliveries:
-            trail = self._streams[delivery.stream].trail
-            if delivery.batch is None:
-                pipeline.end_origin(delivery.stream)
+        for update in report.updates:
+            trail = self._streams[update.stream].trail
+            if update.batch is None:
+                pipeline.end_origin(update.stream)
                 trail.clear()
-                trail.append((-1, delivery.bookmark))
+                trail.append((-1, update.bookmark))
             else:
-                pipeline.read(delivery.stream, delivery.batch)
+                pipeline.read(update.stream, update.batch)
                 # A batch is empty if it only ends a line that was read before its line feed came.
-                positions = delivery.batch.positions
-                trail.append((positions[-1] if positions else trail[-1][0], delivery.bookmark))
+                positions = update.batch.positions
+                trail.append((positions[-1] if positions else trail[-1][0], update.bookmark))
         for name, lag in (report.lag or {}).items():
-            standing = self._streams[name]
-            standing.lag = lag
+            position = self._streams[name]
+            position.lag = lag
             pipeline.streams[name].lane.behind = lag > 0
             if not lag:
-                standing.caught_up_at = report.at
+                position.caught_up_at = report.at
         if report.ended:
             self._assign(report.source, {})
 
@@ -68,13 +68,13 @@ class Intake:
         self.attached.add(source)
         for name, bookmark in bookmarks.items():
             self._pipeline.open(name, source.settings)
-            self._streams.setdefault(name, _Standing(source, bookmark))
-        for name, standing in self._streams.items():
-            if standing.source is source:
-                standing.assigned = self._pipeline.streams[name].lane.behind = name in bookmarks
+            self._streams.setdefault(name, _StreamPosition(source, bookmark))
+        for name, position in self._streams.items():
+            if position.source is source:
+                position.assigned = self._pipeline.streams[name].lane.behind = name in bookmarks
 
     def pass_time(self, now: float, all_attached: bool) -> None:
-        seconds, self._passed_at = min(now - self._passed_at, LONGEST_STEP_SECONDS), now
+        seconds, self._passed_at = min(now - self._passed_at, MAX_STEP_SECONDS), now
         behind = self.behind(now)
         if caught_up := self._streams.keys() - behind:
             self._pipeline.pass_time(caught_up, seconds, everywhere=all_attached and not behind)
@@ -83,8 +83,8 @@ class Intake:
         """The streams that are not known to have been at their end just now."""
         return [
             name
-            for name, standing in self._streams.items()
-            if standing.assigned and now - standing.caught_up_at > CAUGHT_UP_SECONDS
+            for name, position in self._streams.items()
+            if position.assigned and now - position.caught_up_at > CAUGHT_UP_SECONDS
         ]
 
     def lag_seconds(self, now: float) -> float:
@@ -97,9 +97,9 @@ class Intake:
     def bookmarks(self) -> dict[Source, dict[str, object]]:
         """Where each source would resume its streams, were the pipeline saved now."""
         bookmarks: dict[Source, dict[str, object]] = {}
-        for name, standing in self._streams.items():
-            bookmark = standing.resume_point(self._pipeline.streams[name].reader.held_from)
-            bookmarks.setdefault(standing.source, {})[name] = bookmark
+        for name, position in self._streams.items():
+            bookmark = position.resume_point(self._pipeline.streams[name].reader.held_from)
+            bookmarks.setdefault(position.source, {})[name] = bookmark
         return bookmarks
 
     def snapshot(self) -> dict[str, bytes]:

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 from kafka.net import KafkaNetClient
 
+from monitor.kafka.settings import KafkaConnection
 from monitor.records.batch import Batch
 from monitor.records.errors import TxmonError
-from monitor.sources.settings import KafkaConnection
 
 CONNECT_SECONDS = 5
 

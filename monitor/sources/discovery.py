@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from monitor.sources.logfile import READ_ERRORS, LogFile, explain
-from monitor.sources.marks import MARKS_KEPT
+from monitor.sources.positions import MAX_POSITIONS
 
-MAX_FILES = MARKS_KEPT // 2  # so that no file in view loses its mark
+MAX_FILES = MAX_POSITIONS // 2  # so that no file in view loses its position
 
 
-class Sighting(NamedTuple):
+class FoundFile(NamedTuple):
     """Sorts oldest first."""
 
     modified: float
@@ -29,13 +29,13 @@ def has_wildcards(pattern: str) -> bool:
     return glob.escape(pattern) != pattern and not Path(pattern).exists()
 
 
-class Survey:
+class FileFinder:
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern
         self.trouble: str | None = None
-        self._seen: dict[tuple[str, int, int, int], Sighting] = {}
+        self._seen: dict[tuple[str, int, int, int], FoundFile] = {}
 
-    def look(self) -> list[Sighting]:
+    def find(self) -> list[FoundFile]:
         """The files as they are now, oldest first. Only those that have changed are opened."""
         seen, troubles = {}, []
         for path, named in dict(self._paths()).items():
@@ -43,14 +43,14 @@ class Survey:
                 status = Path(path).stat()
                 if stat.S_ISREG(status.st_mode):
                     key = (path, status.st_ino, status.st_size, status.st_mtime_ns)
-                    seen[key] = self._seen.get(key) or _sight(path, named, status)
+                    seen[key] = self._seen.get(key) or _inspect(path, named, status)
                 elif path == self.pattern:
                     troubles.append(self._not_a_file(status))
             except FileNotFoundError:
                 continue
             except READ_ERRORS as error:
                 troubles += [explain(path, error)] * named
-        if not any(sighting.named for sighting in seen.values()):
+        if not any(found.named for found in seen.values()):
             troubles.append(self._why_none())
         self._seen, self.trouble = seen, next(iter(troubles), None)
         return sorted(seen.values())[-MAX_FILES:]
@@ -85,6 +85,6 @@ def _is_rotated(path: str) -> bool:
     return suffix in (".gz", ".zst", ".xz", ".bz2", ".old") or suffix[-1:].isdigit()
 
 
-def _sight(path: str, named: bool, status: os.stat_result) -> Sighting:
+def _inspect(path: str, named: bool, status: os.stat_result) -> FoundFile:
     with LogFile(path) as file:
-        return Sighting(status.st_mtime, named, path, status.st_size, file.head, file.compressed)
+        return FoundFile(status.st_mtime, named, path, status.st_size, file.head, file.compressed)
