@@ -13,7 +13,7 @@ from benchmarks.markdown import print_table
 from benchmarks.saas.site import Site
 from benchmarks.scoring import Score, score
 from monitor.detector import Detector
-from monitor.features.settings import DetectionSettings
+from monitor.policies.settings import DetectionSettings
 
 SHORT_LEARNING_DAYS = 2
 SLOW_MS = 250

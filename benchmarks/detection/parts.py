@@ -11,7 +11,7 @@ from benchmarks.scoring import score
 from monitor.detector import Detector
 from monitor.features.finding import Vector, magnitude
 from monitor.features.scorer import GridScorer
-from monitor.features.settings import DetectionSettings
+from monitor.policies.settings import DetectionSettings
 from monitor.records.alert import Alert
 
 LATE = timedelta(hours=6)  # an alert that opens this long after its first event is hindsight

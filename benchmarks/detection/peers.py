@@ -16,7 +16,7 @@ from benchmarks.peers.detectors import available_peers
 from benchmarks.peers.random_cut_forest import Floats
 from benchmarks.scoring import Score, score
 from monitor.detector import Detector
-from monitor.features.settings import DetectionSettings
+from monitor.policies.settings import DetectionSettings
 from monitor.records.alert import Alert
 from monitor.records.event import Event
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from monitor.detector import Detector
-from monitor.features.settings import DetectionSettings
+from monitor.policies.settings import DetectionSettings
 from monitor.records.alert import Alert
 from monitor.records.event import Event
 

@@ -11,8 +11,8 @@ from benchmarks.speed.fleet import SERVERS
 from benchmarks.speed.meter import call_cost
 from benchmarks.speed.scaling import stage_logs
 from benchmarks.speed.workloads import WORKLOADS, mostly_new
-from monitor.features.settings import DetectionSettings
 from monitor.pipeline import SERVER_KEY, STREAM_KEY, Pipeline
+from monitor.policies.settings import DetectionSettings
 from monitor.sources.replay import read_batches
 from monitor.sources.settings import StdinSource
 from monitor.store import Changes, Store

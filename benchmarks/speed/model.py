@@ -8,7 +8,7 @@ from benchmarks.markdown import print_table
 from benchmarks.speed.meter import call_cost
 from benchmarks.speed.workloads import WORKLOADS, Workload, in_batches
 from monitor.detector import Detector
-from monitor.features.settings import DetectionSettings
+from monitor.policies.settings import DetectionSettings
 
 HEADINGS = (
     "Traffic",

@@ -19,9 +19,9 @@ from benchmarks.markdown import print_table
 from benchmarks.peers.decoders import json_loads, msgspec_decode, pgbadger_command
 from benchmarks.speed.meter import call_cost, command_cost, scan_cost
 from benchmarks.speed.workloads import BATCH, Workload, in_batches, mostly_new, repetitive
-from monitor.features.settings import DetectionSettings
 from monitor.formats.cdc.settings import SchemaRegistry
 from monitor.pipeline import Pipeline
+from monitor.policies.settings import DetectionSettings
 from monitor.records.batch import Batch
 from monitor.records.event import Event
 from monitor.sources.settings import StdinSource

@@ -64,7 +64,7 @@ def command(
 
     with Store(state, owner=True) if state else nullcontext() as store:
         saved = store.state() if store else None
-        pipeline = Pipeline(config.detection, saved or {})
+        pipeline = Pipeline(config.detection, saved or {}, policies=config.policies)
         pipeline.obey(store.orders() if store else [])
         scan = Scan(pipeline, settings, saved)
         for alerts in scan.read(files):

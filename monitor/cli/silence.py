@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -10,15 +10,14 @@ import click
 
 from monitor.cli.options import config_option, state_directory, state_option
 from monitor.policies.matchers import FIELDS, check_matchers
-from monitor.policies.overrides import Silence, Window
+from monitor.policies.overrides import Silence
+from monitor.policies.schedule import parse_window
 from monitor.records.errors import TxmonError
 from monitor.store import Store
 from monitor.text.words import harmless, moment
 
 DEFAULT_LENGTH = "2h"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-_DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
-_DAY_GROUPS = {"day": "mon-sun", "weekday": "mon-fri", "weekend": "sat-sun"}
 
 
 @click.command("silence")
@@ -91,7 +90,7 @@ def _silence(
         raise TxmonError("Give --for or --until, not both.")
     now = datetime.now(UTC)
     start = _moment(starts, zone) if starts else now
-    window = _window(every or "day", between, timezone) if every or between else None
+    window = parse_window(every, between, timezone) if every or between else None
     end = _moment(until, zone) if until else None
     if length or not (until or window):
         end = start + _length(length or DEFAULT_LENGTH)
@@ -137,27 +136,9 @@ def _moment(text: str, zone: ZoneInfo) -> datetime:
     return given.replace(tzinfo=given.tzinfo or zone).astimezone(UTC)
 
 
-def _window(days: str, hours: str | None, zone: str) -> Window:
-    weekdays: set[int] = set()
-    try:
-        for stretch in _DAY_GROUPS.get(days.lower().removesuffix("s"), days.lower()).split(","):
-            ends = [_DAYS.index(day.strip()[:3]) for day in stretch.split("-")]
-            weekdays.update((ends[0] + step) % 7 for step in range((ends[-1] - ends[0]) % 7 + 1))
-    except ValueError:
-        raise TxmonError(f"{days!r} names no days. Try day, weekday, sun or mon-wed,fri.") from None
-    try:
-        opens, closes = (
-            time.fromisoformat(t.strip().zfill(5)) for t in (hours or "0:00-0:00").split("-")
-        )
-    except ValueError:
-        raise TxmonError(f"{hours!r} is no range of hours. Write it as 22:00-02:00.") from None
-    return Window(tuple(sorted(weekdays)), opens, closes, zone)
-
-
 def _describe(it: Silence) -> str:
     parts = [it.id, " ".join(f"{field}={pattern}" for field, pattern in it.matchers.items())]
-    if window := it.window:
-        days = ",".join(_DAYS[day] for day in window.weekdays)
-        parts.append(f"every {days} {window.opens:%H:%M}-{window.closes:%H:%M} {window.zone}")
+    if it.window:
+        parts.append(str(it.window))
     parts.append(f"from {moment(it.starts)}" + (f" until {moment(it.ends)}" if it.ends else ""))
     return harmless("  ".join([*parts, it.comment]).rstrip())

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from monitor.channels.settings import ChannelSettings, StdoutSettings
 from monitor.config.typed_yaml import read_yaml
-from monitor.features.settings import DetectionSettings
+from monitor.policies.settings import DetectionSettings, Policy
 from monitor.records.config_types import FilePath
 from monitor.sources.settings import SourceSettings
 from monitor.web.settings import WebSettings
@@ -25,15 +25,17 @@ class LoggingSettings(Struct, frozen=True, forbid_unknown_fields=True):
 class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     sources: tuple[SourceSettings, ...] = ()
     detection: DetectionSettings = DetectionSettings()
+    policies: tuple[Policy, ...] = ()
     channels: tuple[ChannelSettings, ...] = (StdoutSettings(),)
     web: WebSettings = WebSettings()
     state_directory: FilePath = "txmon-state"
     logging: LoggingSettings = LoggingSettings()
 
     def __post_init__(self) -> None:
-        for name, count in Counter(channel.name for channel in self.channels).items():
-            if count > 1:
-                raise ValueError(f"{count} channels are called '{name}'; give each its own name")
+        for section in ("channels", "policies"):
+            for name, n in Counter(it.name for it in getattr(self, section)).items():
+                if n > 1:
+                    raise ValueError(f"{n} {section} are called '{name}'; give each its own name")
 
 
 def load_config(path: Path | None, *, secrets: bool = True) -> Config:

@@ -131,7 +131,7 @@ class MainLoop:
     def reconfigure(self, config: Config) -> None:
         """Raises TxmonError, and changes nothing, if a channel cannot be opened."""
         self.dispatcher.reconfigure(config.channels)
-        self._pipeline.configure(config.detection)
+        self._pipeline.configure(config.detection, config.policies)
         self.config = config
 
     def summary(self, server: str) -> ModelSummary | None:
@@ -144,7 +144,9 @@ class MainLoop:
 
     def _restore(self, saved: MutableMapping[str, bytes]) -> None:
         self._saved = saved
-        self._pipeline = Pipeline(self.config.detection, saved, MERGE_WAIT_SECONDS)
+        self._pipeline = Pipeline(
+            self.config.detection, saved, MERGE_WAIT_SECONDS, policies=self.config.policies
+        )
         self._pipeline.now = time.monotonic()
         self._tracker = StreamTracker(self._pipeline)
         self._writer.outbox.restore(saved)

@@ -9,10 +9,10 @@ import click
 
 from monitor.demo.shop import DAY
 from monitor.demo.story import QUIET_DAYS, SERVER, Scene, Story
-from monitor.features.settings import DetectionSettings
 from monitor.pipeline import Pipeline
 from monitor.pipeline.scan import Scan
 from monitor.pipeline.summary import describe_incidents
+from monitor.policies.settings import DetectionSettings
 from monitor.records.alert import Alert
 from monitor.records.summary import Progress
 from monitor.sources.settings import FileSource

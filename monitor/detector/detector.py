@@ -18,9 +18,10 @@ from monitor.features.form import Form, form_of
 from monitor.features.habits.calendar import DAY, HOUR, WEEK
 from monitor.features.names import account_name
 from monitor.features.scorer import GridScorer, Scorer
-from monitor.features.settings import DetectionSettings
 from monitor.incidents.desk import Desk
+from monitor.policies.breaches import PolicySet
 from monitor.policies.overrides import Override, Silence
+from monitor.policies.settings import DetectionSettings
 from monitor.records.alert import Alert
 from monitor.records.event import Event
 from monitor.records.summary import ModelSummary, Progress
@@ -41,6 +42,7 @@ class Detector:
     ) -> None:
         self.server = server
         self.refit_seconds = 0.0
+        self.policies = PolicySet()
         self._state = saved = decode_state(server, state) if state else State()
         self._memory = memory = saved.memory
         self._scorer = GridScorer(saved.grid) if scorer is None else scorer

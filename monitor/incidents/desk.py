@@ -20,13 +20,13 @@ from monitor.features.finding import (
 from monitor.features.habits.calendar import DAY, MINUTE
 from monitor.features.habits.memory import Memory
 from monitor.features.scorer import Scorer
-from monitor.features.settings import DetectionSettings
 from monitor.incidents.acceptance import Accepted
 from monitor.incidents.budget import Budget
 from monitor.incidents.case import RESOLVED_AFTER, Case
 from monitor.incidents.quarantine import Quarantine
 from monitor.incidents.wording import alert_of
 from monitor.policies.overrides import Silence
+from monitor.policies.settings import DetectionSettings
 from monitor.records.alert import Alert, Severity, Status, rank
 from monitor.records.event import Event
 

@@ -9,11 +9,12 @@ from operator import attrgetter
 from msgspec import Struct, msgpack
 
 from monitor.detector import Detector
-from monitor.features.settings import DetectionSettings
 from monitor.formats.reader import Reader
 from monitor.formats.settings import DEFAULT_SERVER, FormatSettings
 from monitor.pipeline.merge import Lane, Merge
+from monitor.policies.breaches import PolicySet
 from monitor.policies.overrides import Override
+from monitor.policies.settings import DetectionSettings, Policy
 from monitor.records.alert import Alert
 from monitor.records.batch import Batch
 from monitor.records.event import Event
@@ -72,7 +73,12 @@ class Pipeline:
     """`saved` holds what earlier snapshots returned; `wait` is the merge's."""
 
     def __init__(
-        self, detection: DetectionSettings, saved: Mapping[str, bytes], wait: float = 0.0
+        self,
+        detection: DetectionSettings,
+        saved: Mapping[str, bytes],
+        wait: float = 0.0,
+        *,
+        policies: Sequence[Policy] = (),
     ) -> None:
         self.streams: dict[str, Stream] = {}
         self.servers: dict[str, Server] = {}
@@ -81,6 +87,7 @@ class Pipeline:
         self.late_events = 0
         self.unwatched_events = 0  # of servers beyond MAX_SERVERS
         self._detection = detection
+        self._policies = PolicySet(policies)
         self._saved = saved
         self._orders: Sequence[Override] = ()
         self._alerts: list[Alert] = []
@@ -103,6 +110,7 @@ class Pipeline:
             saved = self._saved.get(SERVER_KEY + name)
             state = msgpack.decode(saved, type=ServerState) if saved else ServerState()
             server = self.servers[name] = Server(name, self._detection, state)
+            server.detector.policies = self._policies
             self._note(name, server.detector.obey(self._orders))
         return self.servers.get(name)
 
@@ -153,10 +161,11 @@ class Pipeline:
             self._note(name, server.detector.obey(orders))
             server.changed = True
 
-    def configure(self, detection: DetectionSettings) -> None:
-        self._detection = detection
+    def configure(self, detection: DetectionSettings, policies: Sequence[Policy]) -> None:
+        self._detection, self._policies = detection, PolicySet(policies)
         for server in self.servers.values():
             server.detector.settings = detection
+            server.detector.policies = self._policies
 
     def advance(self) -> list[Alert]:
         """Judge the events that the merge lets go. Returns all notifications so far."""

@@ -7,7 +7,8 @@ from ipaddress import ip_address, ip_network
 from monitor.records.alert import Alert
 from monitor.records.event import Event
 
-FIELDS = ("server", "database", "user", "client", "application", "table")
+CONNECTION_FIELDS = ("server", "database", "user", "client", "application")
+FIELDS = (*CONNECTION_FIELDS, "table")
 
 
 def matches(matchers: Mapping[str, str], subject: Event | Alert) -> bool:
@@ -38,13 +39,19 @@ def names_table(patterns: Iterable[str], table: str) -> bool:
     return False
 
 
+def value_matches(field: str, pattern: str, value: str | None) -> bool:
+    """For any field but `table`. What the log leaves out fits only `*`."""
+    if field == "client" and "/" in pattern:
+        try:
+            address = ip_address(value or "")
+            block = ip_network(pattern, strict=False)
+        except ValueError:
+            return False
+        return address in block or (getattr(address, "ipv4_mapped", None) or address) in block
+    return fnmatchcase(value or "", pattern)
+
+
 def _holds(field: str, pattern: str, subject: Event | Alert) -> bool:
     if field == "table":
         return any(names_table([pattern], table) for table in subject.tables)
-    value: str = getattr(subject, field) or ""
-    if field == "client" and "/" in pattern:
-        try:
-            return ip_address(value) in ip_network(pattern, strict=False)
-        except ValueError:
-            return False
-    return fnmatchcase(value, pattern)
+    return value_matches(field, pattern, getattr(subject, field))

@@ -1,13 +1,13 @@
-"""The operator's say. Orders are stored, listed and withdrawn by id."""
+"""Acceptances and silences: what the operator tells the detector while it runs."""
 
-from datetime import datetime, time, timedelta
-from zoneinfo import ZoneInfo
+from datetime import datetime
 
 from msgspec import Struct
 
 from monitor.policies.matchers import matches
+from monitor.policies.schedule import WeeklyWindow
+from monitor.records.alert import Severity, rank
 from monitor.records.event import Event
-from monitor.text.words import utc
 
 
 class Acceptance(Struct, frozen=True, kw_only=True, tag="accept"):
@@ -18,24 +18,7 @@ class Acceptance(Struct, frozen=True, kw_only=True, tag="accept"):
     scope: tuple[str, ...]
     created: datetime
     comment: str = ""
-
-
-class Window(Struct, frozen=True):
-    """The same hours on some days of every week. It may run past midnight."""
-
-    weekdays: tuple[int, ...]  # on which it opens; Monday is 0
-    opens: time
-    closes: time
-    zone: str
-
-    def contains(self, moment: float) -> bool:
-        local = utc(moment).astimezone(ZoneInfo(self.zone))
-        if self.opens < self.closes:
-            return local.weekday() in self.weekdays and self.opens <= local.time() < self.closes
-        if local.time() >= self.opens:
-            return local.weekday() in self.weekdays
-        yesterday = local - timedelta(days=1)
-        return yesterday.weekday() in self.weekdays and local.time() < self.closes
+    author: str = ""
 
 
 class Silence(Struct, frozen=True, kw_only=True, tag="silence"):
@@ -46,8 +29,10 @@ class Silence(Struct, frozen=True, kw_only=True, tag="silence"):
     created: datetime
     starts: datetime
     ends: datetime | None
-    window: Window | None = None
+    window: WeeklyWindow | None = None
     comment: str = ""
+    author: str = ""
+    max_severity: Severity = "critical"
 
     def covers(self, event: Event) -> bool:
         return (
@@ -56,6 +41,9 @@ class Silence(Struct, frozen=True, kw_only=True, tag="silence"):
             and (self.window is None or self.window.contains(event.time))
             and matches(self.matchers, event)
         )
+
+    def hides(self, severity: Severity) -> bool:
+        return rank(severity) <= rank(self.max_severity)
 
 
 Override = Acceptance | Silence

@@ -25,6 +25,8 @@ HEADINGS = {
     "RowValues": ["Row values"],
     "SchemaRegistry": ["Schema registry"],
     "DetectionSettings": ["Detection"],
+    "SensitivityRule": ["Sensitivity rule"],
+    "Policy": ["Policy"],
     "SlackSettings": HTTP,
     "TeamsSettings": HTTP,
     "PagerDutySettings": [*HTTP, "PagerDuty channel"],
@@ -38,6 +40,7 @@ HEADINGS = {
     "LoggingSettings": ["Logging"],
 }
 SCHEMAS = msgspec.json.schema(Config)["$defs"]
+del SCHEMAS["Condition"]  # docs/policies.md has its keys
 
 
 @pytest.mark.parametrize("name", SCHEMAS)

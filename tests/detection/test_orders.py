@@ -3,7 +3,8 @@
 from datetime import UTC, datetime, time
 
 from monitor.policies.matchers import matches
-from monitor.policies.overrides import Acceptance, Silence, Window
+from monitor.policies.overrides import Acceptance, Silence
+from monitor.policies.schedule import WeeklyWindow
 from tests.detection.world import (
     DAY,
     FIND_ORDERS,
@@ -96,7 +97,7 @@ def test_a_silenced_load_test_does_not_alert_when_the_silence_ends():
 
 
 def test_a_window_recurs_in_its_own_zone_and_runs_past_midnight():
-    window = Window((2,), time(22), time(2), "America/New_York")  # Wednesday night
+    window = WeeklyWindow((2,), time(22), time(2), "America/New_York")  # Wednesday night
     local_midnight = LEARNED + 4 * HOUR
     inside = [hour for hour in range(14 * 24) if window.contains(local_midnight + hour * HOUR)]
     assert inside == [22, 23, 24, 25, 190, 191, 192, 193]

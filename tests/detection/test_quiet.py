@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from monitor.detector import Detector
 from monitor.features.finding import magnitude
 from monitor.features.scorer import GridScorer
-from monitor.features.settings import DetectionSettings
+from monitor.policies.settings import DetectionSettings
 from tests.detection.world import (
     DAY,
     FIND_USER,

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from benchmarks.saas.site import Site
 from monitor.detector import Detector
-from monitor.features.settings import DetectionSettings
+from monitor.policies.settings import DetectionSettings
 from monitor.records.alert import Evidence
 from monitor.records.errors import TxmonError
 from monitor.records.event import Event

@@ -3,7 +3,7 @@
 import pytest
 
 from monitor.detector import Detector
-from monitor.features.settings import DetectionSettings
+from monitor.policies.settings import DetectionSettings
 from tests.detection.world import (
     DAY,
     FIND_ORDERS,

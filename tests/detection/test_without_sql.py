@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from monitor.detector import Detector
-from monitor.features.settings import DetectionSettings
+from monitor.policies.settings import DetectionSettings
 from monitor.records.event import Event
 from tests.detection.world import MONDAY, in_order, loud
 

@@ -8,7 +8,7 @@ from random import Random
 from msgspec.structs import astuple
 
 from monitor.detector import Detector
-from monitor.features.settings import DetectionSettings
+from monitor.policies.settings import DetectionSettings
 from monitor.records.event import Event
 from monitor.sql import POSTGRES
 

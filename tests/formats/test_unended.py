@@ -15,12 +15,12 @@ from benchmarks.speed.workloads import repetitive
 from monitor.cli import main
 from monitor.features.effects import BLIND_WRITE
 from monitor.features.form import form_of
-from monitor.features.settings import DetectionSettings
 from monitor.formats.mapped.settings import Mapping
 from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
 from monitor.pipeline import Pipeline
 from monitor.pipeline.scan import Scan
+from monitor.policies.settings import DetectionSettings
 from monitor.sources.replay import read_batches
 from monitor.sources.settings import StdinSource
 

@@ -13,9 +13,9 @@ import pytest
 from click.testing import CliRunner
 
 from monitor.cli import main
-from monitor.features.settings import DetectionSettings
 from monitor.formats.events import encoded
 from monitor.pipeline.pipeline import Pipeline
+from monitor.policies.settings import DetectionSettings
 from monitor.store import Store
 from tests.detection.world import LEARNED, NOON, in_order, ordinary, statement
 

@@ -1,0 +1,70 @@
+"""Splits an event into the separate things that it did, so that one cannot hide another."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from monitor.records.analysis import Risk, Verb
+from monitor.records.event import Event
+
+_OPERATIONS: dict[Verb, tuple[str, ...]] = {
+    "read": ("SELECT", "READ"),
+    "insert": ("INSERT", "WRITE"),
+    "update": ("UPDATE", "WRITE"),
+    "delete": ("DELETE", "WRITE"),
+    "call": ("CALL",),
+}
+_ROW_OPERATIONS = {names[0]: names for names in _OPERATIONS.values()}
+
+
+class Action(NamedTuple):
+    table: str | None
+    operations: tuple[str, ...]  # each name that it goes by: ("DROP TABLE", "DROP")
+    risks: tuple[str, ...] = ()
+
+
+def actions_of(event: Event) -> list[Action]:
+    """Each access, each risk, and whatever else the event names. There is always one."""
+    operations = _names_of("LOGIN" if event.kind == "login" else event.operation)
+    actions = [*_accesses(event, operations)]
+    actions += [
+        Action(risk.table, _operations_of(risk) or operations, (risk.name,))
+        for risk in event.analysis.risks
+    ]
+    covered = {action.table for action in actions}
+    actions += [
+        Action(table, operations, _risks_on(event, table))
+        for table in event.tables
+        if table not in covered
+    ]
+    if not actions or not set(operations) <= {name for it in actions for name in it.operations}:
+        table = next(iter(event.tables), None)
+        actions.append(Action(table, operations, _risks_on(event, table)))
+    return actions
+
+
+def _accesses(event: Event, operations: tuple[str, ...]) -> Iterator[Action]:
+    # A lone COPY or MERGE also goes by that name. An INSERT's read is no insert.
+    shared = event.analysis.statements == 1 and event.operation not in _ROW_OPERATIONS
+    for access in event.analysis.accesses:
+        names = _OPERATIONS[access.verb] + operations * shared
+        yield Action(access.table, names, _risks_on(event, access.table))
+
+
+def _risks_on(event: Event, table: str | None) -> tuple[str, ...]:
+    """Among several statements, a risk may be a neighbour's."""
+    if event.analysis.statements > 1:
+        return ()
+    return tuple(risk.name for risk in event.analysis.risks if risk.table in (table, None))
+
+
+def _operations_of(risk: Risk) -> tuple[str, ...]:
+    words = (risk.statement or "").upper().split(maxsplit=2)[:2]
+    if words and words[0] in _ROW_OPERATIONS:
+        return _ROW_OPERATIONS[words[0]]
+    return _names_of(" ".join(words))
+
+
+def _names_of(operation: str | None) -> tuple[str, ...]:
+    if not operation:
+        return ()
+    return _ROW_OPERATIONS.get(operation) or (operation, operation.partition(" ")[0])
