@@ -1,21 +1,25 @@
-"""A frozen model of what is normal: mass-weighted LOF over cells, cleaned by HOD."""
+"""A frozen model of what is normal: mass-weighted LOF over cells, with HOD and PLOF."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import msgspec
 import numpy as np
 
 from monitor.outliers.arrays import Floats, Integers
-from monitor.outliers.density import mean_reach, outlier_factor, pruning_bar, rough_density
-from monitor.outliers.neighbours import Neighbourhoods, ranked, within_mass
+from monitor.outliers.density import mean_reach, outlier_factor, pruning_threshold, rough_density
+from monitor.outliers.neighbours import MassSearch, Neighbourhoods, Neighbours, within_mass
 from monitor.outliers.peeling import peel
 
-# Distances are worked out for this many (query, cell, column) triples at a time, to bound memory.
-BLOCK = 1 << 20
+# Queries are scored this many neighbours at a time, which bounds memory.
+BLOCK_NEIGHBOURS = 1 << 14
+# Past this many cells, PLOF prunes before the neighbour search.
+LARGE_GRID = 2048
+# It then estimates densities from a sample that has about this many cells to a neighbourhood.
+SAMPLED_NEIGHBOURS = 8
 
 
-class Recipe(msgspec.Struct, frozen=True):
-    """How to fit a baseline. `MaintainedGrid` describes the fields."""
+class BaselineSettings(msgspec.Struct, frozen=True):
+    """`MaintainedGrid` describes the fields."""
 
     floor: float
     neighbourhood: float
@@ -25,58 +29,82 @@ class Recipe(msgspec.Struct, frozen=True):
     plof: bool
 
 
-@dataclass(frozen=True)
 class Baseline:
-    """Fitted on at least one cell. `mass` is 0 for the cells listed in `peeled`."""
+    """Fitted on at least one cell, with the points centred on the origin.
 
-    points: Floats
-    mass: Floats
-    k: float
-    hoods: Neighbourhoods
-    k_distance: Floats
-    reach: Floats
-    lof: Floats
-    peeled: Integers
+    Attributes:
+        peeled: The cells that HOD removed, most outlying first.
+        mass: Each cell's mass, or 0 if it was peeled.
+        lof: Each cell's LOF, or 1 if PLOF pruned it.
+        reach: Each cell's mean reachability distance.
+    """
 
-    @classmethod
-    def fit(cls, points: Floats, mass: Floats, recipe: Recipe) -> "Baseline":
+    def __init__(self, points: Floats, mass: Floats, settings: BaselineSettings) -> None:
         total = float(mass.sum())
-        budget = recipe.peel * total
-        k = min(max(recipe.min_neighbours, recipe.neighbourhood * total), (total - budget) / 2)
-        near = ranked(points, points, mass, k + budget)
+        budget = settings.peel * total
+        wanted = max(settings.min_neighbours, settings.neighbourhood * total)
+        self._k = k = min(wanted, (total - budget) / 2)
+
+        cells = np.arange(len(points))
+        estimate = _estimate(points, mass, k) if settings.plof else None
+        searched = cells if estimate is None else _sparse_half(estimate)
+        near = _search_cells(points, mass, searched, k + budget)
 
         # A cell with its neighbours less than a cell away, on average, is no outlier.
-        peeled, _ = peel(
-            np.arange(len(points)),
-            near,
-            mass,
-            k=k,
-            budget=budget,
-            rounds=recipe.rounds if budget else 0,
-            above=k * recipe.floor,
-        )
-        mass = mass.copy()
-        mass[peeled] = 0
+        rounds, above = settings.rounds if budget else 0, k * settings.floor
+        self.peeled, _ = peel(searched, near, mass, k=k, budget=budget, rounds=rounds, above=above)
+        self.mass = mass.copy()
+        self.mass[self.peeled] = 0
+        hoods = within_mass(near, self.mass[near.indices], k)
 
-        hoods = within_mass(near, mass[near.indices], k)
-        k_distance = np.maximum(hoods.radius(), recipe.floor)
-        reach = mean_reach(hoods, k_distance)
-        density = rough_density(hoods)
-        bar = pruning_bar(density, np.ones(len(points))) if recipe.plof else np.inf
-        sparse = np.flatnonzero((density <= bar) | (mass == 0))
-        lof = np.ones(len(points))
-        lof[sparse] = outlier_factor(hoods.of(sparse), reach[sparse], reach)
-        return cls(points, mass, k, hoods, k_distance, reach, lof, peeled)
+        radius = np.empty(len(points)) if estimate is None else estimate.radius()
+        radius[searched] = hoods.radius()
+        self._k_distance = np.maximum(radius, settings.floor)
+        self.reach = radius if estimate is None else mean_reach(estimate, self._k_distance)
+        self.reach[searched] = mean_reach(hoods, self._k_distance)
+
+        self.lof = np.ones(len(points))
+        if settings.plof and estimate is None:
+            searched = np.union1d(_sparse_half(hoods), self.peeled)
+            hoods = hoods.of(searched)
+        self.lof[searched] = outlier_factor(hoods, self.reach[searched], self.reach)
+        self._search = MassSearch(points, self.mass, k)
+
+    def neighbourhoods(self, queries: Floats) -> Iterator[tuple[slice, Neighbourhoods]]:
+        """Yield blocks of the queries, each with its neighbours among the cells not peeled."""
+        step = max(1, BLOCK_NEIGHBOURS // self._search.depth)
+        for start in range(0, len(queries), step):
+            block = slice(start, start + step)
+            near = self._search.nearest(queries[block])
+            yield block, within_mass(near, self.mass[near.indices], self._k)
 
     def factors(self, queries: Floats) -> tuple[Floats, Floats]:
         """Return the LOF and the mean reachability distance of any points."""
         lof, reach = np.empty(len(queries)), np.empty(len(queries))
-        step = max(1, BLOCK // self.points.size)
-        for start in range(0, len(queries), step):
-            block = slice(start, start + step)
-            # Ranking every cell keeps a point's sums, to the last bit, the same in any batch.
-            near = ranked(queries[block], self.points, self.mass, np.inf)
-            hoods = within_mass(near, self.mass[near.indices], self.k)
-            reach[block] = mean_reach(hoods, self.k_distance)
+        for block, hoods in self.neighbourhoods(queries):
+            reach[block] = mean_reach(hoods, self._k_distance)
             lof[block] = outlier_factor(hoods, reach[block], self.reach)
         return lof, reach
+
+
+def _search_cells(points: Floats, mass: Floats, cells: Integers, enough: float) -> Neighbours:
+    """Find these cells' neighbours, no deeper than it takes them all to gather `enough` mass."""
+    distances, indices = MassSearch(points, mass, enough).nearest(points[cells])
+    distances[indices == cells[:, None]] = 0  # Rounding leaves a cell 1e-8 from itself.
+    depth = int((mass[indices].cumsum(axis=1).min(axis=0) < enough).sum()) + 1
+    return Neighbours(distances[:, :depth], indices[:, :depth])
+
+
+def _estimate(points: Floats, mass: Floats, k: float) -> Neighbourhoods | None:
+    """Every cell's neighbourhood within a systematic sample of the mass, if that saves time."""
+    step = k / SAMPLED_NEIGHBOURS
+    sampled = step * np.diff(np.floor(mass.cumsum() / step), prepend=0)
+    if len(points) <= max(LARGE_GRID, 2 * int(np.count_nonzero(sampled))):
+        return None
+    near = MassSearch(points, sampled, k).nearest(points)
+    return within_mass(near, sampled[near.indices], k)
+
+
+def _sparse_half(hoods: Neighbourhoods) -> Integers:
+    density = rough_density(hoods)
+    return np.flatnonzero(density <= pruning_threshold(density, np.ones(len(density))))

@@ -23,7 +23,7 @@ def rough_density(hoods: Neighbourhoods) -> Floats:
     return density
 
 
-def pruning_bar(density: Floats, mass: Floats) -> float:
+def pruning_threshold(density: Floats, mass: Floats) -> float:
     """The median density, above which PLOF prunes.
 
     The paper first drops the largest and the smallest, which leaves the median where it was.
@@ -31,5 +31,5 @@ def pruning_bar(density: Floats, mass: Floats) -> float:
     order = np.argsort(density)
     gathered = np.cumsum(mass[order])
     median = density[order[gathered.searchsorted(gathered[-1] / 2)]]
-    # Equal densities can round differently, and must share one fate.
+    # Equal densities can round differently, and must be pruned or kept together.
     return float(median) * (1 + 1e-12)

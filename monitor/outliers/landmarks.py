@@ -32,12 +32,12 @@ class Landmarks:
         self._own_reach = np.sqrt(variance)
 
     @classmethod
-    def of(cls, baseline: Baseline, floor: float) -> "Landmarks":
-        hoods = baseline.hoods.of(np.flatnonzero(baseline.mass))
-        shares = np.zeros((len(hoods.indices), len(baseline.points)))
-        np.put_along_axis(shares, hoods.indices, hoods.weights / baseline.k, axis=1)
-        centres = np.einsum("ij,jk->ik", shares, baseline.points)
-        squares = np.einsum("ij,j->i", shares, (baseline.points**2).sum(axis=1))
+    def of(cls, baseline: Baseline, points: Floats, floor: float) -> "Landmarks":
+        [(_, hoods)] = baseline.neighbourhoods(points[baseline.mass > 0])
+        shares = np.zeros((len(hoods.indices), len(points)))
+        np.put_along_axis(shares, hoods.indices, hoods.weights / hoods.weights[0].sum(), axis=1)
+        centres = np.einsum("ij,jk->ik", shares, points)
+        squares = np.einsum("ij,j->i", shares, (points**2).sum(axis=1))
         return cls(centres, np.maximum(squares - (centres**2).sum(axis=1), floor**2))
 
     def measure(self, points: Floats) -> tuple[Floats, Floats]:

@@ -16,14 +16,14 @@ from monitor.outliers.arrays import (
     check_decay,
     decode,
 )
-from monitor.outliers.baseline import Baseline, Recipe
+from monitor.outliers.baseline import Baseline, BaselineSettings
 from monitor.outliers.cells import Keys, centroids, group, row_keys
 
 STATE_VERSION = 1
 # Points join their cells in runs of exactly this many, so batching cannot change an eviction.
 RUN = 1024
 # A cell that has aged to less than this is forgotten.
-FAINTEST = 1e-6
+MIN_MASS = 1e-6
 
 
 class Cells(NamedTuple):
@@ -40,7 +40,7 @@ class _Settings(msgspec.Struct, frozen=True):
     width: float
     max_cells: int
     min_scale: float
-    recipe: Recipe
+    baseline: BaselineSettings = msgspec.field(name="recipe")
 
 
 class _State(msgspec.Struct, frozen=True):
@@ -60,9 +60,14 @@ class _Model:
         self.points, self.mass = self.cells[:, :-1], self.cells[:, -1]
         if len(cells):
             share = self.mass[:, None] / self.mass.sum()
-            variance = (share * (self.points - (share * self.points).sum(axis=0)) ** 2).sum(axis=0)
-            self.scale = np.maximum(np.sqrt(variance), settings.min_scale)
-            self.baseline = Baseline.fit(self.points / self.scale, self.mass, settings.recipe)
+            self._mean = (share * self.points).sum(axis=0)
+            variance = (share * (self.points - self._mean) ** 2).sum(axis=0)
+            self._scale = np.maximum(np.sqrt(variance), settings.min_scale)
+            self.baseline = Baseline(self.standardise(self.points), self.mass, settings.baseline)
+
+    def standardise(self, points: Floats) -> Floats:
+        standardised: Floats = (points - self._mean) / self._scale
+        return standardised
 
 
 class MaintainedGrid:
@@ -111,8 +116,9 @@ class MaintainedGrid:
             raise ValueError("width, min_scale and min_neighbours must be above 0")
         if not (0 <= peel < 1 and 0 <= neighbourhood <= 1):
             raise ValueError("peel and neighbourhood are shares of the mass, from 0 to below 1")
-        recipe = Recipe(width, neighbourhood, min_neighbours, peel if hod else 0.0, rounds, plof)
-        self._start(_Settings(n_features, width, max_cells, min_scale, recipe))
+        peel = peel if hod else 0.0
+        baseline = BaselineSettings(width, neighbourhood, min_neighbours, peel, rounds, plof)
+        self._start(_Settings(n_features, width, max_cells, min_scale, baseline))
 
     def _start(self, settings: _Settings) -> None:
         self._settings = settings
@@ -142,7 +148,7 @@ class MaintainedGrid:
         check_decay(decay)
         self._absorb(self._waiting_rows)
         aged = np.column_stack([self._live[:, :-1], self._live[:, -1] * decay])
-        self._live = aged[aged[:, -1] >= FAINTEST]
+        self._live = aged[aged[:, -1] >= MIN_MASS]
         self._model = self._model_of(self._live)
         return self._model.points[self._model.baseline.peeled if self.n_cells else []]
 
@@ -164,14 +170,27 @@ class MaintainedGrid:
         model, keys = self._model, self._keys(points)
         cell = model.keys[:-1].searchsorted(keys)
         lof, reach = model.baseline.lof[cell], model.baseline.reach[cell]
-        strays = np.flatnonzero(model.keys[cell] != keys)
-        if len(strays):
-            lof[strays], reach[strays] = model.baseline.factors(points[strays] / model.scale)
+        [new] = (model.keys[cell] != keys).nonzero()
+        if len(new):
+            lof[new], reach[new] = model.baseline.factors(model.standardise(points[new]))
         return lof, reach
 
     def score(self, X: ArrayLike) -> Floats:
         """The geometric mean of LOF and the mean reach in cell widths: 1 is routine."""
         return self._combine(*self.factors(X))
+
+    def nearest(self, X: ArrayLike) -> Floats:
+        """The mass-weighted mean of each point's neighbouring baseline cells, in input units.
+
+        It is what ordinary points like this one look like. With no model, it is the point itself.
+        """
+        means = as_points(X, self._settings.n_features).copy()
+        if self.n_cells:
+            model = self._model
+            for block, hoods in model.baseline.neighbourhoods(model.standardise(means)):
+                shares = hoods.weights / hoods.weights.sum(axis=1, keepdims=True)
+                means[block] = (shares[:, None] @ model.points.take(hoods.indices, axis=0))[:, 0]
+        return means
 
     def cells(self) -> Cells:
         """Describe the cells as they were at the last refit."""

@@ -1,15 +1,13 @@
 """Nearest neighbours of points that carry mass."""
 
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from monitor.outliers.arrays import Floats, Integers
 
-# Up to this many coordinates, numpy alone measures a set of points quickly enough.
-FEW_COORDINATES = 2048
+# This many distances are sorted at a time, which keeps them in the CPU's cache.
+BLOCK_PAIRS = 1 << 16
 
 
 class Neighbours(NamedTuple):
@@ -51,20 +49,40 @@ def within_mass(neighbours: Neighbours, mass: Floats, k: float) -> Neighbourhood
     return Neighbourhoods(*neighbours, weights)
 
 
-def ranked(queries: Floats, points: Floats, mass: Floats, enough: float) -> Neighbours:
-    """Rank a small set of points for each query, as far as it takes to gather `enough` mass."""
-    distances = _distances(queries, points)
-    indices = distances.argsort(axis=1)
-    depth = int((mass[indices].cumsum(axis=1).min(axis=0) < enough).sum()) + 1
-    indices = indices[:, :depth]
-    return Neighbours(distances[np.arange(len(queries))[:, None], indices], indices)
+class MassSearch:
+    """Brute-force search of a few thousand points, as deep as it takes to gather `enough` mass.
+
+    Distances come from |q|^2 - 2 q.p + |p|^2, so the points should be centred on the origin.
+    A query's answer is the same, to the last bit, in any batch. Points of no mass are ignored.
+    """
+
+    def __init__(self, points: Floats, mass: Floats, enough: float) -> None:
+        self._indices = np.flatnonzero(mass)
+        self._index_mask = (1 << len(points).bit_length()) - 1
+        points = points[self._indices]
+        self._terms = np.vstack([-2 * points.T, np.ones(len(points)), _squared_norms(points)])
+        # At worst the lightest points are the nearest.
+        lightest = np.sort(mass[self._indices]).cumsum()
+        self.depth = min(int(lightest.searchsorted(enough)) + 1, len(points))
+
+    def nearest(self, queries: Floats) -> Neighbours:
+        padded = np.ones((len(queries), 1, queries.shape[1] + 2))
+        padded[:, 0, :-2], padded[:, 0, -2] = queries, _squared_norms(queries)
+        found = np.empty((len(queries), self.depth), dtype=np.int64)
+        step = max(1, BLOCK_PAIRS // len(self._indices))
+        for start in range(0, len(queries), step):
+            # One product a query: BLAS would round a matrix's rows differently by its height.
+            keys = (padded[start : start + step] @ self._terms)[:, 0].view(np.int64)
+            # With the index in each distance's lowest bits, a sort does for the slower argsort.
+            keys &= ~self._index_mask
+            keys |= self._indices
+            keys.sort()
+            found[start : start + step] = keys[:, : self.depth]
+        indices = found & self._index_mask
+        found -= indices
+        return Neighbours(np.sqrt(np.maximum(found, 0).view(np.float64)), indices)
 
 
-def _distances(queries: Floats, points: Floats) -> Floats:
-    """A small model spares the process SciPy's `spatial`: a third of a second and 30 MB."""
-    if points.size > FEW_COORDINATES:
-        return scipy.spatial.distance.cdist(queries, points)
-    squares = np.square(queries.T[:, :, None] - points.T[:, None, :], order="C")
-    # Column by column, as SciPy adds them. `sum` would choose an order to suit the batch.
-    distances: Floats = np.sqrt(reduce(np.add, squares))
-    return distances
+def _squared_norms(points: Floats) -> Floats:
+    norms: Floats = np.vecdot(points, points)
+    return norms

@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.outliers.arrays import Floats
-from monitor.outliers.density import pruning_bar, rough_density
+from monitor.outliers.density import pruning_threshold, rough_density
 from monitor.outliers.lof import LOF, Block
 from monitor.outliers.neighbours import Neighbourhoods
 
@@ -23,10 +23,10 @@ class PLOF(LOF):
         density = np.empty(len(self._mass))
         for block in blocks:
             density[block.rows] = rough_density(self._hoods(block, fitted=True))
-        self._bar = pruning_bar(density, self._mass)
+        self._threshold = pruning_threshold(density, self._mass)
 
     def _factor(self, hoods: Neighbourhoods, own_reach: Floats) -> Floats:
-        kept = np.flatnonzero(rough_density(hoods) <= self._bar)
+        kept = np.flatnonzero(rough_density(hoods) <= self._threshold)
         scores = np.zeros(len(own_reach))
         scores[kept] = super()._factor(hoods.of(kept), own_reach[kept])
         return scores

@@ -15,7 +15,7 @@ from monitor.outliers.arrays import (
     check_decay,
     decode,
 )
-from monitor.outliers.baseline import Baseline, Recipe
+from monitor.outliers.baseline import Baseline, BaselineSettings
 from monitor.outliers.cells import centroids, group, row_keys
 from monitor.outliers.landmarks import Landmarks
 from monitor.outliers.reservoir import Reservoir, ReservoirState
@@ -27,7 +27,9 @@ CELL_SAMPLE = 128
 WIDTH = 0.5
 HIGH = 0.999
 # Wide neighbourhoods and deep peeling: in raw data, outliers come in crowds of several percent.
-RECIPE = Recipe(floor=WIDTH / 2, neighbourhood=0.1, min_neighbours=5, peel=0.2, rounds=3, plof=True)
+RECIPE = BaselineSettings(
+    floor=WIDTH / 2, neighbourhood=0.1, min_neighbours=5, peel=0.2, rounds=3, plof=True
+)
 # Standardised values stop here, so that their squares stay finite.
 FARTHEST = 1e100
 
@@ -91,14 +93,15 @@ class StreamDetector:
         points, weights = self._reservoir.sample(CELL_SAMPLE)
         points = _standardise(points, middle, scale)
         cell, count = group(row_keys(np.rint(points / WIDTH)))
-        baseline = Baseline.fit(*centroids(points, weights / weights.mean(), cell, count), RECIPE)
-        landmarks = Landmarks.of(baseline, RECIPE.floor)
+        centres, cell_mass = centroids(points, weights / weights.mean(), cell, count)
+        baseline = Baseline(centres, cell_mass, RECIPE)
+        landmarks = Landmarks.of(baseline, centres, RECIPE.floor)
 
         scores, offsets = landmarks.measure(_standardise(sample, middle, scale))
         high_offsets = np.maximum(_quantile(np.abs(offsets), HIGH, mass), WIDTH)
         usual = np.concatenate([_quantile(scores, [0.5, HIGH], mass), high_offsets])
         self._model = _Model(middle, scale, landmarks, usual)
-        return baseline.points[baseline.peeled] * scale + middle
+        return centres[baseline.peeled] * scale + middle
 
     def score(self, X: ArrayLike) -> Floats:
         """How strange each point is, as a multiple of the learned points' median score."""

@@ -118,10 +118,45 @@ def test_plof_changes_only_the_dense_half():
     assert lof.max() == full_lof.max()
 
 
-def test_a_small_grid_does_without_scipy_spatial():
+def test_plof_estimates_only_the_dense_half_of_a_large_grid():
+    X = traffic(3000)
+    pruned, full = (
+        taught(MaintainedGrid(4, width=0.05, max_cells=3000, plof=plof), X).cells()
+        for plof in (True, False)
+    )
+    top = full.score > np.quantile(full.score, 0.98)
+    np.testing.assert_allclose(pruned.score[top], full.score[top], rtol=0.05)
+    np.testing.assert_allclose(pruned.score, full.score, rtol=0.35)
+    assert (pruned.peeled != full.peeled).sum() < 4
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_new_point_gets_the_lof_of_the_definition(seed):
+    rng = np.random.default_rng(seed)
+    X, mass, k = rng.normal(size=(60, 3)) / 9 + 1e4, rng.integers(1, 5, 60), 10
+    grid = taught(MaintainedGrid(3, width=1e-4, hod=False, plof=False), X, mass)
+    copies, probe = np.repeat(X, mass, axis=0), rng.normal(size=3) + 1e4
+
+    points = np.vstack([copies, probe])
+    distances = np.linalg.norm(points[:, None] - copies, axis=2)
+    near = distances.argsort(axis=1)[:, :k]
+    distances = np.take_along_axis(distances, near, axis=1)
+    reach = np.maximum(distances, distances[near, -1]).mean(axis=1)
+    lof = reach[-1] * (1 / reach[near[-1]]).mean()
+    np.testing.assert_allclose(grid.factors(probe), [[lof], [reach[-1]]])
+    np.testing.assert_allclose(grid.nearest(probe)[0] - 1e4, copies[near[-1]].mean(axis=0) - 1e4)
+
+
+def test_nearest_leaves_out_peeled_cells():
+    grid = MaintainedGrid(2)
+    assert grid.nearest([7, 9]).tolist() == [[7, 9]]
+    assert taught(grid, [[1, 2], [6, 8]], [1000, 1]).nearest([7, 9]).tolist() == [[1, 2]]
+
+
+def test_a_grid_does_without_scipy_spatial():
     script = (
-        "import sys; from monitor.outliers import MaintainedGrid; grid = MaintainedGrid(2);"
-        "grid.learn([[0, 0], [6, 8]]); grid.refit(); grid.score([3, 4]);"
+        "import sys, numpy; from monitor.outliers import MaintainedGrid; grid = MaintainedGrid(25);"
+        "grid.learn(numpy.random.rand(500, 25)); grid.refit(); grid.score([3] * 25);"
         "sys.exit('scipy.spatial' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
