@@ -3,9 +3,8 @@
 import os
 from pathlib import Path
 
-import msgspec
-
 from monitor.channels.channel import Channel, DeliveryError
+from monitor.channels.encoding import encode_alert
 from monitor.channels.settings import FileSettings
 from monitor.records.alert import Alert
 
@@ -13,10 +12,11 @@ from monitor.records.alert import Alert
 class File(Channel):
     def __init__(self, settings: FileSettings) -> None:
         self._path = Path(settings.path)
+        self._format = settings.format
 
     def send(self, alert: Alert) -> None:
         try:
-            self._append(msgspec.json.encode(alert) + b"\n")
+            self._append(encode_alert(alert, self._format) + b"\n")
         except OSError as error:
             raise DeliveryError(f"cannot write {self._path}: {error.strerror}") from None
 

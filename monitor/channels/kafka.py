@@ -1,10 +1,10 @@
 """The alert as JSON on a Kafka topic. Keyed by incident, so that its steps stay in order."""
 
-import msgspec
 from kafka import KafkaProducer
 from kafka.errors import KafkaError, MessageSizeTooLargeError
 
 from monitor.channels.channel import Channel, DeliveryError
+from monitor.channels.encoding import encode_alert
 from monitor.channels.settings import KafkaTopicSettings
 from monitor.records.alert import Alert
 
@@ -14,6 +14,7 @@ TIMEOUT_MS = 10_000
 class KafkaTopic(Channel):
     def __init__(self, settings: KafkaTopicSettings) -> None:
         self._topic = settings.topic
+        self._format = settings.format
         self._options = settings.connection.client_options() | {
             "acks": "all",
             "enable_idempotence": False,  # the worker retries, and one alert is in flight
@@ -30,7 +31,7 @@ class KafkaTopic(Channel):
             self._producer.send(
                 self._topic,
                 key=alert.id.encode(),
-                value=msgspec.json.encode(alert),
+                value=encode_alert(alert, self._format),
                 headers=[("notification-id", alert.notification_id.encode())],
             ).get(2 * TIMEOUT_MS / 1000)
         except KafkaError as error:

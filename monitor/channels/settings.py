@@ -16,6 +16,8 @@ from monitor.records.config_types import FilePath
 NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)
 LABEL = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 
+AlertFormat = Literal["json", "ocsf"]
+
 
 class Route(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="type"):
     """What every channel has."""
@@ -65,6 +67,7 @@ class HttpSettings(Route, frozen=True, kw_only=True):
 class WebhookSettings(HttpSettings, frozen=True, kw_only=True, tag="webhook"):
     url: str
     secret: Annotated[str, Meta(min_length=1)] | None = None
+    format: AlertFormat = "json"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -120,6 +123,7 @@ class AppriseSettings(Route, frozen=True, kw_only=True, tag="apprise"):
 class KafkaTopicSettings(LogRoute, frozen=True, kw_only=True, tag="kafka"):
     brokers: str | tuple[str, ...]
     topic: str
+    format: AlertFormat = "json"
     tls: bool | Tls = False
     sasl: Sasl | None = None
     api_version: Annotated[str, Meta(pattern=r"^\d+(\.\d+)+$")] | None = None
@@ -137,6 +141,7 @@ class KafkaTopicSettings(LogRoute, frozen=True, kw_only=True, tag="kafka"):
 
 class FileSettings(LogRoute, frozen=True, kw_only=True, tag="file"):
     path: FilePath
+    format: AlertFormat = "json"
 
 
 class StdoutSettings(LogRoute, frozen=True, kw_only=True, tag="stdout"):

@@ -4,8 +4,7 @@ import base64
 import hmac
 import time
 
-import msgspec
-
+from monitor.channels.encoding import encode_alert
 from monitor.channels.http import HttpChannel
 from monitor.channels.settings import WebhookSettings
 from monitor.records.alert import Alert
@@ -15,10 +14,11 @@ class Webhook(HttpChannel):
     def __init__(self, settings: WebhookSettings) -> None:
         super().__init__(settings)
         self._url = settings.url
+        self._format = settings.format
         self._key = settings.signing_key
 
     def send(self, alert: Alert) -> None:
-        body = msgspec.json.encode(alert)
+        body = encode_alert(alert, self._format)
         identity, timestamp = alert.notification_id, str(int(time.time()))
         headers = {"webhook-id": identity, "webhook-timestamp": timestamp}
         if self._key:
