@@ -15,8 +15,14 @@ from monitor.cli.options import config_option, live_config, log_options, state_o
 from monitor.formats.reader import Reader
 from monitor.pipeline import SERVER_KEY, summary
 from monitor.records.errors import TxmonError
-from monitor.sources.sample import sample_file, sample_kafka
-from monitor.sources.settings import FileSource, SourceSettings, StdinSource, check_together
+from monitor.sources.sample import sample_source
+from monitor.sources.settings import (
+    CloudWatchSource,
+    FileSource,
+    SourceSettings,
+    StdinSource,
+    check_together,
+)
 from monitor.store import Store
 from monitor.store.database import FILE_NAME
 from monitor.text.words import harmless, plural
@@ -82,6 +88,8 @@ def _title(source: SourceSettings) -> str:
         return "standard input"
     if isinstance(source, FileSource):
         return f"file {source.path}"
+    if isinstance(source, CloudWatchSource):
+        return f"cloudwatch {', '.join(source.patterns)}"
     return f"kafka {source.topic_pattern or ', '.join(source.topic_names)}"
 
 
@@ -89,7 +97,7 @@ def _try_source(source: SourceSettings, config_only: bool) -> Iterator[str]:
     Reader(source, source.default_server)  # refuses a wrong format, zone or prefix
     if config_only or isinstance(source, StdinSource):
         return
-    samples = sample_file(source) if isinstance(source, FileSource) else sample_kafka(source)
+    samples = sample_source(source)
     if not samples:
         yield "It can be read, and is empty so far."
         return

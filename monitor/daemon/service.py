@@ -17,7 +17,13 @@ from monitor.daemon.loop import MainLoop
 from monitor.daemon.metrics import build_registry
 from monitor.records.errors import TxmonError
 from monitor.sources.follow import FileFollower
-from monitor.sources.settings import FileSource, KafkaSource, SourceSettings, check_together
+from monitor.sources.settings import (
+    CloudWatchSource,
+    FileSource,
+    KafkaSource,
+    SourceSettings,
+    check_together,
+)
 from monitor.sources.source import Source
 from monitor.sources.stdin import StdinFollower
 from monitor.store import Changes, Store
@@ -125,6 +131,10 @@ def _open(settings: SourceSettings, saved: Mapping[str, bytes], worker: str, amo
         from monitor.sources.kafka.follower import KafkaFollower  # slow to import
 
         return KafkaFollower(settings, saved, worker)
+    if isinstance(settings, CloudWatchSource):
+        from monitor.sources.cloudwatch.follower import CloudWatchFollower  # needs an extra
+
+        return CloudWatchFollower(settings, saved)
     return StdinFollower(settings, saved)
 
 

@@ -13,6 +13,10 @@ from monitor.records.batch import Batch
 from monitor.records.errors import TxmonError
 
 CONNECT_SECONDS = 5
+LOGIN_REMEDIES = {
+    "OAUTHBEARER": "Check that the token has not expired, and its scope and audience.",
+    "AWS_MSK_IAM": "Renew the AWS credentials, and allow kafka-cluster:Connect in their policy.",
+}
 
 Client = TypeVar("Client")
 
@@ -32,6 +36,7 @@ class _LastWords(logging.Handler):
 def connect(client: Callable[..., Client], connection: KafkaConnection, **options: Any) -> Client:
     """A kafka-python consumer, producer or admin client that has reached a broker."""
     options = connection.client_options() | options
+    _check_credentials(options)
     listener, logger = _LastWords(), logging.getLogger("kafka")
     networks = []
 
@@ -57,6 +62,16 @@ def connect(client: Callable[..., Client], connection: KafkaConnection, **option
         raise TxmonError(explain(connection, cause)) from None
     finally:
         logger.removeHandler(listener)
+
+
+def _check_credentials(options: Mapping[str, Any]) -> None:
+    """kafka-python fetches them in its network thread, where a failure looks like a timeout."""
+    if tokens := options.get("sasl_oauth_token_provider"):
+        tokens.token()
+    elif options.get("sasl_mechanism") == "AWS_MSK_IAM":
+        from monitor.aws import check_credentials  # needs an extra
+
+        check_credentials()
 
 
 def name_of(partition: TopicPartition) -> str:
@@ -85,7 +100,9 @@ def explain(connection: KafkaConnection, error: BaseException) -> str:
     where = f"Kafka at {', '.join(connection.addresses)}"
     name, text = type(error).__name__, str(error)
     if "Sasl" in name or "Authentication" in name:
-        return f"{where} refused the login. Check sasl: username, password and mechanism."
+        mechanism = connection.sasl.mechanism if connection.sasl else ""
+        remedy = LOGIN_REMEDIES.get(mechanism, "Check sasl: username, password and mechanism.")
+        return f"{where} refused the login. {remedy}"
     if connection.sasl and "socket disconnected" in text:  # the hang-up can overtake the reason
         return f"{where} hung up, and has probably refused the login. Check sasl and tls."
     if "CERTIFICATE_VERIFY_FAILED" in text:

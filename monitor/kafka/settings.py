@@ -1,5 +1,6 @@
 """The config keys that say how to reach a cluster."""
 
+import re
 import ssl
 from typing import Annotated, Any, Literal
 
@@ -7,6 +8,8 @@ from msgspec import Meta, Struct
 
 from monitor.records.config_types import FilePath, as_list
 from monitor.records.errors import TxmonError
+
+TOKEN_URL = re.compile(r"https://|http://(localhost|127\.0\.0\.1)(:\d+)?/")
 
 
 class Tls(Struct, frozen=True, forbid_unknown_fields=True):
@@ -30,9 +33,39 @@ class Tls(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Sasl(Struct, frozen=True, forbid_unknown_fields=True):
-    username: str
-    password: str
-    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    username: str | None = None  # with `token_url`, the client's id and secret
+    password: str | None = None
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"] = (
+        "PLAIN"
+    )
+    token_url: str | None = None
+    scope: str | None = None
+    token_file: FilePath | None = None
+
+    def __post_init__(self) -> None:
+        given = {key for key in self.__struct_fields__ if getattr(self, key) is not None}
+        given -= {"mechanism"}
+        if self.mechanism == "AWS_MSK_IAM":
+            if given:
+                raise ValueError("AWS_MSK_IAM takes no other key: it uses the AWS credentials")
+        elif self.mechanism != "OAUTHBEARER":
+            if given != {"username", "password"}:
+                raise ValueError(f"{self.mechanism} takes username and password, and no other key")
+        elif given != {"token_file"} and given - {"scope"} != {"token_url", "username", "password"}:
+            raise ValueError("OAUTHBEARER takes token_file, or token_url, username and password")
+        if self.token_url is not None and not TOKEN_URL.match(self.token_url):
+            raise ValueError("token_url is sent the secret, so it must start with https://")
+
+    def client_options(self) -> dict[str, Any]:
+        options: dict[str, Any] = {"sasl_mechanism": self.mechanism}
+        if self.mechanism == "OAUTHBEARER":
+            from monitor.kafka.oauth import TokenProvider  # slow to import
+
+            return options | {"sasl_oauth_token_provider": TokenProvider(self)}
+        return options | {
+            "sasl_plain_username": self.username,
+            "sasl_plain_password": self.password,
+        }
 
 
 class KafkaConnection(Struct, frozen=True, forbid_unknown_fields=True):
@@ -46,6 +79,8 @@ class KafkaConnection(Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if not self.addresses:
             raise ValueError("brokers is empty; give at least one HOST:PORT")
+        if self.sasl and self.sasl.mechanism == "AWS_MSK_IAM" and not self.tls:
+            raise ValueError("AWS_MSK_IAM needs tls: true")
 
     @property
     def addresses(self) -> tuple[str, ...]:
@@ -61,9 +96,7 @@ class KafkaConnection(Struct, frozen=True, forbid_unknown_fields=True):
         if self.tls:
             options["ssl_context"] = (Tls() if self.tls is True else self.tls).context()
         if self.sasl:
-            options["sasl_mechanism"] = self.sasl.mechanism
-            options["sasl_plain_username"] = self.sasl.username
-            options["sasl_plain_password"] = self.sasl.password
+            options |= self.sasl.client_options()
         if self.api_version:
             options["api_version"] = tuple(map(int, self.api_version.split(".")))
         return options | {"security_protocol": self.protocol}

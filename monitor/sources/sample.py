@@ -10,12 +10,21 @@ from monitor.records.batch import Batch
 from monitor.records.errors import TxmonError
 from monitor.sources.discovery import FileFinder
 from monitor.sources.replay import read_batches
-from monitor.sources.settings import FileSource, KafkaSource
+from monitor.sources.settings import CloudWatchSource, FileSource, KafkaSource
 
 RECORDS = 2000
 PARTITIONS = 32
 FILE_BATCHES = 16
 SECONDS = 10.0
+
+
+def sample_source(settings: FileSource | KafkaSource | CloudWatchSource) -> list[list[Batch]]:
+    """The batches of each of some streams."""
+    if isinstance(settings, CloudWatchSource):
+        from monitor.sources.cloudwatch.sample import sample_cloudwatch  # needs an extra
+
+        return sample_cloudwatch(settings)
+    return sample_file(settings) if isinstance(settings, FileSource) else sample_kafka(settings)
 
 
 def sample_file(settings: FileSource) -> list[list[Batch]]:

@@ -49,8 +49,9 @@ class KafkaSource(_Source, frozen=True, kw_only=True, tag="kafka"):
     def __post_init__(self) -> None:
         if bool(self.topic_names) == bool(self.topic_pattern):
             raise ValueError("give either topics or topic_pattern")
-        if not as_list(self.brokers):
-            raise ValueError("brokers is empty; give at least one HOST:PORT")
+        sasl = self.connection.sasl  # a connection checks its own keys
+        if sasl and sasl.mechanism == "AWS_MSK_IAM" and self.client != "kafka-python":
+            raise ValueError("AWS_MSK_IAM needs client: kafka-python")
         try:
             re.compile(self.subscription_pattern or "")
         except re.error as error:
@@ -71,7 +72,24 @@ class KafkaSource(_Source, frozen=True, kw_only=True, tag="kafka"):
         return KafkaConnection(self.brokers, self.tls, self.sasl, self.api_version)
 
 
-SourceSettings = FileSource | KafkaSource | StdinSource
+class CloudWatchSource(_Source, frozen=True, kw_only=True, tag="cloudwatch"):
+    log_groups: str | tuple[str, ...]  # names or glob patterns
+    region: Name | None = None
+    profile: Name | None = None
+    history_days: Annotated[float, Meta(ge=0, le=3653)] = 7  # of a group that is new to txmon
+
+    def __post_init__(self) -> None:
+        if not self.patterns:
+            raise ValueError("log_groups is empty; give one, such as /aws/rds/*/postgresql")
+        if self.server_from:
+            raise ValueError("the log group names the server; leave server_from out")
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        return as_list(self.log_groups)
+
+
+SourceSettings = FileSource | KafkaSource | CloudWatchSource | StdinSource
 
 
 def check_together(sources: Sequence[SourceSettings]) -> None:
@@ -97,4 +115,7 @@ def _inputs(source: SourceSettings) -> list[str]:
     if isinstance(source, KafkaSource):
         topics = source.topic_names or (source.topic_pattern,)
         return [f"topic {topic} as server {source.default_server}" for topic in set(topics)]
+    if isinstance(source, CloudWatchSource):  # patterns can overlap, and one source takes many
+        region, profile = source.region or "default", source.profile or "default"
+        return [f"CloudWatch region {region}, profile {profile}, as server {source.default_server}"]
     return ["standard input"]

@@ -18,6 +18,7 @@ HEADINGS = {
     "Config": ["Top level"],
     "FileSource": ["Every source", "File source"],
     "KafkaSource": ["Every source", "Kafka source", "Kafka connection"],
+    "CloudWatchSource": ["Every source", "CloudWatch source"],
     "StdinSource": ["Every source"],
     "Tls": ["TLS"],
     "Sasl": ["SASL"],

@@ -16,6 +16,7 @@ from confluent_kafka import KafkaError, KafkaException, Message
 from kafka import ConsumerGroupMetadata, KafkaConsumer, TopicPartition, errors
 
 from monitor.kafka.connection import connect, name_of
+from monitor.kafka.oauth import TokenProvider
 from monitor.kafka.settings import Tls
 from monitor.records.batch import Batch
 from monitor.records.errors import TxmonError
@@ -192,6 +193,10 @@ def _config(settings: KafkaSource, worker: str) -> dict[str, Any]:
         config["ssl.key.password"] = tls.key_password
     if settings.sasl:
         config["sasl.mechanism"] = settings.sasl.mechanism
-        config["sasl.username"] = settings.sasl.username
-        config["sasl.password"] = settings.sasl.password
+        if settings.sasl.mechanism == "OAUTHBEARER":
+            tokens = TokenProvider(settings.sasl)
+            config["oauth_cb"] = lambda _: tokens.token_and_expiry()
+        else:
+            config["sasl.username"] = settings.sasl.username
+            config["sasl.password"] = settings.sasl.password
     return {key: value for key, value in config.items() if value is not None}

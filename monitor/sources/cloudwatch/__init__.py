@@ -1,0 +1,1 @@
+"""Amazon CloudWatch Logs, where RDS and Aurora publish their logs."""
