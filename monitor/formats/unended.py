@@ -15,7 +15,7 @@ DOUBTED = (
     "touch every row. If the file is complete, add a line feed."
 )
 
-_TAKES_FILTER = re.compile(r"(?i)\b(?:from|update) ")
+_TAKES_FILTER = re.compile(r"(?i)\b(?:from|update) |^update$")
 _FILTER = re.compile(r"(?i)\bwhere\b(?![ (?=]*+(?:true)?$)|\blimit \?")
 
 

@@ -17,6 +17,7 @@ SHUTDOWN = "SHUTDOWN"
 PROMOTION = "PROMOTION"
 SETTING_CHANGE = "SETTING CHANGE"  # one risk, whose `detail` names the setting
 LOCK_WAIT = "LOCK WAIT"  # of `user`, for `duration_ms` so far, on `tables`, behind `blocker`
+ROLLBACK = "ROLLBACK"  # `session` ended inside a transaction; `analysis.ends` is "rollback"
 OVERSIZE_RECORD = "OVERSIZE RECORD"  # too long to read, so whatever it did is unknown
 
 # Error messages quote row values, so only the class of a failure leaves the parser.

@@ -37,6 +37,9 @@ class Client:
     def close(self):
         self._socket.sendall(b"X\0\0\0\4")
         self._replies.read()
+        self.abandon()
+
+    def abandon(self):
         self._replies.close()
         self._socket.close()
 
@@ -47,4 +50,6 @@ class Client:
         kind = None
         while kind != b"Z":
             kind, length = struct.unpack("!ci", self._replies.read(5))
-            self._replies.read(length - 4)
+            body = self._replies.read(length - 4)
+            if kind == b"K":
+                self.pid = int.from_bytes(body[:4])

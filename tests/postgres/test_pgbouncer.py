@@ -42,7 +42,9 @@ def test_clients_that_share_a_connection_keep_their_own_addresses(logs, layout):
 
 
 def test_the_address_that_really_connected_is_kept(logs):
-    relayed = [event for event in read(logs["jsonlog"]).events if event.client != "127.0.0.1"]
+    relayed = [
+        event for event in read(logs["jsonlog"]).events if event.client not in (None, "127.0.0.1")
+    ]
     assert {event.pooler for event in relayed} == {"127.0.0.1"}
 
 

@@ -73,7 +73,7 @@ WORKLOAD = [
     (f"SELEC '{SECRET}'", None, "syntax"),
     ("SELECT * FROM missing", None, "undefined"),
     ("COPY parent TO STDOUT", None, None),
-    ("DO $$ BEGIN DELETE FROM child WHERE id = 3; END $$", None, None),
+    ("DO $$ BEGIN DELETE FROM child WHERE id = 3; END $$", None, 1),
     ("CREATE TEMP TABLE scratch (id int PRIMARY KEY)", None, None),
     (f"ALTER ROLE postgres PASSWORD '{SECRET}'", None, None),
     ("SET statement_timeout = 300", None, None),

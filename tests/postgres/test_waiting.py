@@ -114,7 +114,15 @@ def test_a_log_without_statements_says_what_to_turn_on():
 
 def test_blind_spots_name_the_settings_that_are_missing():
     slow_only = " ".join(read([record(0, "duration: 1500 ms  statement: SELECT 1")]).blind_spots)
-    for remedy in ("log_min_duration_statement", "log_rows", "log_connections", "%h"):
+    for remedy in (
+        "log_min_duration_statement",
+        "log_rows",
+        "log_connections",
+        "%h",
+        "misc_set",
+        "log_lock_waits",
+        "log_replication_commands",
+    ):
         assert remedy in slow_only
     complete = [
         entry | {"remote_host": f"10.0.0.{i}", "application_name": "psql", "session_id": str(i)}
@@ -125,7 +133,8 @@ def test_blind_spots_name_the_settings_that_are_missing():
             record(i, "duration: 0.1 ms  statement: SELECT 1"),
         )
     ]
-    assert read(complete).blind_spots == []
+    [unconfirmed] = read(complete).blind_spots
+    assert unconfirmed.startswith("No record shows")
 
 
 def test_sessions_that_never_end_do_not_fill_the_state():

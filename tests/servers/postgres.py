@@ -8,6 +8,8 @@ import tempfile
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
+import pytest
+
 from tests.servers.relay import relay
 from tests.servers.support import Unavailable, free_port, start
 
@@ -43,9 +45,10 @@ SUFFIXES = {"stderr": ".log", "csvlog": ".csv", "jsonlog": ".json"}
 
 
 class Postgres:
-    def __init__(self, directory, programs):
+    def __init__(self, directory, programs, account):
         self.directory = directory
         self.programs = programs
+        self.account = account
         self.port = free_port()
         self.log_directory = directory / "data" / "log"
 
@@ -91,7 +94,7 @@ class Postgres:
         options = ["-XAtqw", "-v", f"ON_ERROR_STOP={int(check)}"]
         return self.run("psql", *options, input=script, check=check, **client).stdout.strip()
 
-    def start(self, account):
+    def start(self):
         data = self.directory / "data"
         # The logging collector outlives the server, and inherits this pipe: its end is theirs.
         self._ended, inherited = os.pipe()
@@ -101,7 +104,7 @@ class Postgres:
                 self.directory / "startup.txt",
                 ready=lambda: _is_ready(data / "postmaster.pid"),
                 pass_fds=[inherited],
-                **account,
+                **self.account,
             )
         finally:
             os.close(inherited)
@@ -116,9 +119,12 @@ class Postgres:
 
 
 @contextmanager
-def postgres(settings=None, *, pgaudit=False, auth="trust"):
-    """`settings` go over the defaults above. `auth` may be "scram-sha-256"."""
-    programs = _find_programs()
+def postgres(settings=None, *, pgaudit=False, auth="trust", version=None):
+    """`settings` go over the defaults above. `auth` may be "scram-sha-256".
+
+    The server is the machine's own, or with `version` the one that `.ci/install-servers` fetches.
+    """
+    programs = _fetched_programs(version) if version else _find_programs()
     settings = SETTINGS | (PGAUDIT if pgaudit else {}) | (settings or {})
     with tempfile.TemporaryDirectory(prefix="txmon-postgres-") as name:
         directory, data = Path(name), Path(name) / "data"
@@ -129,13 +135,13 @@ def postgres(settings=None, *, pgaudit=False, auth="trust"):
         initdb = [programs / "initdb", "-N", "-U", "postgres", "-E", "UTF8", "--no-locale", data]
         subprocess.run(initdb, check=True, capture_output=True, **account)
         (data / "pg_hba.conf").write_text(HBA.format(auth=auth))
-        server = Postgres(directory, programs)
+        server = Postgres(directory, programs, account)
         settings |= {"port": server.port, "unix_socket_directories": directory}
         with (data / "postgresql.conf").open("a") as config:
             for key, value in settings.items():
                 print(key, "=", "'" + str(value).replace("'", "''") + "'", file=config)
         try:
-            server.start(account)
+            server.start()
         except RuntimeError as error:
             if "pgaudit" in str(error) and "No such file" in str(error):
                 raise Unavailable("pgaudit is missing: install postgresql-N-pgaudit") from None
@@ -155,7 +161,14 @@ def _find_programs():
     return Path(initdb).resolve().parent
 
 
+def _fetched_programs(version):
+    prefix = Path(f"/opt/txmon-tests/postgresql-{version}")
+    if not (prefix / "bin/initdb").exists():
+        pytest.skip(f"run: micromamba create -p {prefix} -c conda-forge postgresql={version}")
+    return prefix / "bin"
+
+
 def _is_ready(pid_file):
     """Read from the server's own status line, as a trial connection would show in the log."""
     with suppress(FileNotFoundError):
-        return "ready" in pid_file.read_text().split()
+        return not {"ready", "standby"}.isdisjoint(pid_file.read_text().split())

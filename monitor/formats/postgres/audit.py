@@ -14,6 +14,12 @@ QUERIES = frozenset(("SELECT", "INSERT", "UPDATE", "DELETE", "MERGE"))
 _TOO_MANY_DIGITS = len(str(MAX_ROWS))
 _FIELD = '(?>"[^"]*+(?:""[^"]*+)*+"?|[^,]*+)'
 _LAST_FIELDS = re.compile(rf"({_FIELD}),({_FIELD})(?:,{_FIELD}(?:,(\d++))?)?")
+_NAME = r'(?:""[^"]++""|\w++)'
+_OPERAND = rf"(?:{_NAME}|\$\d++)(?:::[\w.]++)?"
+_KEY = rf"{_OPERAND} OPERATOR\([\w.]++=\) {_OPERAND}"
+_KEY_CHECK = re.compile(
+    rf'"SELECT 1 FROM (?:ONLY )?{_NAME}\.{_NAME} x WHERE {_KEY}(?: AND {_KEY})* FOR KEY SHARE OF x"'
+)
 
 # The two ids, the class, the command, the object's name, the SQL still quoted, and the rows.
 AuditFields = tuple[str, str, str, str, str, str, str]
@@ -31,12 +37,20 @@ def audit_fields(message: str) -> AuditFields:
     return number, part, group, command, match[1], match[2], match[3] or ""
 
 
+def is_key_check(sql: str) -> bool:
+    """Whether this is the server's check of a foreign key, which may run after its statement."""
+    return sql.endswith(' FOR KEY SHARE OF x"') and _KEY_CHECK.fullmatch(sql) is not None
+
+
 def audited_statement(command: str, name: str, sql: str) -> Statement:
     if sql == "<not logged>":  # pgaudit.log_statement is off
         return Statement("", command[:MAX_NAME], (name[:MAX_NAME],) if name else ())
     if sql[:1] == '"':
         sql = sql[1:].removesuffix('"').replace('""', '"')
-    return POSTGRES.statement(sql)
+    statement = POSTGRES.statement(sql)
+    if statement.defines and command in QUERIES and statement.analysis.statements == 1:
+        return statement.defines[0][1]  # an EXECUTE is audited under the text of its PREPARE
+    return statement
 
 
 def audited_rows(statement: Statement, count: str) -> int | None:

@@ -28,6 +28,7 @@ class _Row(Struct, gc=False):
     error_severity: str = ""
     sql_state_code: str = ""
     message: str = ""
+    detail: str = ""
     query: str = ""
     application_name: str = ""
     audit: _Audit | None = None
@@ -73,5 +74,6 @@ class CloudNativePG(PostgresLog):
                 row.sql_state_code,
                 row.query,
                 line.logging_pod.rpartition("-")[0],  # the cluster, which outlives a failover
+                row.detail,
             )
             yield position, record

@@ -10,7 +10,7 @@ NO_STATEMENTS = (
 )
 NO_TIME = "The lines carry no time. Start log_line_prefix with %m, and reload the server."
 
-# For each sign that a complete log shows, what is lost without it.
+# What a complete log shows, and what is lost without each.
 _WITHOUT = {
     "user": "Statements name no user, so all accounts are judged as one. Add %u@%d to "
     "log_line_prefix, or log to jsonlog.",
@@ -23,8 +23,17 @@ _WITHOUT = {
     "reads": "Quick reads are not logged, so most access to data goes unseen. Set "
     "log_min_duration_statement = 0.",
     "rows": "Statements have no row counts, so a bulk read or write shows only in its shape and "
-    "duration. Load pgaudit with pgaudit.log = 'read, write' and pgaudit.log_rows = on.",
+    "duration. Load pgaudit with pgaudit.log = 'read, write, ddl, role, misc_set' and "
+    "pgaudit.log_rows = on.",
     "login": "No successful login has been logged. Set log_connections = on.",
+}
+# A setting whose records are rare may be on although none has come yet.
+_RARELY_SEEN = {
+    "audit SET": "misc_set in pgaudit.log (a session that turns its logging off)",
+    "audit ROLE": "role in pgaudit.log (role changes while other logging is off)",
+    "audit DDL": "ddl in pgaudit.log (schema changes inside functions)",
+    "lock wait": "log_lock_waits (who blocks whom)",
+    "replication": "log_replication_commands (base backups)",
 }
 _ONE_CLIENT = (
     "All statements come from one address. If that is PgBouncer, set application_name_add_host "
@@ -37,14 +46,14 @@ _POOLED = (
 
 
 class Coverage:
-    def __init__(self, signs: Iterable[str]) -> None:
-        self.signs = set(signs)
+    def __init__(self, evidence: Iterable[str]) -> None:
+        self.evidence = set(evidence)
         self._first_client: str | None = None
         self._allowance = 1000  # events to look at closely; later, one from each batch
 
     def note(self, events: list[Event]) -> None:
         sample = events[: max(self._allowance, 1)]
-        self._allowance -= len(sample) if "statement" in self.signs else 0
+        self._allowance -= len(sample) if "statement" in self.evidence else 0
         for event in sample:
             if event.kind == "statement" and not event.error:
                 self._note_statement(event)
@@ -61,17 +70,19 @@ class Coverage:
             "reads": event.operation == "SELECT" and (event.duration_ms or 0.0) < 1,
             "rows": event.rows is not None,
         }
-        self.signs.update(sign for sign, seen in shown.items() if seen)
+        self.evidence.update(name for name, seen in shown.items() if seen)
 
     def diagnosis(self) -> str | None:
-        return None if "statement" in self.signs else NO_STATEMENTS
+        return None if "statement" in self.evidence else NO_STATEMENTS
 
     def blind_spots(self) -> list[str]:
-        if "statement" not in self.signs:
+        if "statement" not in self.evidence:
             return []
-        spots = [loss for sign, loss in _WITHOUT.items() if sign not in self.signs]
-        if "pooled" in self.signs:
+        spots = [loss for name, loss in _WITHOUT.items() if name not in self.evidence]
+        if unseen := [it for name, it in _RARELY_SEEN.items() if name not in self.evidence]:
+            spots.append(f"No record shows that these are on, so check them: {'; '.join(unseen)}.")
+        if "pooled" in self.evidence:
             spots.append(_POOLED)
-        elif "client" in self.signs and "clients" not in self.signs:
+        elif "client" in self.evidence and "clients" not in self.evidence:
             spots.append(_ONE_CLIENT)
         return spots

@@ -19,7 +19,8 @@ _END = re.compile(rb',,"[^"]*+","[a-z ]++"(?:,\d*+,-?\d++)?\Z')  # from the appl
 # Most rows, as the server writes them. The message is found from the row's end, past its quotes.
 _USUAL_ROW = re.compile(
     r"""(\d[^,]*+),"([^"]*+)","([^"]*+)",\d++,"([^"]*)(?::\d++|(?<=\]))",([^,]*+),\d++,
-    "[^"]*+",[^,]*+,([^,]*+),\d++,LOG,00000, (?: "([^"]++)",(?:"[^"]*+")? | "(\w.*)", ) ,{8}
+    "[^"]*+",[^,]*+,([^,]*+),\d++,LOG,00000,
+    (?: "([^"]++)",(?:"[Pp]arameters[^"]*+")? | "(\w.*)", ) ,{8}
     "([^"]*+)" (?:,"[a-z\ ]*+" (?:,\d*+,-?\d*+)?)? \r?""",
     re.VERBOSE | re.DOTALL,
 )
@@ -31,7 +32,7 @@ def _row(separator: str) -> re.Pattern[str]:
     quoted, bare = '[^"]*+(?:""[^"]*+)*+', f"[^{separator}]*+"
     used = f'"?+((?<="){quoted}(?=")|(?<!"){bare})"?+'
     unused = f'(?>"{quoted}"|{bare})'
-    wanted = (0, 1, 2, 4, 5, 9, 11, 12, 13, 19, 22)
+    wanted = (0, 1, 2, 4, 5, 9, 11, 12, 13, 14, 19, 22)
     return re.compile(f"[{separator}]".join(used if i in wanted else unused for i in range(23)))
 
 
@@ -118,12 +119,12 @@ def _record(row: bytes) -> Record | None:
     match = _row(separator[1].decode()).match(row.decode("utf-8", "replace").rstrip("\r"))
     if not match:
         return None
-    time, user, database, peer, session, vxid, level, state, message, sql, application = [
+    time, user, database, peer, session, vxid, level, state, message, detail, sql, app = [
         field.replace('""', '"') for field in match.groups()
     ]
     if not level.isupper():  # the columns are not where they belong
         return None
     host = peer.rpartition(":")[0] or peer
     return Record(
-        message, time, level, session, user, database, host, application, vxid, state, sql
+        message, time, level, session, user, database, host, app, vxid, state, sql, "", detail
     )

@@ -7,7 +7,7 @@ from monitor.records.event import ErrorClass
 _BY_STATE: dict[str, ErrorClass] = {
     "28": "authentication",
     "42501": "permission",
-    "25006": "permission",  # a write in a read-only transaction
+    "25006": "read_only",
     "42601": "syntax",
     **dict.fromkeys(("42P01", "42P02", "42703", "42704", "42883"), "undefined"),
     **dict.fromkeys(("26", "34", "3D", "3F"), "undefined"),
@@ -27,7 +27,9 @@ _BY_MESSAGE: dict[ErrorClass, str] = {
     r"|column reference .* is ambiguous|column .* must appear in the GROUP BY"
     r"|each \w+ query must have the same|\w+ has more (?:expressions|target columns)",
     "permission": r"permission denied|must be (?:owner|superuser|member|able|a member)|must have "
-    r"|only roles with|new row violates row-level|cannot execute .* in a read-only",
+    r"|only roles with|new row violates row-level",
+    "read_only": r"cannot execute .* (?:in a read-only transaction|during recovery)"
+    r"|cannot (?:acquire lock mode|set transaction read-write mode) .*recovery",
     "data": r"invalid (?:input|byte sequence|value|regular expression)|division by zero|value too"
     r"|malformed |numeric field overflow|more than one row|cannot cast|(?:extra|missing) data "
     r"|column .* is of type|\w+ types .* cannot be matched",

@@ -7,11 +7,14 @@ from msgspec import Struct
 
 from monitor.formats.parser import Context, Parser
 from monitor.formats.postgres.coverage import Coverage
-from monitor.formats.postgres.habits import LogTraits
-from monitor.formats.postgres.messages import FEW_SESSIONS, Messages
+from monitor.formats.postgres.locks import ProcessUsers
+from monitor.formats.postgres.messages import MessageReader
 from monitor.formats.postgres.pairing import Pairing
 from monitor.formats.postgres.record import Records
+from monitor.formats.postgres.server import ServerEvents
 from monitor.formats.postgres.session import Session
+from monitor.formats.postgres.sessions import MIN_SESSIONS, SessionTable
+from monitor.formats.postgres.traits import LogTraits
 from monitor.records.batch import Batch
 from monitor.records.event import Event
 
@@ -21,10 +24,12 @@ LINE_WAIT = 1.0  # seconds after which the last entry of an idle log is taken to
 class _State(Struct):
     sessions: list[Session] = []
     waiting: list[str] = []
-    habits: LogTraits = msgspec.field(default_factory=LogTraits)
-    signs: list[str] = []
+    traits: LogTraits = msgspec.field(default_factory=LogTraits, name="habits")
+    evidence: list[str] = msgspec.field(default_factory=list, name="signs")
     calendar: tuple[int, int] | None = None
-    room: int = FEW_SESSIONS
+    session_limit: int = msgspec.field(default=MIN_SESSIONS, name="room")
+    process_users: dict[str, str] = {}
+    server_states: dict[str, str] = {}
 
 
 class PostgresLog(Parser):
@@ -36,10 +41,14 @@ class PostgresLog(Parser):
         waiting = {key: sessions[key] for key in saved.waiting}
         self.context = context
         self.calendar = saved.calendar  # the year and month, for layouts that write no year
-        self._coverage = Coverage(saved.signs)
-        self._pairing = Pairing(context.stats, saved.habits, waiting)
-        self._messages = Messages(
-            context, sessions, self._pairing, self._coverage.signs, saved.room
+        self._coverage = Coverage(saved.evidence)
+        self._pairing = Pairing(context.stats, saved.traits, waiting)
+        self._sessions = SessionTable(
+            sessions, saved.session_limit, ProcessUsers(saved.process_users), self._pairing
+        )
+        self._server_events = ServerEvents(saved.server_states)
+        self._messages = MessageReader(
+            context, self._sessions, self._pairing, self._server_events, self._coverage.evidence
         )
 
     def records(self, batch: Batch) -> Records:
@@ -54,19 +63,19 @@ class PostgresLog(Parser):
         return None
 
     def read(self, batch: Batch) -> list[Event]:
-        self._messages.take(self.records(batch))
+        self._messages.read(self.records(batch))
         self.context.time = self.held_time() or self.context.time
         return self._events()
 
     def close_record(self) -> list[Event]:
-        self._messages.take(self.held_records())
+        self._messages.read(self.held_records())
         return self._events()
 
     def tick(self, now: float) -> list[Event]:
         if self.held_from is not None:
             written = self.held_time() or self.context.time or -math.inf
             if now >= written + LINE_WAIT:
-                self._messages.take(self.held_records())
+                self._messages.read(self.held_records())
         if now >= self._pairing.due:
             self._pairing.expire(now)
         return self._events()
@@ -76,12 +85,14 @@ class PostgresLog(Parser):
 
     def snapshot(self) -> bytes:
         state = _State(
-            list(self._messages.sessions.values()),
+            list(self._sessions.by_id.values()),
             list(self._pairing.waiting),
-            self._pairing.habits,
-            sorted(self._coverage.signs),
+            self._pairing.traits,
+            sorted(self._coverage.evidence),
             self.calendar,
-            self._messages.room,
+            self._sessions.limit,
+            self._sessions.processes.users,
+            self._server_events.latest,
         )
         return msgspec.msgpack.encode(state)
 

@@ -10,27 +10,46 @@ import math
 from operator import attrgetter
 
 from monitor.formats.postgres.audit import QUERIES
-from monitor.formats.postgres.habits import PATIENCE, QUICK_MS, LogTraits
+from monitor.formats.postgres.nested import writes
 from monitor.formats.postgres.session import Session
-from monitor.records.event import ErrorClass, Event
+from monitor.formats.postgres.traits import MAX_MISSED_AUDITS, QUICK_MS, LogTraits
+from monitor.records.analysis import Analysis
+from monitor.records.event import MAX_ROWS, ROLLBACK, ErrorClass, Event
 from monitor.records.parse_stats import ParseStats
 from monitor.sql import Statement
 from monitor.sql.shape import without_misquoted_values
 
 WAIT = 2.0  # seconds for which an event waits for a record that may not exist
-OWED_WAIT = 6 * 3600.0  # and for a duration that is sure to come
+LONG_WAIT = 6 * 3600.0  # and for a duration that is sure to come
 MAX_EARLIER = 64
 
 _NO_STATEMENT = Statement("", None, ())
+_ROLLED_BACK = Analysis(ends="rollback")
 
 
 class Pairing:
-    def __init__(self, stats: ParseStats, habits: LogTraits, waiting: dict[str, Session]) -> None:
-        self.habits = habits
+    def __init__(self, stats: ParseStats, traits: LogTraits, waiting: dict[str, Session]) -> None:
+        self.traits = traits
         self.waiting = waiting  # the sessions that hold an event
         self.due = -math.inf  # no deadline is earlier than this
         self.events: list[Event] = []
-        self._tally = stats
+        self._stats = stats
+
+    def add_setup(
+        self, session: Session, now: float, statement: Statement, vxid: str, duration: float
+    ) -> None:
+        """A slow parse or bind. If only slow steps are logged, no execute may follow it."""
+        event = session.running
+        if event and (event.shape != statement.shape or session.announced or session.counted):
+            self._supersede(session, event)
+            event = None
+        if event is None:
+            session.running = event = session.track(now, statement, vxid)
+            session.announced = session.audited = session.counted = False
+            session.setup_ms = 0.0
+        session.setup_ms += duration
+        event.time, event.duration_ms = now, session.setup_ms
+        self._hold(session, now)
 
     def announce(
         self, session: Session, now: float, statement: Statement, vxid: str, extended: bool
@@ -38,19 +57,19 @@ class Pairing:
         """`statement: SQL` or `execute NAME: SQL`, written as the statement starts."""
         event = session.running
         # Without log_rows, a prepared read is audited as it is bound.
-        audited = extended and event is not None and self._is_bound(session, event, statement)
-        if audited:
-            session.running = None
-        elif event:
+        bound = extended and event is not None and _is_bound(session, event, statement)
+        if event and not bound:
             self._supersede(session, event)
         elif session.finished and session.finished.kind == "login":
             self._release_finished(session)
         if statement.operation == "SELECT":
-            self.habits.announces_reads = True
-        session.running = session.event(now, statement, vxid)
-        session.announced, session.audited, session.counted = True, audited, False
+            self.traits.announces_reads = True
+        session.running = session.track(now, statement, vxid)
+        session.announced, session.audited, session.counted = True, bound and session.audited, False
         session.extended = extended
-        self._hold(session, now, self.habits.times(session.user))
+        if not extended:
+            session.setup_ms = 0.0
+        self._hold(session, now, self.traits.times(session.user))
 
     def complete(
         self,
@@ -64,26 +83,34 @@ class Pairing:
         """`duration: N ms  statement: SQL`, written as the statement ends."""
         if session.finished:
             self._release_finished(session)
+        if not extended:
+            session.setup_ms = 0.0
         event = session.running
         if event and event.shape == statement.shape and not session.announced:
-            event.time = now
-            audited = True
+            event.time, audited = now, session.audited
+        elif not event and session.released_unfinished == statement.shape and duration > 1000:
+            session.released_unfinished = None
+            return self._stats.skip("late_duration")
         else:
-            if event and session.announced:
-                self.events.append(event)
+            if event and not session.announced and not session.audited:
+                session.setup_ms = 0.0  # that was another statement's
+            if (
+                event
+                and session.audited
+                and not session.announced
+                and event.time >= self._started(session, now, duration)
+            ):
+                session.add_nested(event)
             elif event:
-                session.earlier += (event,)
-            elif session.gone_unfinished == statement.shape and duration > 1000:
-                session.gone_unfinished = None
-                return self._tally.skip("late_duration")
-            event = session.event(now, statement, vxid)
-            audited = False
+                self.events += (*session.earlier, session.merge_nested(event))
+                session.earlier = ()
+            event, audited = session.track(now, statement, vxid), False
         if session.earlier:
-            self._absorb_earlier(session, now, duration)
+            self._nest_earlier(session, self._started(session, now, duration))
         self._stop_waiting(session)
-        return self.end(session, event, duration, extended and not audited)
+        return self.end(session, session.merge_nested(event), duration, extended and not audited)
 
-    def time(self, session: Session, now: float, duration: float) -> None:
+    def add_duration(self, session: Session, now: float, duration: float) -> None:
         """A bare `duration: N ms`, which may also be that of a parse or a bind."""
         event = session.running
         if event and session.announced:
@@ -91,19 +118,24 @@ class Pairing:
                 self._release_finished(session)
             event.time = now
             self._stop_waiting(session)
-            self.end(session, event, duration, session.extended and not session.audited)
+            audit_may_follow = session.extended and not session.audited
+            self.end(session, session.merge_nested(event), duration, audit_may_follow)
+        elif self.traits.announces_reads and not session.released_unfinished:
+            session.setup_ms += duration
         elif event and duration > (event.duration_ms or 0.0):
             event.time, event.duration_ms = now, duration
-            self._hold(session, now, owed=False)
+            self._hold(session, now)
 
-    def fetch(self, session: Session, now: float, statement: Statement, duration: float) -> None:
+    def add_fetch(
+        self, session: Session, now: float, statement: Statement, duration: float
+    ) -> None:
         """`execute fetch from`: more rows of a statement that has already been counted."""
         event = session.finished
         if event and event.shape == statement.shape:
             event.time, event.duration_ms = now, (event.duration_ms or 0.0) + duration
-            self._hold(session, now, owed=False)
+            self._hold(session, now)
 
-    def audit(
+    def add_audit(
         self,
         session: Session,
         now: float,
@@ -120,59 +152,58 @@ class Pairing:
             return  # log_relation repeats the record for each table
         session.audit_id, session.audit_part = number, part
         if counted:
-            self.habits.patience = PATIENCE
+            self.traits.audit_waits_left = MAX_MISSED_AUDITS
         if event := session.finished:
-            late = counted and event.shape == statement.shape
-            if late:
-                event.time, event.rows = now, rows
+            if counted and event.shape == statement.shape:
+                self.add_late_rows(session, event, now, rows)
+                return
             self._release_finished(session)
-            if late:
-                session.gone_unaudited = None
-                return
-        elif gone := session.gone_unaudited:
-            session.gone_unaudited = None
-            running = session.running and session.running.shape == gone
-            if counted and gone == statement.shape and not running:
-                self._tally.skip("late_audit")
+        elif released := session.released_unaudited:
+            session.released_unaudited = None
+            running = session.running and session.running.shape == released
+            if counted and released == statement.shape and not running:
+                self._stats.skip("late_audit")
                 return
 
-        owed = self.habits.times(session.user)
+        if any(risk.name == "safeguard_change" for risk in statement.analysis.risks):
+            self.traits.note_timing(session.user, False)  # it may have turned durations off
+        timed = self.traits.times(session.user)
         if event := session.running:
-            if self._joins(session, event, now, statement, same, rows, owed):
+            if event.shape == statement.shape:
+                if _add_own_audit(session, event, now, same, rows):
+                    return
+            elif self._is_called_by(session, event, statement, same):
+                session.add_nested(session.track(now, statement, vxid, rows))
                 return
-            if owed and not session.announced and len(session.earlier) < MAX_EARLIER:
-                session.earlier += () if same else (event,)
-            elif not same or session.announced:
+            if same and not session.announced:
+                session.add_nested(event)
+            elif timed and not session.announced and len(session.earlier) < MAX_EARLIER:
+                session.earlier += (session.merge_nested(event),)
+            else:
                 self._supersede(session, event)
-                owed = False
-        elif same and part != "1" and not owed:
-            return  # part of a statement that has been let go
-        session.running = session.event(now, statement, vxid, rows)
+                timed = False
+        elif same and part != "1" and not timed and not statement.analysis.risks:
+            return  # part of a statement that has been released
+        session.running = session.track(now, statement, vxid, rows)
         session.announced, session.audited, session.counted = False, True, counted
-        self._hold(session, now, owed and not session.earlier)
+        self._hold(session, now, timed and not session.earlier)
 
-    def _joins(
-        self,
-        session: Session,
-        event: Event,
-        now: float,
-        statement: Statement,
-        same: bool,
-        rows: int | None,
-        owed: bool,
-    ) -> bool:
-        """Adds an audit record to the running statement, if it is about it or a part of it."""
-        if event.shape == statement.shape:
-            if not (same or not session.audited or ";" in statement.shape):
-                return False
-            if rows is not None:
-                event.time, event.rows = now, max(rows, event.rows or 0)
-            session.audited = True
-            return True
+    def add_late_rows(self, session: Session, event: Event, now: float, rows: int | None) -> None:
+        """The audit record of a prepared read, which comes after its duration."""
+        event.time = now
+        if rows is not None and (event.rows is None or rows > event.rows):
+            event.rows = rows
+        self.events.append(event)
+        session.finished = session.released_unaudited = None
+        if not session.running:
+            self.waiting.pop(session.id, None)
+
+    def _is_called_by(self, session: Session, event: Event, part: Statement, same: bool) -> bool:
+        """Whether an audited statement ran on behalf of the running one."""
         if session.announced:
-            if owed or self.habits.announces_reads:
+            if self.traits.logs_all(session.user):
                 return True
-            return same if session.audited else event.operation == statement.operation
+            return same if session.audited else event.operation == part.operation
         # Counted records come innermost first, so a later one replaces a query.
         return same and not (session.counted and event.operation in QUERIES)
 
@@ -185,58 +216,75 @@ class Pairing:
         error: ErrorClass,
     ) -> None:
         """An error, with the statement that caused it if the log gives that."""
-        session.failure = None
+        session.failure, session.setup_ms = None, 0.0
         if session.finished:
             self._release_finished(session)
         event = session.running
-        if (
-            event
-            and not session.announced
-            and (self.habits.times(session.user) or _checks_key(event))
-        ):
+        if event and not session.announced and self.traits.times(session.user):
             self.events += session.earlier
-            event, session.earlier = None, ()  # what was audited last was part of this statement
+            if not statement or statement.shape != event.shape:
+                session.add_nested(event)  # it got no duration, so it was part of this one
+            event, session.earlier = None, ()
         elif event:
             if session.counted or (statement and statement.shape != event.shape):
                 self._supersede(session, event)
                 event = None
-        elif statement and statement.shape == session.gone_unfinished:
-            session.gone_unfinished = None
-            return self._tally.skip("late_error")
-        if event or statement or session.user:
-            event = event or session.event(now, statement or _NO_STATEMENT, vxid)
+        elif statement and statement.shape == session.released_unfinished:
+            session.released_unfinished, session.aborted = None, session.in_transaction
+            return self._stats.skip("late_error")
+        if event or statement or session.user or session.nested:
+            event = event or session.track(now, statement or _NO_STATEMENT, vxid)
             event.time, event.error = now, error
+            session.track_failure(event)
             if event.shape and error in ("undefined", "syntax"):
                 event.shape = without_misquoted_values(event.shape)
-            self.events.append(event)
-        return self._stop_waiting(session)
+            self.events.append(session.merge_nested(event))
+        self._stop_waiting(session)
+        return self.disconnect(session, now) if session.fatal else None
 
-    def expect_statement(
-        self, session: Session, now: float, error: ErrorClass, fatal: bool
-    ) -> None:
+    def expect_statement(self, session: Session, now: float, error: ErrorClass) -> None:
         """An error with no statement, which in a stderr log follows on a line of its own."""
-        session.failure, session.fatal = error, fatal
-        self._hold(session, now, owed=False)
+        session.failure = error
+        self._hold(session, now)
 
-    def miss_statement(self, session: Session) -> None:
+    def fail_without_statement(self, session: Session) -> None:
         """No STATEMENT line came. A session that was ended while idle has failed at nothing."""
         error, session.failure = session.failure, None
         if error and not session.fatal:
             self.fail(session, session.seen, None, "", error)
         else:
-            self.release(session)
+            self.disconnect(session, session.seen)
 
-    def admit(self, session: Session, now: float) -> None:
+    def disconnect(self, session: Session, now: float) -> None:
+        """The server rolls back what a session leaves open, unless a COMMIT went unlogged."""
+        self.release(session)
+        if session.in_transaction and self.traits.logs_all(session.user):
+            self.events.append(session.event(now, "server", ROLLBACK, analysis=_ROLLED_BACK))
+        session.in_transaction = session.aborted = False
+
+    def hold_lock_wait(self, session: Session, event: Event) -> None:
+        session.lock_wait = event
+        if session.id not in self.waiting:
+            self._hold(session, event.time)
+
+    def release_lock_wait(self, session: Session) -> None:
+        if event := session.lock_wait:
+            self.events.append(event)
+            session.lock_wait = None
+            if not (session.running or session.finished or session.failure):
+                self.waiting.pop(session.id, None)
+
+    def log_in(self, session: Session, now: float) -> None:
         """`connection authorized`, after which the database or the role may still be refused."""
         self.release(session)
-        session.finished = session.login(now)
-        self._hold(session, now, owed=False)
+        session.finished = session.event(now, "login")
+        self._hold(session, now)
 
-    def refuse(self, session: Session, now: float, error: ErrorClass) -> None:
+    def refuse_login(self, session: Session, now: float, error: ErrorClass) -> None:
         if session.finished and session.finished.kind == "login":
             session.finished = None
         self.release(session)
-        self.events.append(session.login(now, error))
+        self.events.append(session.event(now, "login", error=error))
 
     def expire(self, now: float, but: str | None = None) -> None:
         """Releases what has waited enough, except in the session whose record has just come."""
@@ -249,81 +297,103 @@ class Pairing:
         self.due = min((session.deadline for session in self.waiting.values()), default=math.inf)
 
     def release(self, session: Session) -> None:
+        if session.id not in self.waiting:
+            return
+        self.release_lock_wait(session)
         if session.failure:
-            self.miss_statement(session)
+            self.fail_without_statement(session)
         if session.finished:
             self._release_finished(session)
         if event := session.running:
             if session.earlier:
-                self.habits.note_timing(session.user, False)
-            self.events += (*session.earlier, event)
-            session.running, session.earlier = None, ()
+                self.traits.note_timing(session.user, False)
+            self.events += (*session.earlier, session.merge_nested(event))
+            session.running, session.earlier, session.setup_ms = None, (), 0.0
             if session.announced and not session.audited:
-                session.gone_unaudited = event.shape
-            session.gone_unfinished = None if session.counted else event.shape
+                session.released_unaudited = event.shape
+            session.released_unfinished = None if session.counted else event.shape
         self.waiting.pop(session.id, None)
 
     def end(self, session: Session, event: Event, duration: float, audit_may_follow: bool) -> None:
+        if duration < QUICK_MS and not self.traits.timed.get(session.user or ""):
+            self.traits.note_timing(session.user, True)
+        if session.setup_ms:
+            # To the microsecond, as the server writes it. round() takes three times as long.
+            duration = ((duration + session.setup_ms) * 1000 + 0.5) // 1 / 1000
+            session.setup_ms = 0.0
         event.duration_ms, session.audit_id = duration, ""
-        if duration < QUICK_MS and not self.habits.timed.get(session.user or ""):
-            self.habits.note_timing(session.user, True)
         if audit_may_follow and event.operation == "SELECT":
-            if self.habits.patience:
+            if self.traits.audit_waits_left:
                 session.finished = event
-                return self._hold(session, event.time, owed=False)
-            session.gone_unaudited = event.shape
+                return self._hold(session, event.time)
+            session.released_unaudited = event.shape
         return self.events.append(event)
 
     def _stop_waiting(self, session: Session) -> None:
-        session.running = session.gone_unfinished = None
+        session.running = session.released_unfinished = None
         self.waiting.pop(session.id, None)
 
     def _supersede(self, session: Session, event: Event) -> None:
         """The next statement has begun, so this one will not be timed."""
-        if self.habits.times(session.user):
-            self.habits.note_timing(session.user, False)
+        if self.traits.times(session.user):
+            self.traits.note_timing(session.user, False)
         if session.finished:
             self._release_finished(session)
+        session.merge_nested(event)
         unaudited = session.announced and session.extended and not session.audited
-        if unaudited and event.operation == "SELECT" and self.habits.patience:
+        if unaudited and event.operation == "SELECT" and self.traits.audit_waits_left:
             session.finished = event
         else:
             self.events += (*session.earlier, event)
-        session.running, session.earlier = None, ()
+        session.running, session.earlier, session.setup_ms = None, (), 0.0
 
-    def _absorb_earlier(self, session: Session, now: float, duration: float) -> None:
-        """What was audited while a statement ran is part of it. The rest went untimed."""
+    def _started(self, session: Session, now: float, duration: float) -> float:
+        """When a statement began. In doubt, a log that does not time all counts one twice."""
         rounding = 1.0 if now.is_integer() else 0.005
-        # In doubt, a log that does not time everything had better count a statement twice.
-        started = (
-            now - duration / 1000 + (-rounding if self.habits.times(session.user) else rounding)
-        )
-        self.events += [event for event in session.earlier if event.time < started]
+        started = now - (duration + session.setup_ms) / 1000
+        return started - rounding if self.traits.times(session.user) else started + rounding
+
+    def _nest_earlier(self, session: Session, started: float) -> None:
+        """What was audited while a statement ran is part of it. The rest went untimed."""
+        for event in session.earlier:
+            if event.time < started:
+                self.events.append(event)
+            else:
+                session.add_nested(event)
         session.earlier = ()
 
     def _release_finished(self, session: Session) -> None:
         event = session.finished
         assert event is not None
-        if event.kind == "statement" and event.rows is None:
-            session.gone_unaudited = event.shape
-            self.habits.patience = max(self.habits.patience - 1, 0)
+        if event.kind == "statement":
+            session.released_unaudited = event.shape
+            self.traits.audit_waits_left = max(self.traits.audit_waits_left - 1, 0)
         self.events.append(event)
         session.finished = None
         if not session.running:
             self.waiting.pop(session.id, None)
 
-    def _is_bound(self, session: Session, event: Event, statement: Statement) -> bool:
-        return not session.announced and not session.counted and event.shape == statement.shape
-
-    def _hold(self, session: Session, now: float, owed: bool) -> None:
+    def _hold(self, session: Session, now: float, duration_is_sure: bool = False) -> None:
         # Deadlines fall on half seconds, so a busy log is searched for them only twice a second.
-        session.deadline = deadline = now - now % 0.5 + (OWED_WAIT if owed else WAIT)
+        session.deadline = deadline = now - now % 0.5 + (LONG_WAIT if duration_is_sure else WAIT)
         self.waiting[session.id] = session
         if deadline < self.due:
             self.due = deadline
 
 
-def _checks_key(event: Event) -> bool:
-    """Whether this is the query with which the server checks a foreign key."""
-    shape = event.shape or ""
-    return shape.startswith("SELECT ? FROM ") and shape.endswith(" FOR KEY SHARE OF x")
+def _is_bound(session: Session, event: Event, statement: Statement) -> bool:
+    return not session.announced and not session.counted and event.shape == statement.shape
+
+
+def _add_own_audit(
+    session: Session, event: Event, now: float, same: bool, rows: int | None
+) -> bool:
+    """Takes an audit record with the running statement's text, unless it is a second such one."""
+    if not (same or not session.audited or ";" in (event.shape or "")):
+        return False
+    if rows is not None:
+        before = event.rows or 0
+        in_loop = same and event.operation in QUERIES and writes(event.analysis)
+        event.time, event.rows = now, min(before + rows, MAX_ROWS) if in_loop else max(before, rows)
+    session.audited = True
+    return True

@@ -20,6 +20,7 @@ class Record(Struct, gc=False):
     state: str = field(default="", name="state_code")
     statement: str = ""  # the one that failed
     server: str = ""
+    detail: str = ""
 
 
 Records = Iterable[tuple[int, Record]]  # each with its position

@@ -1,15 +1,21 @@
 """One connection: who it is, and which of its events are still being put together."""
 
 import re
+from functools import lru_cache
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from monitor.formats.parser import MAX_NAME
+from monitor.formats.postgres.nested import NestedStatements, joined_tables, with_inner
 from monitor.formats.postgres.record import Record
-from monitor.records.event import ErrorClass, Event
+from monitor.records.analysis import NO_SQL, Analysis
+from monitor.records.event import ErrorClass, Event, Kind
 from monitor.sql import Statement
+from monitor.sql.literals import CUT
 
 UNKNOWN = ("", "[unknown]")
+MAX_DEFINED = 100  # prepared statements and cursors of one session
 
 # PgBouncer's application_name_add_host appends the address that it was reached from.
 _ADDED_HOST = re.compile(
@@ -22,6 +28,10 @@ _AUTHORIZED = re.compile(
 )
 _REFUSED = re.compile(r'(host|user|role|database) "(.*?)"(?=,| does| is|$)')
 CONNECTION_MESSAGE_READ = 600
+_TRANSACTION_CONTROL = frozenset(("BEGIN", "COMMIT", "ROLLBACK", "PREPARE", "PREPARE TRANSACTION"))
+_BOUNDARY = re.compile(
+    r"(?i)(?:^|; ?)(?:(begin|start)|commit|end|abort|rollback(?![^;]* to )|prepare transaction)\b"
+)
 
 
 class Session(Struct, gc=False, omit_defaults=True):
@@ -37,21 +47,28 @@ class Session(Struct, gc=False, omit_defaults=True):
     states_database: bool = False
     seen: float = 0.0
 
+    defined: dict[str, Statement] | None = None  # by the keys of `Statement.defines`
+    in_transaction: bool = False
+    aborted: bool = False  # its transaction has failed, so a COMMIT will roll it back
+    setup_ms: float = 0.0  # spent on parsing and binding the statement that is yet to end
+
     running: Event | None = None  # a statement whose outcome has not been logged
     announced: bool = False  # `running` came from log_statement; else only pgaudit told of it
     audited: bool = False  # pgaudit has told of `running`
     counted: bool = False  # only pgaudit has, and with its rows, so it has in fact ended
     extended: bool = False  # `running` was prepared, so its audit record may come late
     earlier: tuple[Event, ...] = ()  # audited, and perhaps parts of the statement still to end
+    nested: NestedStatements | None = None  # what `running` has called
+    lock_wait: Event | None = None  # one whose DETAIL and STATEMENT lines come next
     finished: Event | None = None  # lacks only its audit record; or a login that may yet fail
     failure: ErrorClass | None = None  # an error whose STATEMENT line comes next
     fatal: bool = False  # that error ended the session
     deadline: float = 0.0
     audit_id: str = ""
     audit_part: str = ""
-    # Shapes of events that were let go early, so that their late records make no second event.
-    gone_unaudited: str | None = None
-    gone_unfinished: str | None = None
+    # Shapes of events that were released early, so that their late records make no second event.
+    released_unaudited: str | None = field(default=None, name="gone_unaudited")
+    released_unfinished: str | None = field(default=None, name="gone_unfinished")
 
     def identify(self, record: Record) -> None:
         """Takes what the record says of the connection, and keeps what it leaves out."""
@@ -71,10 +88,11 @@ class Session(Struct, gc=False, omit_defaults=True):
         )
 
     @property
-    def expects_late_records(self) -> bool:
-        return bool(self.audit_id or self.gone_unaudited or self.gone_unfinished)
+    def affects_later_records(self) -> bool:
+        late = self.audit_id or self.released_unaudited or self.released_unfinished
+        return bool(late or self.defined or self.in_transaction)
 
-    def hear(self, message: str) -> None:
+    def read_connection_message(self, message: str) -> None:
         """Takes from a connection message what the prefix has not said."""
         message = message[:CONNECTION_MESSAGE_READ]
         user = database = host = application = ""
@@ -104,7 +122,17 @@ class Session(Struct, gc=False, omit_defaults=True):
             self.application, self.client = match[1], match[2] or "[local]"
             self.pooler = self.peer  # anyone can make this claim, so the detector checks who did
 
-    def event(self, time: float, statement: Statement, vxid: str, rows: int | None = None) -> Event:
+    def track(self, time: float, statement: Statement, vxid: str, rows: int | None = None) -> Event:
+        """Follows the session's transaction and prepared statements, and makes the event."""
+        tables, analysis = statement.tables, statement.analysis
+        if statement.defines or statement.runs:
+            tables, analysis = self._resolve(statement)
+        if statement.operation in _TRANSACTION_CONTROL or analysis.statements > 1:
+            if self.aborted:
+                analysis = _rolled_back(analysis)
+            self.aborted = False
+            if (is_open := _leaves_transaction_open(statement.shape)) is not None:
+                self.in_transaction = is_open
         return Event(
             time,
             "statement",
@@ -116,25 +144,77 @@ class Session(Struct, gc=False, omit_defaults=True):
             self.application,
             self.database,
             statement.operation,
-            statement.tables,
+            tables,
             statement.shape or None,
             None,
             rows,
-            pooler=self.pooler,
-            analysis=statement.analysis,
+            None,
+            (),
+            None,
+            None,
+            self.pooler,
+            analysis,
         )
 
-    def login(self, time: float, error: ErrorClass | None = None) -> Event:
-        return Event(
-            time,
-            "login",
-            self.server,
-            self.id or None,
-            None,
-            self.user,
-            self.client,
-            self.application,
-            self.database,
-            error=error,
-            pooler=self.pooler,
-        )
+    def track_failure(self, event: Event) -> None:
+        """A failed message may have stopped before its BEGIN, and a failed COMMIT rolls back."""
+        if event.operation in _TRANSACTION_CONTROL or event.analysis.statements > 1:
+            self.in_transaction = False
+            if event.error != "syntax":
+                event.analysis = _rolled_back(event.analysis)
+        self.aborted = self.in_transaction
+
+    def define(self, statement: Statement) -> None:
+        """Keeps what a PREPARE or a DECLARE defines."""
+        for key, body in statement.defines:
+            self.defined = defined = self.defined or {}
+            defined.pop(key, None)
+            defined[key] = body
+            if len(defined) > MAX_DEFINED:
+                del defined[next(iter(defined))]
+
+    def _resolve(self, statement: Statement) -> tuple[tuple[str, ...], Analysis]:
+        """EXECUTE does what was prepared, and FETCH reads what its cursor does."""
+        self.define(statement)
+        tables, analysis = statement.tables, statement.analysis
+        for key in statement.runs:
+            if self.defined and (body := self.defined.get(key)):
+                tables = joined_tables(tables, body.tables)
+                analysis = with_inner(analysis, body.analysis, body.shape)
+        return tables, analysis
+
+    def event(
+        self,
+        time: float,
+        kind: Kind,
+        operation: str | None = None,
+        error: ErrorClass | None = None,
+        analysis: Analysis = NO_SQL,
+    ) -> Event:
+        """An event of this connection that is no statement."""
+        who = self.user, self.client, self.application, self.database
+        event = Event(time, kind, self.server, self.id or None, None, *who, operation)
+        event.error, event.pooler, event.analysis = error, self.pooler, analysis
+        return event
+
+    def add_nested(self, part: Event) -> None:
+        self.nested = self.nested or NestedStatements()
+        self.nested.add(part)
+
+    def merge_nested(self, caller: Event) -> Event:
+        if self.nested:
+            self.nested.merge_into(caller)
+            self.nested = None
+        return caller
+
+
+def _rolled_back(analysis: Analysis) -> Analysis:
+    is_commit = analysis.ends == "commit" and analysis.statements == 1
+    return replace(analysis, ends="rollback") if is_commit else analysis
+
+
+@lru_cache(maxsize=1024)
+def _leaves_transaction_open(shape: str) -> bool | None:
+    """None if the message neither begins nor ends one. A cut shape may have lost its COMMIT."""
+    boundaries = _BOUNDARY.findall(shape)
+    return False if CUT in shape else bool(boundaries[-1]) if boundaries else None

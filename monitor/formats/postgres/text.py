@@ -19,6 +19,7 @@ _ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _STATE = re.compile(r"(?:\d[\dA-Z]{4}|[A-Z][\dA-Z]\d[\dA-Z]{2}): ")
 # Bind values and the like, which are private and tell nothing that is judged.
 _ASIDES = ("DETAIL", "HINT", "CONTEXT", "QUERY", "LOCATION", "BACKTRACE")
+_USEFUL_DETAILS = ("Process holding the lock", "Processes holding the lock")
 _TRANSLATED = re.compile(
     rb" (?:FEHLER|ANWEISUNG|ERREUR|INSTRUCTION|SENTENCIA|ERRORE|ERRO|\S*[^\0-\x7f]{4}) ?:  "
 )
@@ -51,7 +52,7 @@ class TextEntries:
                 record = Record(
                     message, head[:time_end], level, session, user, database, host, application
                 )
-            elif head.endswith(_ASIDES):
+            elif head.endswith(_ASIDES) and not message.startswith(_USEFUL_DETAILS):
                 continue
             elif found := self._by_layout(entry, head, message):
                 record = found
@@ -84,7 +85,12 @@ class TextEntries:
 
     def _remember(self, head: str, fields: tuple[str, ...]) -> None:
         time = fields[0]
-        if len(time) >= TIME_LENGTH and head.startswith(time) and not (fields[7] or fields[8]):
+        if (
+            fields[1] != "DETAIL"
+            and len(time) >= TIME_LENGTH
+            and head.startswith(time)
+            and not (fields[7] or fields[8])
+        ):
             if len(self._repeated) >= MAX_REPEATED:
                 self._repeated.clear()
             self._repeated[head[TIME_LENGTH:]] = (len(time), *fields[1:7])

@@ -41,9 +41,13 @@ class TextLog(PostgresLog):
     def _release_doubted(self, shape: str) -> list[Event]:
         if not may_lack_filter(shape):
             return []
+        # pgaudit's record may have shown the same SQL in full.
+        is_confirmed = any(
+            it.counted and it.running and it.running.shape == shape
+            for it in self._pairing.waiting.values()
+        )
         events = self.finish()
-        # A row count comes from pgaudit's record, which has then shown the same SQL in full.
-        if alike := [event for event in events if event.shape == shape and event.rows is None]:
+        if not is_confirmed and (alike := [event for event in events if event.shape == shape]):
             doubt(alike[-1])
         return events
 
