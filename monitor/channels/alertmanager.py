@@ -33,7 +33,7 @@ class Alertmanager(HttpChannel):
             # Alertmanager tells nobody of an alert that ends while its group is waiting. After an
             # outage the resolution comes at once, so the lease is left to run out instead.
             heard = now - since >= timedelta(seconds=self._settings.min_firing_seconds)
-            if entries or heard:
+            if heard or (entries and previous.severity != alert.severity):
                 entries.append(self._entry(previous, now, now))
         self._post_everywhere(entries)
         if alert.status == "resolved":
@@ -55,11 +55,11 @@ class Alertmanager(HttpChannel):
             except DeliveryError as failure:
                 failures.append(failure)
         if len(failures) == len(self._settings.url):
-            raise min(failures, key=lambda failure: failure.final)
+            raise min(failures, key=lambda failure: failure.refused)
 
     def _entry(self, alert: Alert, now: datetime, ends: datetime) -> object:
         annotations = {name.lower(): value for name, value in text.facts(alert).items()} | {
-            "summary": text.clip(alert.title),
+            "summary": text.title(alert),
             "description": "\n".join([*text.reasons(alert), text.footer(alert)]),
         }
         return {
@@ -77,6 +77,8 @@ class Alertmanager(HttpChannel):
             "server": alert.server,
             "database": alert.database,
             "user": alert.user,
+            "policy": alert.policy,
+            "step": str(alert.step or ""),
         }
         own = {name: text.inert(text.clip(v, 200)) for name, v in labels.items() if v}
         return self._settings.labels | own

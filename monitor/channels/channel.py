@@ -9,23 +9,24 @@ from monitor.records.alert import Alert
 class DeliveryError(Exception):
     """One attempt failed. The message goes to our log, so it holds no address or key."""
 
-    def __init__(self, reason: str, *, final: bool = False, retry_after: float = 0) -> None:
+    def __init__(self, reason: str, *, refused: bool = False, retry_after: float = 0) -> None:
         super().__init__(reason)
-        self.final = final  # this alert will never be taken, though the next may be
+        self.refused = refused  # this alert was turned down, and the next may be taken
         self.retry_after = retry_after  # seconds
 
 
 class Channel(ABC):
     """Making one contacts nobody. Only one thread uses it."""
 
-    needs_reminders = False  # it must be reminded of each incident that is still open
+    needs_reminders = False  # the service drops an alert unless it is sent again and again
+    closes_alerts = False  # a resolution stops the paging
 
     @abstractmethod
     def send(self, alert: Alert) -> None:
         """Make one attempt, and raise `DeliveryError` if it fails."""
 
     def remind(self, firing: Sequence[Alert]) -> None:  # noqa: B027
-        """Repeat the open incidents to a service that `needs_reminders`."""
+        """Send the open incidents again."""
 
     def close(self) -> None:  # noqa: B027
         """Let go of connections."""

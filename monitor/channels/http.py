@@ -14,10 +14,10 @@ from monitor.channels.channel import Channel, DeliveryError
 from monitor.channels.settings import HttpSettings
 from monitor.records.errors import TxmonError
 
-# These fault the message itself. After any other answer the same message may yet get through,
-# if only once somebody has mended the address or the key.
-FINAL = {400, 413, 422}
+# These may fault the one message. Any other answer would meet the next message too.
+REFUSALS = {400, 413, 422}
 REMEDIES = {
+    400: "check the key, and that the integration is enabled",
     401: "check the credentials",
     403: "check the credentials",
     404: "check the url",
@@ -74,7 +74,7 @@ def _failure(response: httpx.Response) -> DeliveryError:
     if remedy := "give the final url" if response.is_redirect else REMEDIES.get(status):
         reason += f": {remedy}"
     wait = _seconds_to_wait(response.headers.get("Retry-After", ""))
-    return DeliveryError(reason, final=status in FINAL, retry_after=wait)
+    return DeliveryError(reason, refused=status in REFUSALS, retry_after=wait)
 
 
 def _seconds_to_wait(retry_after: str) -> float:

@@ -39,7 +39,7 @@ class KafkaTopic(Channel):
             raise DeliveryError(
                 f"{type(error).__name__} from Kafka: check the brokers, the credentials and "
                 f"that the topic {self._topic} exists",
-                final=isinstance(error, MessageSizeTooLargeError),
+                refused=isinstance(error, MessageSizeTooLargeError),
             ) from None
 
     def close(self) -> None:

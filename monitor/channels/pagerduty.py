@@ -1,35 +1,40 @@
-"""PagerDuty's Events API v2: one PagerDuty alert for each incident, triggered and resolved."""
+"""PagerDuty's Events API v2: an alert for each step of an incident, all resolved with it."""
 
 import msgspec
 
 from monitor.channels import text
 from monitor.channels.backlog import is_summary
+from monitor.channels.dedup import dedup_key, keys_to_close
 from monitor.channels.http import HttpChannel
 from monitor.channels.settings import PagerDutySettings
 from monitor.records.alert import Alert
 
 
 class PagerDuty(HttpChannel):
+    closes_alerts = True
+
     def __init__(self, settings: PagerDutySettings) -> None:
         super().__init__(settings)
         self._settings = settings
 
     def send(self, alert: Alert) -> None:
-        path, key = "enqueue", f"txmon-{alert.id}"
-        event: dict[str, object]
         if alert.status == "resolved":
-            event = {"event_action": "resolve", "dedup_key": key}
+            for key in keys_to_close(alert, self._settings):
+                self._enqueue("enqueue", event_action="resolve", dedup_key=key)
         elif is_summary(alert) and alert.severity == "info":
             # Even an "info" trigger pages, unless the service is set up otherwise.
-            path, event = "change/enqueue", {"payload": _payload(alert)}
+            self._enqueue("change/enqueue", payload=_payload(alert))
         else:
-            event = {
-                "event_action": "trigger",
-                "dedup_key": key,
-                "client": "txmon",
-                "payload": _payload(alert) | _classification(alert),
-                "links": [{"href": alert.url, "text": "Open in txmon"}] if alert.url else [],
-            }
+            self._enqueue(
+                "enqueue",
+                event_action="trigger",
+                dedup_key=dedup_key(alert, self._settings),
+                client="txmon",
+                payload=_payload(alert) | _classification(alert),
+                links=[{"href": alert.url, "text": "Open in txmon"}] if alert.url else [],
+            )
+
+    def _enqueue(self, path: str, **event: object) -> None:
         body = msgspec.json.encode({"routing_key": self._settings.routing_key} | event)
         self.post(f"{self._settings.url}/{path}", body)
 
@@ -37,7 +42,7 @@ class PagerDuty(HttpChannel):
 def _payload(alert: Alert) -> dict[str, object]:
     details = {"Why": text.reasons(alert), "Incident": text.footer(alert)}
     return {
-        "summary": text.clip(alert.title),
+        "summary": text.title(alert),
         "source": text.clip(alert.server, 255),
         "timestamp": alert.time,
         "custom_details": {**details, **text.facts(alert)},

@@ -1,6 +1,6 @@
-"""Which channel hears of what."""
+"""Which alerts go to which channel."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from monitor.channels.settings import Route
 from monitor.policies.matchers import matches
@@ -11,9 +11,14 @@ from monitor.store.outbox import OutboxMessage
 def wants(route: Route, alert: Alert) -> bool:
     return (
         rank(alert.severity) >= rank(route.min_severity)
-        and (not route.match or matches(route.match, alert))
-        and not any(matches(matchers, alert) for matchers in route.exclude)
+        and _matches(route.match, alert)
+        and not any(_matches(matchers, alert) for matchers in route.exclude)
     )
+
+
+def _matches(matchers: Mapping[str, str], alert: Alert) -> bool:
+    """`policy: "*"` means any policy, so it does not fit an alert that has none."""
+    return matches(matchers, alert) and ("policy" not in matchers or alert.policy is not None)
 
 
 def route_alert(routes: Iterable[Route], alert: Alert) -> list[str]:

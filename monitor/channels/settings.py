@@ -13,6 +13,7 @@ from monitor.policies.matchers import FIELDS, check_matchers
 from monitor.records.alert import Severity
 from monitor.records.config_types import FilePath
 
+ROUTING_FIELDS = (*FIELDS, "policy")
 NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)
 LABEL = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 
@@ -36,8 +37,8 @@ class Route(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_f
         if not all(self.exclude):
             raise ValueError("an empty entry in exclude would exclude everything; remove it")
         for matchers in (self.match, *self.exclude):
-            if set(matchers) - set(FIELDS):
-                raise ValueError(f"the keys of match and exclude are: {', '.join(FIELDS)}")
+            if set(matchers) - set(ROUTING_FIELDS):
+                raise ValueError(f"the keys of match and exclude are: {', '.join(ROUTING_FIELDS)}")
             check_matchers(matchers)
 
 

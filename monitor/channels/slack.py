@@ -34,7 +34,7 @@ def _blocks(alert: Alert) -> list[object]:
     header = text.clip(f"{ICONS[label(alert)]} {text.headline(alert)}", HEADER_LIMIT - 1)
     lines = text.reasons(alert)
     if header.endswith("…"):
-        lines.insert(0, text.clip(alert.title))
+        lines.insert(0, text.title(alert))
     blocks: list[object] = [{"type": "header", "text": _plain(header, HEADER_LIMIT - 1)}]
     blocks += [{"type": "section", "text": _plain(line, 3000)} for line in lines]
     if alert.status != "resolved":

@@ -3,7 +3,7 @@
 import re
 
 from monitor.records.alert import Alert
-from monitor.text.terminal import advice, extent, label
+from monitor.text.terminal import advice, explanation, extent, label, marked_title
 from monitor.text.words import harmless
 
 MAX_LINE = 500
@@ -23,13 +23,16 @@ def inert(text: str) -> str:
     return MARKUP.sub("\\g<0>\u200b", text)
 
 
+def title(alert: Alert) -> str:
+    return clip(marked_title(alert))
+
+
 def headline(alert: Alert) -> str:
-    return clip(f"{label(alert)}: {alert.title}")
+    return clip(f"{label(alert)}: {marked_title(alert)}")
 
 
 def reasons(alert: Alert) -> list[str]:
-    """Empty for a resolution, whose readers have had them."""
-    return [] if alert.status == "resolved" else list(map(clip, alert.reasons[:MAX_REASONS]))
+    return list(map(clip, explanation(alert)[:MAX_REASONS]))
 
 
 def facts(alert: Alert) -> dict[str, str]:
@@ -40,10 +43,10 @@ def facts(alert: Alert) -> dict[str, str]:
         "Client": alert.client,
         "Application": alert.application,
         "Tables": ", ".join(alert.tables),
+        "Policy": alert.policy,
     }
     return {name: clip(value, 200) for name, value in known.items() if value}
 
 
 def footer(alert: Alert) -> str:
-    ending = f"Incident {alert.id}" if alert.status == "resolved" else advice(alert)
-    return clip(f"{extent(alert)}. {ending}".rstrip())
+    return f"{clip(extent(alert))}. {clip(advice(alert))}".rstrip()

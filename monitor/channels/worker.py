@@ -1,15 +1,21 @@
-"""Carries one channel's messages from the outbox, in order, waiting longer after each failure."""
+"""Delivers one channel's messages from the outbox, and retries what fails.
 
-import logging
-import random
+When the channel is down, its whole queue waits. When it refuses an alert, only that incident
+waits: the fault may lie in the alert, but as often in a key or a workflow that can be fixed.
+"""
+
 import threading
 import time
 import traceback
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from functools import partial
+from math import inf
+
+from msgspec.structs import replace
 
 from monitor.channels import backlog
+from monitor.channels.backoff import Backoff, Timer
 from monitor.channels.channel import Channel, DeliveryError
 from monitor.channels.routing import misrouted
 from monitor.channels.settings import Route
@@ -17,13 +23,9 @@ from monitor.records.alert import Alert
 from monitor.records.status import ChannelStatus
 from monitor.store.outbox import Outbox, OutboxMessage
 
-log = logging.getLogger(__name__)
-
 MAX_MESSAGES = 10_000  # in view at once
-FIRST_WAIT, MAX_WAIT = 1.0, 60.0
-MAX_RETRY_AFTER = 3600.0
-REMIND_EVERY = 60.0
-IDLE = 10.0  # how often to look when nobody has called `wake`
+REMINDER_SECONDS = 60.0
+IDLE_SECONDS = 10.0  # how often to look when nobody has called `wake`
 
 
 class DeliveryWorker:
@@ -42,20 +44,20 @@ class DeliveryWorker:
         self._clock = clock
         self._woken = threading.Event()
         self._replacements: deque[tuple[Route, Channel]] = deque()
-        self._stop_by: float | None = None
-        self._due: deque[OutboxMessage] = deque()
+        self._stop_by = inf
+        self._due: dict[int, OutboxMessage] = {}  # by number
         self._held = 0
-        self._oldest: float | None = None
-        self._wait = FIRST_WAIT
-        self._backoff = Timer(clock)
-        self._reminded = Timer(clock)
+        # Each incident's last message when it was refused; the least recently tried comes first.
+        self._refused: dict[str, int] = {}
+        self._outage, self._refusal, self._reminder = Backoff(clock), Backoff(clock), Timer(clock)
         self._delivered = self._failures = self._abandoned = 0
+        self._last_error: str | None = None
 
     def run(self) -> None:
         """The body of the worker's thread."""
         while True:
             self._woken.clear()
-            last_round = self._stop_by is not None
+            last_round = self._stop_by < inf
             pause = self.work()
             if last_round:
                 return self._channel.close()
@@ -75,13 +77,15 @@ class DeliveryWorker:
         self.wake()
 
     def status(self) -> ChannelStatus:
+        due = list(self._due.values())
         return ChannelStatus(
             name=self.route.name,
-            waiting=len(self._due) + self._held,
-            oldest_waiting_at=self._oldest,
+            waiting=len(due) + self._held,
+            oldest_waiting_at=min((message.entered_at for message in due), default=None),
             delivered=self._delivered,
             failures=self._failures,
-            abandoned=self._abandoned,
+            abandoned=self._abandoned + self._outbox.dropped[self.route.name],
+            last_error=self._last_error,
         )
 
     def work(self) -> float:
@@ -89,41 +93,42 @@ class DeliveryWorker:
         while self._replacements:
             self._channel.close()
             self.route, self._channel = self._replacements.popleft()
-            self._backoff.set(0)
-            self._reminded.set(0)
+            self._refused.clear()
+            self._outage.reset()
+            self._reminder.set(0)
         try:
-            return self._make_round()
+            return self._run_round()
         except DeliveryError as failure:
-            self._back_off(str(failure), failure.retry_after)
+            self._note_failure(str(failure))
+            self._outage.extend(failure.retry_after)
         except Exception as error:
             # The thread must live. A library's message may hold a secret, but its place cannot.
             place = traceback.extract_tb(error.__traceback__)[-1]
-            self._back_off(f"unexpected {type(error).__name__} at {place.filename}:{place.lineno}")
-        return self._backoff.left()
+            self._note_failure(f"{type(error).__name__} at {place.filename}:{place.lineno}")
+            self._outage.extend()
+        return self._outage.left()
 
-    def _make_round(self) -> float:
+    def _run_round(self) -> float:
         waiting = self._outbox.waiting(self.route.name, MAX_MESSAGES)
-        firing = (
-            self._outbox.firing(self.route.name) if waiting or self._channel.needs_reminders else []
-        )
+        wanted = waiting or self._channel.needs_reminders
+        firing = self._outbox.firing(self.route.name) if wanted else []
         plan = self._plan(waiting, {alert.id for alert in firing})
         self._held = len(plan.hold)
-        self._show(deque(plan.summarise + plan.send))
-        if rest := self._backoff.left():
-            return rest
-        if self._channel.needs_reminders and not self._reminded.left():
+        self._due = {message.number: message for message in plan.summarise + plan.send}
+        if seconds := self._outage.left():
+            return seconds
+        if self._channel.needs_reminders and not self._reminder.left():
             if firing:
                 self._attempt(partial(self._channel.remind, firing))
-            self._reminded.set(REMIND_EVERY)
-        if plan.summarise:
-            self._deliver(backlog.summarise(plan.summarise, self._clock()), plan.summarise)
-        for message in plan.send:
-            if self._replacements or self._clock() > (self._stop_by or float("inf")):
-                break
-            self._deliver(message.alert, [message])
-        if len(waiting) == MAX_MESSAGES and self._held < MAX_MESSAGES:
+            self._reminder.set(REMINDER_SECONDS)
+        delivered = self._delivered
+        self._send_due(plan, {alert.id for alert in firing})
+        if not self._due and (self._delivered > delivered or not firing):
+            self._last_error = None
+        if self._delivered > delivered and (self._due or len(waiting) == MAX_MESSAGES):
             return 0
-        return 1 if plan.hold else IDLE
+        pause = 1 if plan.hold else IDLE_SECONDS
+        return min(pause, self._refusal.left()) if self._refused else pause
 
     def _plan(self, waiting: list[OutboxMessage], firing: set[str]) -> backlog.DeliveryPlan:
         if unwanted := misrouted(self.route, waiting, firing):
@@ -132,60 +137,81 @@ class DeliveryWorker:
             waiting = [message for message in waiting if message.number not in numbers]
         if not self.route.summarise_backlog:
             return backlog.DeliveryPlan(send=waiting)
-        return backlog.plan(waiting, firing, self._clock(), self._caught_up())
+        return backlog.plan(
+            waiting, firing, self._clock(), self._caught_up(), pager=self._channel.closes_alerts
+        )
 
-    def _deliver(self, alert: Alert, messages: list[OutboxMessage]) -> None:
-        resolves = alert.status == "resolved"
-        taken = False
-        if self.route.send_resolved or not resolves:
-            taken = self._attempt(partial(self._channel.send, alert))
-            self._delivered += taken
-        if resolves or (taken and not backlog.is_summary(alert)):
-            self._outbox.settle(messages)
-        else:
-            self._outbox.discard(messages)
-        for _ in messages:
-            self._due.popleft()
-        self._show(self._due)
+    def _send_due(self, plan: backlog.DeliveryPlan, firing: set[str]) -> None:
+        queue = [(message.alert.id, message.alert, [message]) for message in plan.send]
+        if plan.summarise:
+            summary = backlog.summarise(plan.summarise, self._clock())
+            queue.insert(0, (backlog.PREFIX, summary, plan.summarise))
+        last = {incident: messages[-1].number for incident, _, messages in queue}
+        self._refused = {key: number for key, number in self._refused.items() if key in last}
+        refused_before = set(self._refused)
+        # One refused incident a wait is tried again, and any that has news.
+        skipped = {key for key, number in self._refused.items() if number == last[key]}
+        if not self._refusal.left():
+            skipped.discard(next(iter(self._refused), ""))
+
+        refused: dict[str, list[OutboxMessage]] = defaultdict(list)
+        for incident, alert, messages in queue:
+            if self._replacements or self._clock() > self._stop_by:
+                break
+            # A later step may overtake one that is refused again, so one bad alert hides no other.
+            overtakes = incident in refused_before and (
+                alert.status != "resolved" or incident in firing
+            )
+            if incident in skipped or (refused[incident] and not overtakes):
+                continue
+            self._refused.pop(incident, None)
+            if not self._deliver(alert, messages):
+                refused[incident] += messages
+                self._refused[incident] = last[incident]
+                continue
+            firing.add(incident)
+            if overtaken := refused.pop(incident):
+                self._abandoned += len(overtaken)
+                self._remove(overtaken, self._outbox.discard)
+            elif incident in refused_before:  # the channel has been fixed
+                self._refused.clear()
+                self._refusal.reset()
+
+    def _deliver(self, alert: Alert, messages: list[OutboxMessage]) -> bool:
+        """False if the channel refused."""
+        if self.route.summarise_backlog and backlog.is_late(alert, self._clock()):
+            alert = replace(alert, late=True)
+        if self.route.send_resolved or alert.status != "resolved":
+            if not self._attempt(partial(self._channel.send, alert)):
+                return False
+            self._delivered += 1
+        is_summary = backlog.is_summary(alert)
+        self._remove(messages, self._outbox.discard if is_summary else self._outbox.settle)
+        return True
+
+    def _remove(
+        self, messages: list[OutboxMessage], from_outbox: Callable[[list[OutboxMessage]], None]
+    ) -> None:
+        from_outbox(messages)
+        for message in messages:
+            del self._due[message.number]
 
     def _attempt(self, action: Callable[[], None]) -> bool:
-        """False if the channel refused for good."""
+        """False if the channel refused. Any other failure is raised."""
         try:
             action()
         except DeliveryError as failure:
-            if not failure.final:
+            if not failure.refused:
                 raise
-            self._abandoned += 1
-            log.error("Channel %s refused an alert for good: %s.", self.route.name, failure)
+            self._note_failure(str(failure))
+            if not self._refusal.left():
+                self._refusal.extend(failure.retry_after)
             return False
-        if self._wait > FIRST_WAIT:
-            log.info("Channel %s works again.", self.route.name)
-        self._wait = FIRST_WAIT
+        self._outage.reset()
+        if not self._due:
+            self._last_error = None
         return True
 
-    def _show(self, due: deque[OutboxMessage]) -> None:
-        self._due = due
-        self._oldest = due[0].entered_at if due else None
-
-    def _back_off(self, reason: str, at_least: float = 0) -> None:
-        seconds = max(self._wait * random.uniform(0.8, 1), min(at_least, MAX_RETRY_AFTER))
-        self._backoff.set(max(seconds, self._backoff.left()))
-        self._wait = min(self._wait * 2, MAX_WAIT)
+    def _note_failure(self, reason: str) -> None:
         self._failures += 1
-        log.warning("Channel %s: %s. Next attempt in %.0f s.", self.route.name, reason, seconds)
-
-
-class Timer:
-    """Runs out early if the clock is set back, as that would otherwise prolong it."""
-
-    def __init__(self, clock: Callable[[], float]) -> None:
-        self._clock = clock
-        self.set(0)
-
-    def set(self, seconds: float) -> None:
-        self._start = self._clock()
-        self._end = self._start + seconds
-
-    def left(self) -> float:
-        now = self._clock()
-        return self._end - now if self._start <= now < self._end else 0
+        self._last_error = reason

@@ -74,6 +74,7 @@ class Alert(Struct, frozen=True, kw_only=True):
     window_seconds: float | None = None  # the stretch of time that `measures` cover
     measures: tuple[Measure, ...] = ()
     step: int = 0  # how often it has been notified again at the same severity
+    late: bool = False  # set on delivery, if that is over an hour after `time`
 
     @property
     def notification_id(self) -> str:

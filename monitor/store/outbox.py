@@ -6,6 +6,7 @@ disk is full. It is saved by server, so that a server's alerts can follow it to 
 
 import logging
 import threading
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from operator import attrgetter
 
@@ -48,6 +49,7 @@ class Outbox:
 
     def __init__(self) -> None:
         self.last_number = 0
+        self.dropped: Counter[str] = Counter()  # by channel, for want of room
         self._released = 0
         self._mutex = threading.RLock()
         self._saved: Mapping[str, bytes] = {}
@@ -76,6 +78,7 @@ class Outbox:
                 box.messages[_key(message)] = message
             while len(box.messages) > MAX_QUEUED:
                 dropped = box.messages.pop(next(iter(box.messages)))
+                self.dropped[dropped.channel] += 1
                 log.error("The outbox is full: %s will not be delivered.", _key(dropped))
             self._changed.add(alert.server)
             return True
@@ -105,6 +108,7 @@ class Outbox:
         return sorted(messages, key=attrgetter("number"))[:limit]
 
     def settle(self, messages: list[OutboxMessage]) -> None:
+        """These were delivered."""
         with self._mutex:
             for message in messages:
                 if box := self._remove(message):
@@ -114,11 +118,13 @@ class Outbox:
                         del firing[message.alert.id]
 
     def discard(self, messages: list[OutboxMessage]) -> None:
+        """These were not sent on their own, so `firing` stays as it is."""
         with self._mutex:
             for message in messages:
                 self._remove(message)
 
     def firing(self, channel: str) -> list[Alert]:
+        """The latest delivered notification of each incident that has not resolved since."""
         with self._mutex:
             return [
                 it

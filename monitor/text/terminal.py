@@ -1,10 +1,15 @@
 """An alert as text for a terminal."""
 
 import os
+from textwrap import shorten
 from typing import TextIO
 
 from monitor.records.alert import Alert
-from monitor.text.words import harmless, moment, plural
+from monitor.text.words import harmless, moment, plural, span
+
+MAX_SHAPE = 300
+SHAPE_PREFIX = 40  # a reason may quote a statement in part
+UNRECORDED = ("backlog-", "test-")  # how the ids of alerts that are no incident begin
 
 RESET, BOLD, DIM = "\x1b[0m", "\x1b[1m", "\x1b[2m"
 COLOURS = {
@@ -23,18 +28,41 @@ def label(alert: Alert) -> str:
     return "RESOLVED" if alert.status == "resolved" else alert.severity.upper()
 
 
+def marked_title(alert: Alert) -> str:
+    return f"[late] {alert.title}" if alert.late else alert.title
+
+
+def explanation(alert: Alert) -> list[str]:
+    """The reasons and the statement. Empty for a resolution, whose readers have had them."""
+    if alert.status == "resolved":
+        return []
+    lines = list(alert.reasons)
+    if alert.shape and not any(alert.shape[:SHAPE_PREFIX] in line for line in lines):
+        lines.append(shorten(alert.shape, MAX_SHAPE, placeholder=" …"))
+    return lines
+
+
 def extent(alert: Alert) -> str:
-    """How much, where and since when."""
-    events = plural(alert.count, "statement" if alert.shape else "event")
-    words = f"{events} on {alert.server} since {moment(alert.started)}"
-    return f"{words}, now {alert.severity}" if alert.status == "escalated" else words
+    """How much, from where and when."""
+    parts = [plural(alert.count, "statement" if alert.shape else "event"), f"on {alert.server}"]
+    parts += [f"from {alert.client}"] if alert.client else []
+    parts += [f"with {alert.application}"] if alert.application else []
+    words = f"{' '.join(parts)} since {moment(alert.started)}"
+    if alert.last_seen and (seconds := (alert.last_seen - alert.started).total_seconds()) >= 2:
+        words += f", last seen {span(seconds)} later"
+    return words
 
 
 def advice(alert: Alert) -> str:
-    """What the reader can do about it, if anything."""
+    """What the reader can do about it."""
+    if alert.id.startswith(UNRECORDED):
+        return "See: txmon incidents"
+    see = f"See: txmon incidents show {alert.id}"
     if alert.suppressed:
-        return f"Not sent: {alert.suppressed}"
-    return f"Expected? txmon accept {alert.id}" if alert.scope else ""
+        return f"Not sent: {alert.suppressed}.  {see}"
+    if alert.scope and alert.status != "resolved":
+        return f"Expected? txmon accept {alert.id}  {see}"
+    return see
 
 
 def render_alert(alert: Alert, colour: bool = False) -> str:
@@ -43,14 +71,12 @@ def render_alert(alert: Alert, colour: bool = False) -> str:
     def paint(text: str, style: str) -> str:
         return f"{style}{harmless(text)}{RESET}" if colour else harmless(text)
 
-    lines = [f"{paint(label(alert), COLOURS[label(alert)])}  {paint(alert.title, BOLD)}"]
-    if alert.status == "resolved":
-        lines.append(paint(f"{extent(alert)}.  Incident {alert.id}", DIM))
-    else:
-        lines += map(harmless, alert.reasons)
-        lines.append(paint(f"{extent(alert)}.  {advice(alert)}".rstrip(), DIM))
-        if alert.url:
-            lines.append(paint(alert.url, DIM))
+    lines = [f"{paint(label(alert), COLOURS[label(alert)])}  {paint(marked_title(alert), BOLD)}"]
+    lines += map(harmless, explanation(alert))
+    lines.append(paint(f"{extent(alert)}.", DIM))
+    if alert.url and alert.status != "resolved":
+        lines.append(paint(alert.url, DIM))
+    lines.append(paint(advice(alert), DIM))
     return "\n  ".join(lines)
 
 

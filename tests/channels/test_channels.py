@@ -12,6 +12,7 @@ from email.utils import formatdate
 import pytest
 import standardwebhooks
 
+from monitor.channels.apprise import ALERT_APIS
 from monitor.channels.catalogue import open_channel
 from monitor.channels.channel import DeliveryError
 from monitor.channels.check import send_test_alert
@@ -65,7 +66,7 @@ def huge(alert):
 
 @pytest.mark.parametrize("kind", HTTP)
 @pytest.mark.parametrize(
-    ("status", "final"),
+    ("status", "refused"),
     [
         (400, True),
         (413, True),
@@ -76,14 +77,14 @@ def huge(alert):
         (None, False),
     ],
 )
-def test_only_a_fault_in_the_message_is_final_and_no_failure_tells_the_url(
-    send, alert, receiver, caplog, kind, status, final
+def test_only_a_fault_in_the_message_is_a_refusal_and_no_failure_tells_the_url(
+    send, alert, receiver, caplog, kind, status, refused
 ):
     caplog.set_level(logging.DEBUG)
     receiver.usual = Answer(status, f"Cannot POST /{SECRET}", {"Location": f"/{SECRET}"})
     with pytest.raises(DeliveryError) as failure:
         send(alert(), **http_keys(kind, f"{receiver.url}/{SECRET}"))
-    assert failure.value.final == final
+    assert failure.value.refused == refused
     assert len(receiver.requests) == 1
     assert SECRET not in str(failure.value) + caplog.text
 
@@ -100,7 +101,7 @@ def test_silence_and_a_closed_port_are_worth_another_attempt(send, alert, receiv
         send(alert(), type="webhook", url=receiver.url, timeout_seconds=0.1)
     with pytest.raises(DeliveryError, match="cannot connect") as closed:
         send(alert(), type="webhook", url=f"http://127.0.0.1:{free_port()}")
-    assert not silence.value.final and not closed.value.final
+    assert not silence.value.refused and not closed.value.refused
 
 
 @pytest.mark.parametrize("form", ["seconds", "date", "nonsense"])
@@ -172,6 +173,25 @@ def test_pagerduty_is_triggered_and_resolved_under_one_key(send, alert, huge, re
     assert len(long["payload"]["summary"]) <= 1024
 
 
+@pytest.mark.parametrize("min_severity", ["warning", "critical"])
+def test_pagerduty_pages_for_each_step_and_resolves_them_all(send, alert, receiver, min_severity):
+    steps = [alert(severity="warning")] if min_severity == "warning" else []
+    steps += [alert(status="escalated"), alert(status="escalated", step=1, title="and worse")]
+    keys = {"url": receiver.url, "routing_key": SECRET, "min_severity": min_severity}
+    send(*steps, alert(status="resolved", step=1), type="pagerduty", **keys)
+    events = [(it.json["event_action"], it.json["dedup_key"]) for it in receiver.requests]
+    paged = {key for action, key in events if action == "trigger"}
+    assert len(paged) == len(steps) and "txmon-7f3a9c" in paged
+    assert paged <= {key for action, key in events if action == "resolve"}
+
+
+@pytest.mark.parametrize("kind", ["slack", "teams", "pagerduty", "alertmanager"])
+def test_a_message_says_that_it_is_late_and_where_to_look(send, alert, receiver, kind):
+    send(alert(late=True), **http_keys(kind, receiver.url))
+    body = receiver.requests[0].body.decode()
+    assert "[late] storefront" in body and 'txmon incidents show 7f3a9c"' in body
+
+
 def test_pagerduty_gets_history_as_a_change_which_pages_nobody(send, alert, receiver):
     summary = alert(id="backlog-1", severity="info")
     send(summary, type="pagerduty", url=f"{receiver.url}/v2", routing_key=SECRET)
@@ -193,12 +213,15 @@ def test_alertmanager_holds_one_alert_through_escalation_restart_and_resolution(
         assert active() == ["warning"]
         channel.send(alert(status="escalated"))
         assert active() == ["critical"]
+        channel.send(alert(status="escalated", step=1, title="and worse"))
+        assert "and worse" in {it["annotations"]["summary"] for it in server.get("/api/v2/alerts")}
+        assert active() == ["critical"] * 2  # the first may not have been notified yet
 
         restarted = open_channel(settings)
         restarted.remind([alert(status="escalated")])
         assert server.get("/api/v2/alerts")[0]["labels"]["team"] == "dba"
         restarted.send(alert(status="resolved", user="somebody else"))
-        assert active() == []
+        assert [it["labels"]["step"] for it in server.get("/api/v2/alerts")] == ["1"]
 
 
 def test_alertmanager_still_notifies_when_the_resolution_comes_at_once(
@@ -222,6 +245,30 @@ def test_e_mail_is_readable_and_log_text_stays_text(send, alert, hostile):
     assert "WHERE id < ?: 41,200 rows" in ordinary.get_body(["plain"]).get_content()
     assert odd["Bcc"] is None
     assert not re.search("<b>|\x1b", odd.get_body(["html", "plain"]).get_content())
+
+
+@pytest.mark.parametrize("scheme", ["opsgenie", "jira"])
+def test_opsgenie_alerts_close_even_after_a_restart(send, alert, receiver, monkeypatch, scheme):
+    for addresses in ALERT_APIS.values():
+        monkeypatch.setitem(addresses, "us", f"{receiver.url}/v2/alerts")
+    monkeypatch.setattr("apprise.URLBase.throttle", lambda *_, **__: None)
+    receiver.usual = Answer(202, '{"requestId": "1"}')
+    keys = {"type": "apprise", "url": f"{scheme}://{SECRET}"}
+    send(alert(), alert(status="escalated", step=1, title="and worse"), **keys)
+    aliases = [request.json["alias"] for request in receiver.requests]
+    send(alert(status="resolved", step=1), **keys)
+    closes = {request.path for request in receiver.requests[2:]}
+    assert len(set(aliases)) == 2
+    assert closes >= {f"/v2/alerts/{alias}/close?identifierType=alias" for alias in aliases}
+
+
+def test_discord_gets_no_more_than_it_takes(send, alert, huge, receiver, monkeypatch):
+    monkeypatch.setattr("apprise.plugins.discord.NotifyDiscord.notify_url", receiver.url)
+    long = alert(reasons=("x" * 400,) * 16)
+    send(long, huge, type="apprise", url=f"discord://{'1' * 18}/{SECRET}")
+    contents = [request.json["content"] for request in receiver.requests]
+    assert len(contents) == 2 and all(len(content) <= 2000 for content in contents)
+    assert "txmon incidents show 7f3a9c" in contents[0]
 
 
 def test_apprise_tells_no_secret(send, alert, receiver, caplog):
@@ -248,7 +295,7 @@ def test_a_file_is_private_and_survives_rotation(configure, alert, tmp_path):
 def test_a_file_that_cannot_be_written_is_tried_again(send, alert, tmp_path):
     with pytest.raises(DeliveryError, match="No such file or directory") as failure:
         send(alert(), type="file", path=str(tmp_path / "missing" / "alerts.jsonl"))
-    assert not failure.value.final
+    assert not failure.value.refused
 
 
 def test_a_disk_that_fills_leaves_no_half_line(send, alert, tmp_path):

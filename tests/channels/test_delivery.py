@@ -23,7 +23,7 @@ def enter(outbox, channels, alert, now):
     outbox.release(outbox.last_number)
 
 
-class Post:
+class Harness:
     """One channel, driven by hand."""
 
     def __init__(self, settings, receiver, alert):
@@ -34,9 +34,9 @@ class Post:
         self.restart()
 
     def restart(self):
-        channel = open_channel(self.settings)
+        opened = open_channel(self.settings)
         self.worker = DeliveryWorker(
-            self.settings, channel, self.outbox, lambda: self.caught_up, lambda: self.now
+            self.settings, opened, self.outbox, lambda: self.caught_up, lambda: self.now
         )
 
     def enter(self, id, *statuses, ago=0, **fields):
@@ -56,11 +56,11 @@ class Post:
 
 
 @pytest.fixture
-def post(configure, receiver, alert):
-    def post(type="webhook", url=receiver.url, **keys):
-        return Post(configure(type, url=url, **keys), receiver, alert)
+def channel(configure, receiver, alert):
+    def channel(type="webhook", url=receiver.url, **keys):
+        return Harness(configure(type, url=url, **keys), receiver, alert)
 
-    return post
+    return channel
 
 
 def test_severity_and_matchers_choose_the_channels(configure, alert):
@@ -74,152 +74,230 @@ def test_severity_and_matchers_choose_the_channels(configure, alert):
     assert route_alert(routes, alert(severity="info", user="bi", tables=())) == ["all", "others"]
 
 
-def test_a_resolution_goes_where_its_alert_went_and_nowhere_else(post):
-    post = post(match={"table": "cards"}, min_severity="critical")
-    post.enter("ours", tables=("cards",))
-    post.enter("theirs", "open", "escalated", tables=("orders",))
-    post.enter("grew", tables=("cards",), severity="warning")
-    post.run()
-    post.restart()
-    post.enter("ours", "resolved", tables=("orders",))
-    post.enter("theirs", "resolved", tables=("cards",))
-    post.enter("grew", "escalated", "resolved", tables=("cards",))
-    post.run()
-    assert post.heard == ["ours open", "ours resolved", "grew escalated", "grew resolved"]
-    assert not post.outbox.waiting("webhook", 1)
+def test_a_route_can_name_a_policy(configure, alert):
+    routes = [
+        configure("stdout", name="cards", match={"policy": "cards-*"}),
+        configure("stdout", name="any", match={"policy": "*"}),
+        configure("stdout", name="learned", exclude=[{"policy": "*"}]),
+    ]
+    assert route_alert(routes, alert(policy="cards-are-for-checkout")) == ["cards", "any"]
+    assert route_alert(routes, alert()) == ["learned"]
 
 
-def test_resolutions_can_be_left_out(post):
-    post = post(send_resolved=False)
-    post.enter("a", "open", "resolved")
-    post.run()
-    assert post.heard == ["a open"]
-    assert not post.outbox.firing("webhook")
+def test_a_resolution_goes_where_its_alert_went_and_nowhere_else(channel):
+    channel = channel(match={"table": "cards"}, min_severity="critical")
+    channel.enter("ours", tables=("cards",))
+    channel.enter("theirs", "open", "escalated", tables=("orders",))
+    channel.enter("grew", tables=("cards",), severity="warning")
+    channel.run()
+    channel.restart()
+    channel.enter("ours", "resolved", tables=("orders",))
+    channel.enter("theirs", "resolved", tables=("cards",))
+    channel.enter("grew", "escalated", "resolved", tables=("cards",))
+    channel.run()
+    assert channel.heard == ["ours open", "ours resolved", "grew escalated", "grew resolved"]
+    assert not channel.outbox.waiting("webhook", 1)
 
 
-def test_a_channel_that_is_down_for_minutes_loses_nothing_and_is_not_hammered(post, receiver):
-    post = post()
+def test_resolutions_can_be_left_out(channel):
+    channel = channel(send_resolved=False)
+    channel.enter("a", "open", "resolved")
+    channel.run()
+    assert channel.heard == ["a open"]
+    assert not channel.outbox.firing("webhook")
+
+
+def test_a_channel_that_is_down_for_minutes_loses_nothing_and_is_not_hammered(channel, receiver):
+    channel = channel()
     receiver.usual = Answer(500)
-    post.enter("a", "open", "resolved")
-    post.enter("b")
-    entered = post.now
-    post.run(10 * MINUTE)
-    status = post.worker.status()
+    channel.enter("a", "open", "resolved")
+    channel.enter("b")
+    entered = channel.now
+    channel.run(10 * MINUTE)
+    status = channel.worker.status()
     assert 10 < len(receiver.requests) == status.failures < 20
     assert (status.waiting, status.oldest_waiting_at) == (3, entered)
 
     receiver.usual = Answer()
-    post.run(61)
-    assert post.heard == ["a open", "a resolved", "b open"]
-    status = post.worker.status()
+    channel.run(61)
+    assert channel.heard == ["a open", "a resolved", "b open"]
+    status = channel.worker.status()
     assert (status.waiting, status.oldest_waiting_at, status.delivered) == (0, None, 3)
 
 
-def test_retry_after_is_obeyed_even_when_more_alerts_come(post, receiver):
-    post = post()
+def test_retry_after_is_obeyed_even_when_more_alerts_come(channel, receiver):
+    channel = channel()
     receiver.script.append(Answer(429, headers={"Retry-After": "300"}))
-    post.enter("a")
-    post.run(100)
-    post.enter("b")
-    post.run(199)
-    assert (len(receiver.requests), post.worker.status().waiting) == (1, 2)
-    post.run(2)
-    assert post.heard == ["a open", "b open"]
+    channel.enter("a")
+    channel.run(100)
+    channel.enter("b")
+    channel.run(199)
+    assert (len(receiver.requests), channel.worker.status().waiting) == (1, 2)
+    channel.run(2)
+    assert channel.heard == ["a open", "b open"]
 
 
-def test_setting_the_clock_back_does_not_prolong_a_wait(post, receiver):
-    post = post()
+def test_setting_the_clock_back_does_not_prolong_a_wait(channel, receiver):
+    channel = channel()
     receiver.script.append(Answer(500))
-    post.enter("a")
-    post.run(0.1)
-    post.now -= DAY
-    post.run()
-    assert post.heard == ["a open"]
+    channel.enter("a")
+    channel.run(0.1)
+    channel.now -= DAY
+    channel.run()
+    assert channel.heard == ["a open"]
 
 
-def test_an_alert_refused_for_good_does_not_block_the_next(post, receiver, caplog):
-    post = post()
+def test_a_refused_alert_is_kept_and_does_not_block_the_next(channel, receiver):
+    channel = channel()
     receiver.script.append(Answer(400, "invalid_payload"))
-    post.enter("a")
-    post.enter("b")
-    post.run()
-    assert post.heard == ["b open"]
-    assert post.worker.status().abandoned == 1
-    assert "invalid_payload" in caplog.text
+    channel.enter("a", "open", "resolved")
+    channel.enter("b")
+    channel.run(0.1)
+    assert channel.heard == ["b open"]
+    assert "invalid_payload" in channel.worker.status().last_error
+    channel.run(2)
+    assert channel.heard == ["b open", "a open", "a resolved"]
+    assert channel.worker.status().last_error is None
 
 
-def test_a_first_start_over_last_week_gives_one_summary_that_pages_nobody(post, receiver):
-    post = post()
-    post.caught_up = False
+@pytest.mark.parametrize("status", [400, 413, 422])
+def test_a_wrong_key_loses_nothing_and_is_not_hammered(channel, receiver, status):
+    channel = channel()
+    receiver.usual = Answer(status)
+    for id in "abcdefgh":
+        channel.enter(id, "open", "resolved")
+    channel.run(10 * MINUTE)
+    assert len(receiver.requests) < 8 + 20
+    receiver.usual = Answer()
+    channel.run(61)
+    for id in "abcdefgh":
+        assert [it for it in channel.heard if it[0] == id] == [f"{id} open", f"{id} resolved"]
+    assert channel.worker.status().abandoned == 0
+
+
+def test_a_step_that_is_refused_again_hides_no_later_one(channel, receiver):
+    channel = channel()
+    receiver.script += [Answer(413), Answer(413)]
+    channel.enter("a")
+    channel.run(0.1)
+    channel.enter("a", "escalated", "resolved")
+    channel.run(MINUTE)
+    assert channel.heard == ["a escalated", "a resolved"]
+    assert channel.worker.status().abandoned == 1
+
+
+def test_each_step_at_one_severity_is_delivered(channel):
+    channel = channel()
+    channel.enter("a")
+    for step in (1, 2):
+        channel.enter("a", "escalated", step=step)
+    channel.enter("a", "resolved", step=2)
+    channel.run()
+    assert channel.heard == ["a open", "a escalated", "a escalated", "a resolved"]
+
+
+def test_an_old_critical_stays_critical_and_is_marked_late(channel, receiver):
+    channel = channel()
+    channel.enter("a", "open", "resolved", ago=30 * HOUR)
+    channel.run(10)
+    first = receiver.accepted[0].json
+    assert (first["id"], first["severity"], first["late"]) == ("a", "critical", True)
+
+
+def test_a_summary_is_critical_if_any_step_in_it_is(channel, receiver):
+    channel = channel()
+    channel.enter("a", "open", "resolved", ago=HOUR * 2, severity="warning")
+    channel.enter("b", ago=7 * DAY, title="first")
+    channel.enter("b", "escalated", "resolved", ago=7 * DAY, step=1, title="second")
+    channel.run(10)
+    (summary,) = (request.json for request in receiver.accepted)
+    assert (summary["severity"], summary["late"]) == ("critical", True)
+    assert {"first", "second"} <= {reason.split()[-1] for reason in summary["reasons"]}
+
+
+def test_a_late_page_is_not_cancelled_at_once(channel, receiver):
+    channel = channel("pagerduty", routing_key="k" * 32)
+    channel.enter("a", "open", "resolved", ago=30 * HOUR)
+    channel.run(10)
+    (event,) = (request.json for request in receiver.accepted)
+    assert (event["event_action"], event["payload"]["severity"]) == ("trigger", "critical")
+
+
+def test_a_first_start_over_old_warnings_gives_one_summary_that_pages_nobody(channel, receiver):
+    channel = channel()
+    channel.caught_up = False
     for n in range(30):
-        post.enter(f"old{n}", ago=7 * DAY)
-        post.run(2)
-        post.enter(f"old{n}", "resolved", ago=7 * DAY)
-    post.enter("cut-off", ago=6 * DAY, severity="warning")
-    post.enter("fresh")
-    post.run(10)
-    assert post.heard == ["fresh open"]
-    assert post.worker.status().oldest_waiting_at is None
+        channel.enter(f"old{n}", ago=7 * DAY, severity="warning")
+        channel.run(2)
+        channel.enter(f"old{n}", "resolved", ago=7 * DAY, severity="warning")
+    channel.enter("cut-off", ago=6 * DAY, severity="warning")
+    channel.enter("fresh")
+    channel.run(10)
+    assert channel.heard == ["fresh open"]
+    assert channel.worker.status().oldest_waiting_at is None
 
-    post.caught_up = True
-    post.run(10)
-    post.enter("cut-off", "resolved")
-    post.run()
+    channel.caught_up = True
+    channel.run(10)
+    channel.enter("cut-off", "resolved")
+    channel.run()
     _, summary = (request.json for request in receiver.requests)
     assert summary["severity"] == "info"
-    assert "31 earlier incidents (30 critical, 1 warning)" in summary["title"]
+    assert "31 earlier incidents (31 warning)" in summary["title"]
     assert summary["reasons"][-1].startswith("And 21 more")
-    assert [alert.id for alert in post.outbox.firing("webhook")] == ["fresh"]
+    assert [alert.id for alert in channel.outbox.firing("webhook")] == ["fresh"]
 
 
-def test_after_a_night_down_what_ended_is_summed_up_and_what_goes_on_is_sent(post, receiver):
-    post = post()
-    post.enter("before")
-    post.run()
+def test_after_a_night_down_what_ended_is_summed_up_and_what_goes_on_is_sent(channel, receiver):
+    channel = channel()
+    channel.enter("before")
+    channel.run()
     receiver.usual = Answer(503)
-    post.enter("before", "escalated", "resolved")
-    post.enter("over", "open", "resolved", severity="warning")
-    post.enter("going")
-    post.run()
-    post.now += 8 * HOUR
+    channel.enter("before", "escalated", "resolved")
+    channel.enter("over", "open", "resolved", severity="warning")
+    channel.enter("going")
+    channel.run()
+    channel.now += 8 * HOUR
     receiver.usual = Answer()
-    post.run()
-    assert post.heard[0] == "before open" and post.heard[2:] == ["before resolved", "going open"]
+    channel.run()
+    assert channel.heard[0] == "before open" and channel.heard[2:] == [
+        "before resolved",
+        "going open",
+    ]
     summary = receiver.accepted[1].json
-    assert (summary["severity"], len(summary["reasons"])) == ("critical", 3)
+    assert (summary["severity"], len(summary["reasons"])) == ("critical", 2)
 
 
-def test_a_lone_recent_incident_needs_no_summary(post):
-    post = post()
-    post.enter("a", "open", "resolved", ago=5 * HOUR)
-    post.run(10)
-    assert post.heard == ["a open", "a resolved"]
+def test_a_lone_recent_incident_needs_no_summary(channel):
+    channel = channel()
+    channel.enter("a", "open", "resolved", ago=5 * HOUR)
+    channel.run(10)
+    assert channel.heard == ["a open", "a resolved"]
 
 
-def test_a_pipeline_that_never_catches_up_still_reports(post):
-    post = post()
-    post.caught_up = False
-    post.enter("a", ago=2 * HOUR)
-    post.run(16 * MINUTE)
-    assert post.heard == ["a open"]
+def test_a_pipeline_that_never_catches_up_still_reports(channel):
+    channel = channel()
+    channel.caught_up = False
+    channel.enter("a", ago=2 * HOUR)
+    channel.run(16 * MINUTE)
+    assert channel.heard == ["a open"]
 
 
-def test_a_channel_may_ask_for_every_old_alert(post):
-    post = post(summarise_backlog=False)
-    post.enter("a", "open", "resolved", ago=7 * DAY)
-    post.run()
-    assert post.heard == ["a open", "a resolved"]
+def test_a_channel_may_ask_for_every_old_alert(channel):
+    channel = channel(summarise_backlog=False)
+    channel.enter("a", "open", "resolved", ago=7 * DAY)
+    channel.run()
+    assert channel.heard == ["a open", "a resolved"]
 
 
-def test_alertmanager_is_reminded_until_the_incident_resolves(post, receiver):
-    post = post("alertmanager", [receiver.url])
-    post.enter("a")
-    post.run(5.5 * MINUTE)
+def test_alertmanager_is_reminded_until_the_incident_resolves(channel, receiver):
+    channel = channel("alertmanager", [receiver.url])
+    channel.enter("a")
+    channel.run(5.5 * MINUTE)
     assert len(receiver.requests) == 6
-    post.restart()
-    post.run()
-    post.enter("a", "resolved")
-    post.run(10 * MINUTE)
+    channel.restart()
+    channel.run()
+    channel.enter("a", "resolved")
+    channel.run(10 * MINUTE)
     *leases, end = (datetime.fromisoformat(it.json[0]["endsAt"]) for it in receiver.requests)
     assert len(leases) == 7 and all(a < b for a, b in pairwise(leases))
     assert end <= datetime.now(UTC)
