@@ -16,13 +16,14 @@ from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import LocalOutlierFactor
 
 from benchmarks.markdown import print_table
-from benchmarks.papers.common import agreement, folder_argument, load, standardised, timed
+from benchmarks.papers.common import agreement, folder_argument, load, standardised, timed, top
 from benchmarks.peers import random_cut_forest
 from monitor.outliers import IHOD, LOF, PLOF, GridLOF, MaintainedGrid, StreamDetector
 from monitor.outliers.arrays import Floats
 
 K = 10
 INTERVALS = (10, 14, 30, 100, 1000)
+GRID_SIZES = (1024, 4096, 8192)
 STREAM_ROWS, SLOW_PEER_ROWS = 200_000, 20_000
 BATCH, REFIT_EVERY = 1000, 10_000
 
@@ -67,6 +68,33 @@ def _fit_a_million(method: type[LOF | GridLOF | IHOD]) -> list[str]:
     # getrusage would count the parent's memory too.
     [peak] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return [method.__name__, f"{seconds:.1f}", f"{int(peak) / 1024:.0f}"]
+
+
+def refits(folder: Path) -> None:
+    """A full `MaintainedGrid`'s refit, with and without PLOF."""
+    rng = np.random.default_rng(0)
+    sets = {
+        "clustered": clustered(50_000),
+        "cover": rng.permutation(standardised(load(folder, "cover")[0]))[:50_000],
+        "sparse": rng.standard_t(3, (50_000, 25)) * (rng.random((50_000, 25)) < 0.2),
+    }
+    rows = ([name, *_refit_row(X, cells)] for name, X in sets.items() for cells in GRID_SIZES)
+    print_table(["Data", "Cells", "Without PLOF", "With", "Top 1% shared"], rows)
+
+
+def _refit_row(X: Floats, cells: int) -> list[str]:
+    seconds, highest = [], []
+    for plof in (False, True):
+        grid = MaintainedGrid(X.shape[1], max_cells=cells, plof=plof)
+        grid.learn(X)
+        seconds.append(min(timed(grid.refit)[1] for _ in range(3)))
+        highest.append(top(grid.cells().score, grid.n_cells // 100))
+    return [
+        f"{grid.n_cells:,}",
+        f"{1000 * seconds[0]:.0f} ms",
+        f"{1000 * seconds[1]:.0f} ms ({seconds[0] / seconds[1]:.1f}x)",
+        f"{np.isin(*highest).mean():.2f}",
+    ]
 
 
 def stream(folder: Path | None) -> None:
@@ -124,7 +152,7 @@ def _half_space_trees(records: list[dict[int, float]]) -> None:
         trees.learn_one(record)
 
 
-PARTS = {"fits": fits, "memory": memory, "stream": stream}
+PARTS = {"fits": fits, "memory": memory, "refits": refits, "stream": stream}
 
 
 @click.command(help=__doc__)

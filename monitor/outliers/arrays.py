@@ -15,7 +15,7 @@ State = TypeVar("State", bound=msgspec.Struct)
 LARGEST = 1e100
 
 
-def as_points(X: ArrayLike, n_features: int | None = None, *, least_rows: int = 0) -> Floats:
+def as_points(X: ArrayLike, n_features: int | None = None, *, min_rows: int = 0) -> Floats:
     """Return X as a (rows, columns) array of finite floats.
 
     A flat sequence is one point when `n_features` is its length, and otherwise one column.
@@ -31,8 +31,8 @@ def as_points(X: ArrayLike, n_features: int | None = None, *, least_rows: int = 
         raise ValueError(f"X must have the shape (rows, columns), not {points.shape}")
     if n_features is not None and points.shape[1] != n_features:
         raise ValueError(f"X has {points.shape[1]} columns but the model has {n_features}")
-    if len(points) < least_rows:
-        raise ValueError(f"X needs at least {least_rows} rows to compare, but has {len(points)}")
+    if len(points) < min_rows:
+        raise ValueError(f"X needs at least {min_rows} rows to compare, but has {len(points)}")
     if not np.abs(points).max(initial=0) <= LARGEST:
         row, column = np.argwhere(~(np.abs(points) <= LARGEST))[0]
         value = "NaN" if np.isnan(points[row, column]) else points[row, column]
@@ -81,7 +81,7 @@ def decode(snapshot: bytes, kind: type[State], newest: int) -> State:
         raise ValueError(f"not a snapshot of this kind of detector: {error}") from None
 
 
-class Packed(msgspec.Struct, frozen=True, array_like=True):
+class PackedArray(msgspec.Struct, frozen=True, array_like=True):
     """A float array in a form that msgpack carries bit for bit."""
 
     shape: tuple[int, ...]

@@ -5,7 +5,7 @@ import numpy as np
 from monitor.outliers.arrays import Floats, Integers
 from monitor.outliers.neighbours import Neighbours
 from monitor.outliers.peeling import Degree
-from monitor.outliers.spaces import Space
+from monitor.outliers.spaces import MetricSpace
 
 # Bounds are stretched by this much, so that rounding never drops a true candidate.
 SLACK = 1 + 1e-9
@@ -24,7 +24,7 @@ class Candidates:
     n-th highest plain degree, the cutoff, since one of those n points is still there to choose.
     """
 
-    def __init__(self, space: Space, k: int, n: int, degree: Degree) -> None:
+    def __init__(self, space: MetricSpace, k: int, n: int, degree: Degree) -> None:
         self.space, self.k, self.n, self.degree = space, k, n, degree
         self.depth = k + n - 1
         self.cutoff = 0.0
@@ -35,7 +35,7 @@ class Candidates:
     def bound(self, distances: Floats) -> Floats:
         return degree_of(distances[..., self.n - 1 : self.depth], self.degree) * SLACK
 
-    def admit(self, rows: Integers, neighbours: Neighbours) -> None:
+    def add(self, rows: Integers, neighbours: Neighbours) -> None:
         """Add points whose search is complete, and raise the cutoff."""
         self._rows.append(rows)
         self._neighbours.append(neighbours)
@@ -52,8 +52,8 @@ class Candidates:
         return rows[kept], neighbours.of(kept)
 
 
-class Scan:
-    """A block of points in search of their neighbours. Those that cannot be outliers drop out."""
+class BlockSearch:
+    """The neighbour search of a block of points. It drops those that cannot be outliers."""
 
     def __init__(self, candidates: Candidates, rows: Integers) -> None:
         self._candidates = candidates
@@ -61,23 +61,23 @@ class Scan:
         shape = (len(rows), candidates.depth)
         self.neighbours = Neighbours(np.full(shape, np.inf), np.zeros(shape, dtype=np.int64))
 
-    def meet(self, others: Integers, who: Integers | None = None) -> None:
-        """Measure from the block's points, or those at positions `who`, to `others`."""
-        who = np.arange(len(self.rows)) if who is None else who
+    def compare(self, others: Integers, positions: Integers | None = None) -> None:
+        """Measure from the block's points, or those at `positions`, to `others`."""
+        positions = np.arange(len(self.rows)) if positions is None else positions
         distances, indices = self.neighbours
-        new = self._candidates.space.between(self.rows[who], others)
-        new[self.rows[who, None] == others] = np.inf
-        improved = new.min(axis=1) < distances[who, -1]
-        who, new = who[improved], new[improved]
+        new = self._candidates.space.between(self.rows[positions], others)
+        new[self.rows[positions, None] == others] = np.inf
+        improved = new.min(axis=1) < distances[positions, -1]
+        positions, new = positions[improved], new[improved]
 
         depth = self._candidates.depth
-        pooled = np.hstack([distances[who], new])
-        each = np.arange(len(who))[:, None]
+        pooled = np.hstack([distances[positions], new])
+        each = np.arange(len(positions))[:, None]
         best = np.argpartition(pooled, depth - 1, axis=1)[:, :depth]
         best = best[each, np.argsort(pooled[each, best], axis=1)]
-        known = indices[who[:, None], np.minimum(best, depth - 1)]
-        indices[who] = np.where(best < depth, known, others[np.maximum(best - depth, 0)])
-        distances[who] = pooled[each, best]
+        known = indices[positions[:, None], np.minimum(best, depth - 1)]
+        indices[positions] = np.where(best < depth, known, others[np.maximum(best - depth, 0)])
+        distances[positions] = pooled[each, best]
 
-        hopeful = np.flatnonzero(self._candidates.bound(distances) >= self._candidates.cutoff)
-        self.rows, self.neighbours = self.rows[hopeful], self.neighbours.of(hopeful)
+        possible = np.flatnonzero(self._candidates.bound(distances) >= self._candidates.cutoff)
+        self.rows, self.neighbours = self.rows[possible], self.neighbours.of(possible)

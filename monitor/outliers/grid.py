@@ -45,7 +45,7 @@ class GridLOF:
         self.workers = workers
 
     def fit(self, X: ArrayLike) -> Self:
-        points = np.asfortranarray(as_points(X, least_rows=2))
+        points = np.asfortranarray(as_points(X, min_rows=2))
         self._low, self._high = points.min(axis=0), points.max(axis=0)
         self._occupied, cell = np.unique(self._keys(points), return_inverse=True)
         self.centroids_, _ = centroids(points, np.ones(len(points)), cell, len(self._occupied))
@@ -64,9 +64,9 @@ class GridLOF:
         keys = self._keys(points.clip(self._low, self._high))
         cell = self._occupied[:-1].searchsorted(keys)
         outside = ((points < self._low) | (points > self._high)).any(axis=1)
-        strays = outside | (self._occupied[cell] != keys)
+        new = outside | (self._occupied[cell] != keys)
         scores = self._lof.scores_[cell]
-        scores[strays] = self._lof.score(points[strays])
+        scores[new] = self._lof.score(points[new])
         return scores
 
     def _keys(self, points: Floats) -> Keys:

@@ -5,9 +5,9 @@ from typing import Any, Self, get_args
 import numpy as np
 
 from monitor.outliers.arrays import Floats, Integers, check_count, check_fitted
-from monitor.outliers.candidates import Candidates, Scan, degree_of
+from monitor.outliers.candidates import BlockSearch, Candidates, degree_of
 from monitor.outliers.peeling import Degree, peel
-from monitor.outliers.spaces import BLOCK_PAIRS, Metric, Space, check_metric
+from monitor.outliers.spaces import BLOCK_PAIRS, Metric, MetricSpace, check_metric
 
 BLOCK_ROWS = 1000
 # The more outliers a pass looks for, the looser its bound, until every row is a candidate.
@@ -66,7 +66,7 @@ class HOD:
 
     def fit(self, X: Any) -> Self:
         k, n = self.n_neighbors, self.n_outliers
-        self._space = space = Space(X, self.metric)
+        self._space = space = MetricSpace(X, self.metric)
         if len(space.items) < k + n:
             raise ValueError(
                 f"{n} outliers with {k} neighbours each need at least {k + n} rows, but X has "
@@ -111,12 +111,12 @@ class HOD:
         return *peel(rows, neighbours, mass, k=k, budget=n, rounds=n, degree=self.degree), rows
 
     def _gather(self, candidates: Candidates, shuffled: Integers) -> None:
-        """One blocked pass. In random order most points soon meet enough close neighbours."""
+        """One blocked pass. In random order most points soon find enough close neighbours."""
         for start in range(0, len(shuffled), BLOCK_ROWS):
-            scan = Scan(candidates, shuffled[start : start + BLOCK_ROWS])
-            met = 0
-            while len(scan.rows) and met < len(shuffled):
-                step = min(max(met // 2, 2 * candidates.depth), BLOCK_PAIRS // len(scan.rows))
-                scan.meet(shuffled[met : met + step])
-                met += step
-            candidates.admit(scan.rows, scan.neighbours)
+            search = BlockSearch(candidates, shuffled[start : start + BLOCK_ROWS])
+            done = 0
+            while len(search.rows) and done < len(shuffled):
+                step = min(max(done // 2, 2 * candidates.depth), BLOCK_PAIRS // len(search.rows))
+                search.compare(shuffled[done : done + step])
+                done += step
+            candidates.add(search.rows, search.neighbours)

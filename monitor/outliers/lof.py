@@ -10,7 +10,7 @@ from monitor.outliers.arrays import Floats, Integers, as_points, check_count, ch
 from monitor.outliers.cells import distinct_rows
 from monitor.outliers.density import mean_reach, outlier_factor
 from monitor.outliers.neighbours import Neighbourhoods, Neighbours
-from monitor.outliers.search import Index
+from monitor.outliers.search import NeighbourIndex
 
 BLOCK_ROWS = 4096
 # Distances this close are the same distance, rounded differently.
@@ -18,10 +18,10 @@ TIE = 1 + 1e-12
 # Ties may swell a neighbourhood to this many times k distinct rows; the rest are left out.
 MAX_TIES = 8
 # Distinct rows can be so close that their distance underflows to 0.
-CLOSEST = 1e-150
+MIN_DISTANCE = 1e-150
 
 
-class Block(NamedTuple):
+class QueryBlock(NamedTuple):
     """Some of the queries, with all their neighbours up to the k-distance."""
 
     rows: Integers
@@ -59,12 +59,12 @@ class LOF:
         self.workers = workers
 
     def fit(self, X: ArrayLike) -> Self:
-        points = as_points(X, least_rows=2)
+        points = as_points(X, min_rows=2)
         # Were every row a neighbour of every other, the farthest would look the densest.
         enough = len(points) > self.n_neighbors
         self.n_neighbors_ = self.n_neighbors if enough else max(1, (len(points) - 1) // 2)
         distinct, which = distinct_rows(points)
-        self._index = Index(distinct, self.workers)
+        self._index = NeighbourIndex(distinct, self.workers)
         self._mass = np.bincount(which)[self._index.order].astype(np.float64)
 
         blocks = list(self._search(self._index.points, fitted=True))
@@ -93,13 +93,13 @@ class LOF:
             scores[block.rows] = self._factor(hoods, mean_reach(hoods, self._k_distance))
         return scores
 
-    def _prepare(self, blocks: list[Block]) -> None:
+    def _prepare(self, blocks: list[QueryBlock]) -> None:
         """A subclass's chance to see every neighbourhood before any is scored."""
 
     def _factor(self, hoods: Neighbourhoods, own_reach: Floats) -> Floats:
         return outlier_factor(hoods, own_reach, self._reach)
 
-    def _search(self, queries: Floats, *, fitted: bool) -> Iterator[Block]:
+    def _search(self, queries: Floats, *, fitted: bool) -> Iterator[QueryBlock]:
         """Search a little past the k-th neighbour, and deeper for the rows where a tie runs on."""
         k = self.n_neighbors_
         deepest = min(MAX_TIES * (k + 2), len(self._mass))
@@ -116,18 +116,18 @@ class LOF:
                 if depth == first_depth and tied.mean() > 0.05:
                     spare += 1
                 done = np.flatnonzero(~tied)
-                yield Block(rows[done], near.of(done), k_distance[done])
+                yield QueryBlock(rows[done], near.of(done), k_distance[done])
                 rows, depth = rows[tied], min(2 * depth, deepest)
 
-    def _hoods(self, block: Block, *, fitted: bool) -> Neighbourhoods:
+    def _hoods(self, block: QueryBlock, *, fitted: bool) -> Neighbourhoods:
         distances, indices = block.neighbours
         weights = self._mass[indices] * (distances <= block.k_distance[:, None] * TIE)
         # A fitted row finds itself first, and only its copies count.
         weights[:, 0] -= fitted
         return Neighbourhoods(distances, indices, weights)
 
-    def _floored(self, block: Block) -> Floats:
+    def _floored(self, block: QueryBlock) -> Floats:
         k, distances = self.n_neighbors_, block.neighbours.distances
         copies = np.maximum(self._mass[block.rows] - 1, k)
         spread = distances[:, min(k, distances.shape[1] - 1)] / (1 + np.log(copies / k))
-        return np.maximum(np.where(block.k_distance > 0, block.k_distance, spread), CLOSEST)
+        return np.maximum(np.where(block.k_distance > 0, block.k_distance, spread), MIN_DISTANCE)

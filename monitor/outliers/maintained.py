@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from monitor.outliers.arrays import (
     Flags,
     Floats,
-    Packed,
+    PackedArray,
     as_mass,
     as_points,
     check_count,
@@ -21,7 +21,7 @@ from monitor.outliers.cells import Keys, centroids, group, row_keys
 
 STATE_VERSION = 1
 # Points join their cells in runs of exactly this many, so batching cannot change an eviction.
-RUN = 1024
+MERGE_ROWS = 1024
 # A cell that has aged to less than this is forgotten.
 MIN_MASS = 1e-6
 
@@ -35,26 +35,27 @@ class Cells(NamedTuple):
     peeled: Flags
 
 
-class _Settings(msgspec.Struct, frozen=True):
+class _GridSettings(msgspec.Struct, frozen=True):
     n_features: int
     width: float
     max_cells: int
     min_scale: float
     baseline: BaselineSettings = msgspec.field(name="recipe")
+    standardise: bool = True
 
 
-class _State(msgspec.Struct, frozen=True):
+class _GridState(msgspec.Struct, frozen=True):
     version: int
-    settings: _Settings
-    live: Packed
-    waiting: Packed
-    frozen: Packed
+    settings: _GridSettings
+    live: PackedArray
+    waiting: PackedArray
+    frozen: PackedArray
 
 
-class _Model:
+class _GridModel:
     """Cells in the order of their keys, and the baseline fitted to them if there are any."""
 
-    def __init__(self, cells: Floats, keys: Keys, settings: _Settings) -> None:
+    def __init__(self, cells: Floats, keys: Keys, settings: _GridSettings) -> None:
         order = np.argsort(keys, kind="stable")
         self.cells, self.keys = cells[order], keys[order]
         self.points, self.mass = self.cells[:, :-1], self.cells[:, -1]
@@ -62,7 +63,8 @@ class _Model:
             share = self.mass[:, None] / self.mass.sum()
             self._mean = (share * self.points).sum(axis=0)
             variance = (share * (self.points - self._mean) ** 2).sum(axis=0)
-            self._scale = np.maximum(np.sqrt(variance), settings.min_scale)
+            spread = np.maximum(np.sqrt(variance), settings.min_scale)
+            self._scale = spread if settings.standardise else 1.0
             self.baseline = Baseline(self.standardise(self.points), self.mass, settings.baseline)
 
     def standardise(self, points: Floats) -> Floats:
@@ -86,6 +88,7 @@ class MaintainedGrid:
         rounds: How many times peeling looks again for outliers that others were hiding.
         neighbourhood: The share of the mass that counts as a point's neighbours.
         min_neighbours: The least mass that does, up to half of all there is.
+        standardise: Whether a refit divides each column by its standard deviation.
 
     >>> grid = MaintainedGrid(2)
     >>> grid.learn([[0, 0], [6, 8]], mass=[1000, 1])
@@ -108,6 +111,7 @@ class MaintainedGrid:
         rounds: int = 4,
         neighbourhood: float = 0.01,
         min_neighbours: float = 10.0,
+        standardise: bool = True,
     ) -> None:
         check_count("n_features", n_features)
         check_count("max_cells", max_cells)
@@ -118,9 +122,9 @@ class MaintainedGrid:
             raise ValueError("peel and neighbourhood are shares of the mass, from 0 to below 1")
         peel = peel if hod else 0.0
         baseline = BaselineSettings(width, neighbourhood, min_neighbours, peel, rounds, plof)
-        self._start(_Settings(n_features, width, max_cells, min_scale, baseline))
+        self._reset(_GridSettings(n_features, width, max_cells, min_scale, baseline, standardise))
 
-    def _start(self, settings: _Settings) -> None:
+    def _reset(self, settings: _GridSettings) -> None:
         self._settings = settings
         # Each table of points or cells has the mass as its last column.
         self._live = np.empty((0, settings.n_features + 1))
@@ -136,8 +140,8 @@ class MaintainedGrid:
         if len(rows):
             self._waiting.append(rows)
             self._waiting_rows += len(rows)
-        if self._waiting_rows >= RUN:
-            self._absorb(self._waiting_rows // RUN * RUN)
+        if self._waiting_rows >= MERGE_ROWS:
+            self._merge_waiting(self._waiting_rows // MERGE_ROWS * MERGE_ROWS)
 
     def refit(self, decay: float = 1.0) -> Floats:
         """Multiply all mass by `decay` and freeze a new model.
@@ -146,7 +150,7 @@ class MaintainedGrid:
         keep their mass, so a cell that goes on filling joins a later baseline.
         """
         check_decay(decay)
-        self._absorb(self._waiting_rows)
+        self._merge_waiting(self._waiting_rows)
         aged = np.column_stack([self._live[:, :-1], self._live[:, -1] * decay])
         self._live = aged[aged[:, -1] >= MIN_MASS]
         self._model = self._model_of(self._live)
@@ -203,15 +207,17 @@ class MaintainedGrid:
     def snapshot(self) -> bytes:
         """Save the settings, the frozen model and all that has been learned since."""
         tables = (self._live, np.concatenate(self._waiting), self._model.cells)
-        live, waiting, frozen = map(Packed.of, tables)
-        return msgspec.msgpack.encode(_State(STATE_VERSION, self._settings, live, waiting, frozen))
+        live, waiting, frozen = map(PackedArray.of, tables)
+        return msgspec.msgpack.encode(
+            _GridState(STATE_VERSION, self._settings, live, waiting, frozen)
+        )
 
     @classmethod
     def restore(cls, snapshot: bytes) -> Self:
         """Rebuild a grid that scores, and goes on learning, exactly as the saved one would."""
-        state = decode(snapshot, _State, STATE_VERSION)
+        state = decode(snapshot, _GridState, STATE_VERSION)
         grid = cls.__new__(cls)
-        grid._start(state.settings)
+        grid._reset(state.settings)
         grid._live = state.live.unpack()
         grid._waiting = [state.waiting.unpack()]
         grid._waiting_rows = len(grid._waiting[0])
@@ -224,11 +230,11 @@ class MaintainedGrid:
     def _keys(self, points: Floats) -> Keys:
         return row_keys(np.rint(points / self._settings.width))
 
-    def _absorb(self, count: int) -> None:
+    def _merge_waiting(self, count: int) -> None:
         """Move the first `count` waiting points into their cells."""
         waiting = np.concatenate(self._waiting)
-        for start in range(0, count, RUN):
-            rows = np.concatenate([self._live, waiting[start : min(start + RUN, count)]])
+        for start in range(0, count, MERGE_ROWS):
+            rows = np.concatenate([self._live, waiting[start : min(start + MERGE_ROWS, count)]])
             points, mass = rows[:, :-1], rows[:, -1]
             cells = np.column_stack(centroids(points, mass, *group(self._keys(points))))
             if len(cells) > self._settings.max_cells:
@@ -237,5 +243,5 @@ class MaintainedGrid:
         self._waiting = [waiting[count:].copy()]
         self._waiting_rows -= count
 
-    def _model_of(self, cells: Floats) -> _Model:
-        return _Model(cells, self._keys(cells[:, :-1]), self._settings)
+    def _model_of(self, cells: Floats) -> _GridModel:
+        return _GridModel(cells, self._keys(cells[:, :-1]), self._settings)

@@ -7,7 +7,7 @@ import numpy as np
 from monitor.outliers.arrays import Floats, Integers
 
 # This many distances are sorted at a time, which keeps them in the CPU's cache.
-BLOCK_PAIRS = 1 << 16
+BLOCK_PAIRS = 1 << 15
 
 
 class Neighbours(NamedTuple):
@@ -67,7 +67,8 @@ class MassSearch:
 
     def nearest(self, queries: Floats) -> Neighbours:
         padded = np.ones((len(queries), 1, queries.shape[1] + 2))
-        padded[:, 0, :-2], padded[:, 0, -2] = queries, _squared_norms(queries)
+        padded[:, 0, :-2] = queries
+        padded[..., -2] = _squared_norms(padded[..., :-2])
         found = np.empty((len(queries), self.depth), dtype=np.int64)
         step = max(1, BLOCK_PAIRS // len(self._indices))
         for start in range(0, len(queries), step):

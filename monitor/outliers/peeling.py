@@ -21,7 +21,7 @@ def peel(
     degree: Degree = "sum",
     above: float = -1.0,
 ) -> tuple[Integers, Floats]:
-    """Remove up to `budget` of mass, and return who went, in order, and at what degree.
+    """Remove up to `budget` of mass, and return the removed points, in order, and their degrees.
 
     `neighbours` has a row for each candidate, deep enough to hold `k + budget` of mass. Degrees
     are brought up to date `rounds` times, so with unit masses and a round for each point this is
@@ -29,10 +29,10 @@ def peel(
     """
     mass = mass.copy()
     degrees = np.empty(len(candidates))
-    # How far along its row each candidate's neighbourhood reaches; 0 once it has gone.
+    # How far along its row each candidate's neighbourhood reaches; 0 once it is removed.
     extent = np.empty(len(candidates), dtype=np.int64)
     stale = np.arange(len(candidates))
-    order, found_at = [stale[:0]], [degrees[:0]]
+    order, removed_degrees = [stale[:0]], [degrees[:0]]
     spent = 0.0
     for done in range(1, rounds + 1):
         if len(stale):
@@ -44,20 +44,20 @@ def peel(
             degrees[stale] = sums if degree == "sum" else hoods.radius()
 
         ranking = (-degrees).argsort(kind="stable")
-        affordable = spent + mass[candidates[ranking]].cumsum() <= budget * done / rounds
-        going = ranking[affordable & (degrees[ranking] > above)]
-        if not len(going):
-            stale = going
+        within_budget = spent + mass[candidates[ranking]].cumsum() <= budget * done / rounds
+        chosen = ranking[within_budget & (degrees[ranking] > above)]
+        if not len(chosen):
+            stale = chosen
             continue
-        leavers = candidates[going]
-        order.append(leavers)
-        found_at.append(degrees[going])
-        spent += mass[leavers].sum()
-        mass[leavers] = 0
-        degrees[going], extent[going] = -np.inf, 0
+        removed = candidates[chosen]
+        order.append(removed)
+        removed_degrees.append(degrees[chosen])
+        spent += mass[removed].sum()
+        mass[removed] = 0
+        degrees[chosen], extent[chosen] = -np.inf, 0
 
-        gone = np.zeros(len(mass), dtype=bool)
-        gone[leavers] = True
-        bereaved = gone[neighbours.indices[:, : extent.max()]].any(axis=1)
-        stale = np.flatnonzero(bereaved & (extent > 0))
-    return np.concatenate(order), np.concatenate(found_at)
+        is_removed = np.zeros(len(mass), dtype=bool)
+        is_removed[removed] = True
+        lost_neighbour = is_removed[neighbours.indices[:, : extent.max()]].any(axis=1)
+        stale = np.flatnonzero(lost_neighbour & (extent > 0))
+    return np.concatenate(order), np.concatenate(removed_degrees)

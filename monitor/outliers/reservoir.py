@@ -3,13 +3,13 @@
 import msgspec
 import numpy as np
 
-from monitor.outliers.arrays import Floats, Packed
+from monitor.outliers.arrays import Floats, PackedArray
 
 
 class ReservoirState(msgspec.Struct, frozen=True):
-    rows: Packed
+    rows: PackedArray
     seen: int
-    bar: float
+    threshold: float = msgspec.field(name="bar")
 
 
 def _uniform(start: int, count: int) -> Floats:
@@ -33,43 +33,43 @@ class Reservoir:
         self._waiting: list[tuple[Floats, Floats]] = []
         self._waiting_rows = 0
         self._seen = state.seen if state else 0
-        self._bar = state.bar if state else 0.0
+        self._threshold = state.threshold if state else 0.0
 
     def add(self, points: Floats, mass: Floats) -> None:
         if len(points):
             self._waiting.append((points.copy(), mass))
             self._waiting_rows += len(points)
         if self._waiting_rows > self._size:
-            self._settle()
+            self._merge_waiting()
 
     def age(self, decay: float) -> None:
-        rows = self._settle()
+        rows = self._merge_waiting()
         rows[:, -2:] *= decay
-        self._bar *= decay
+        self._threshold *= decay
         self._rows = rows[rows[:, -2] > 0]
 
     def sample(self, size: int) -> tuple[Floats, Floats]:
         """Return up to `size` points, and the mass that each stands for."""
-        rows = self._settle()
-        bar = rows[size, -1] if size < len(rows) else self._bar
-        return rows[:size, :-2], np.maximum(rows[:size, -2], bar)
+        rows = self._merge_waiting()
+        threshold = rows[size, -1] if size < len(rows) else self._threshold
+        return rows[:size, :-2], np.maximum(rows[:size, -2], threshold)
 
     def state(self) -> ReservoirState:
-        return ReservoirState(Packed.of(self._settle()), self._seen, self._bar)
+        return ReservoirState(PackedArray.of(self._merge_waiting()), self._seen, self._threshold)
 
-    def _settle(self) -> Floats:
-        """Let the waiting points compete for their places, and return the sample."""
+    def _merge_waiting(self) -> Floats:
+        """Keep the highest priorities among the sample and the waiting points, and return them."""
         if self._waiting:
             points, mass = map(np.concatenate, zip(*self._waiting, strict=True))
             priority = mass / _uniform(self._seen, len(points))
             self._seen += len(points)
             self._waiting, self._waiting_rows = [], 0
 
-            taken = np.flatnonzero(priority > self._bar)
+            taken = np.flatnonzero(priority > self._threshold)
             new = np.column_stack([points[taken], mass[taken], priority[taken]])
             rows = np.concatenate([self._rows, new])
             order = np.argsort(-rows[:, -1], kind="stable")
             if len(rows) > self._size:
-                self._bar = float(rows[order[self._size], -1])
+                self._threshold = float(rows[order[self._size], -1])
             self._rows = rows[order[: self._size]]
         return self._rows

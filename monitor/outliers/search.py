@@ -25,7 +25,7 @@ def tree_order(points: Floats) -> Integers:
     return _tree(points).indices
 
 
-class Index:
+class NeighbourIndex:
     """Points arranged for search. Queries are quickest when they come in tree order."""
 
     def __init__(self, points: Floats, workers: int = 1) -> None:
@@ -34,24 +34,24 @@ class Index:
         self.points = points[self.order]
         self._tree = _tree(self.points)
         self._workers = workers
-        self._products = _Products(self.points) if _defeats_trees(self.points) else None
+        self._products = _ProductSearch(self.points) if _tree_is_slow(self.points) else None
 
     def nearest(self, queries: Floats, count: int) -> Neighbours:
         """Find each query's `count` nearest, as rows of `self.points`."""
         if self._products is None or count * SLABS > len(self.points):
-            return self._descend(queries, count)
+            return self._query_tree(queries, count)
         found, unsure = self._products.nearest(queries, count)
-        found.distances[unsure], found.indices[unsure] = self._descend(queries[unsure], count)
+        found.distances[unsure], found.indices[unsure] = self._query_tree(queries[unsure], count)
         return found
 
-    def _descend(self, queries: Floats, count: int) -> Neighbours:
+    def _query_tree(self, queries: Floats, count: int) -> Neighbours:
         distances, indices = self._tree.query(queries, count, workers=self._workers)
         shape = (len(queries), count)
         return Neighbours(np.reshape(distances, shape), np.reshape(indices, shape).astype(np.int32))
 
 
-def _defeats_trees(points: Floats) -> bool:
-    """Many columns alone do not defeat a tree; many independent ones do."""
+def _tree_is_slow(points: Floats) -> bool:
+    """A k-d tree copes with many correlated columns, but not with many independent ones."""
     if points.shape[1] <= FEW_COLUMNS or len(points) < 500:
         return False
     distances = scipy.spatial.distance.cdist(points[:: len(points) // 16], points)
@@ -59,7 +59,7 @@ def _defeats_trees(points: Floats) -> bool:
     return bool((distances < 2 * radius).mean() > CROWDED)
 
 
-class _Products:
+class _ProductSearch:
     """Ranks all points by |p|^2 - 2 p.q, which BLAS computes many times faster than distances."""
 
     def __init__(self, points: Floats) -> None:

@@ -8,7 +8,7 @@ import scipy
 
 from monitor.outliers.arrays import Floats, Integers, as_points
 from monitor.outliers.cells import distinct_rows
-from monitor.outliers.search import Index, tree_order
+from monitor.outliers.search import NeighbourIndex, tree_order
 
 Metric = str | Callable[[Any, Any], float]
 
@@ -23,7 +23,7 @@ def check_metric(metric: Metric) -> None:
         raise ValueError(f"metric must be a function of two items or one of {names}: {metric!r}")
 
 
-class Space:
+class MetricSpace:
     """Rows of numbers under a named metric, or any items under a function."""
 
     def __init__(self, X: Any, metric: Metric) -> None:
@@ -55,7 +55,7 @@ class Space:
         items = self.items[among]
         nearest = np.empty((len(queries), count))
         if self.metric == "euclidean":
-            index, order = Index(items, workers), tree_order(queries)
+            index, order = NeighbourIndex(items, workers), tree_order(queries)
             for rows in np.array_split(order, len(order) * count // BLOCK_PAIRS + 1):
                 nearest[rows] = index.nearest(queries[rows], count).distances
             return nearest
