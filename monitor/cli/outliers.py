@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from monitor.records.errors import TxmonError
-from monitor.table.coordinates import Choices, Feature, encode, standardise
-from monitor.table.ranking import Finding, Method, Ranking
+from monitor.table.coordinates import ColumnChoices, Feature, encode, standardise
+from monitor.table.ranking import MethodSettings, OutlierRow, Ranking
 from monitor.table.reader import Table, read_table
 from monitor.text.words import harmless
 
@@ -88,10 +88,10 @@ def command(
     _check_destinations(path, output, plot)
 
     table = read_table(path, separator=separator, header=header, encoding=encoding)
-    features, notes = encode(table, Choices(columns, drop, text, decimal))
+    features, notes = encode(table, ColumnChoices(columns, drop, text, decimal))
     for note in [*table.notes, *notes]:
         click.echo(harmless(note), err=True)
-    how = Method(method, neighbors, intervals, distinct, score_all=bool(output or plot))
+    how = MethodSettings(method, neighbors, intervals, distinct, score_all=bool(output or plot))
     ranking = Ranking(standardise(features), how, top)
 
     summary = f"{METHODS[method]} on {len(table):,} rows ({len(ranking.rows):,} distinct)"
@@ -127,7 +127,7 @@ def _kinds(features: Sequence[Feature]) -> str:
     return ", ".join(names if len(names) <= 12 else [*names[:10], f"{len(names) - 10} more"])
 
 
-def _lines(table: Table, findings: Sequence[Finding]) -> Iterator[str]:
+def _lines(table: Table, findings: Sequence[OutlierRow]) -> Iterator[str]:
     rows = [["row", "line", "score", "copies", "odd because"]]
     for row, score, copies, reasons in findings:
         line = "" if table.lines is None else str(table.lines[row])

@@ -12,7 +12,7 @@ Flags = NDArray[np.bool_]
 State = TypeVar("State", bound=msgspec.Struct)
 
 # Squared distances between values this large still fit in a float.
-LARGEST = 1e100
+MAX_VALUE = 1e100
 
 
 def as_points(X: ArrayLike, n_features: int | None = None, *, min_rows: int = 0) -> Floats:
@@ -33,12 +33,12 @@ def as_points(X: ArrayLike, n_features: int | None = None, *, min_rows: int = 0)
         raise ValueError(f"X has {points.shape[1]} columns but the model has {n_features}")
     if len(points) < min_rows:
         raise ValueError(f"X needs at least {min_rows} rows to compare, but has {len(points)}")
-    if not np.abs(points).max(initial=0) <= LARGEST:
-        row, column = np.argwhere(~(np.abs(points) <= LARGEST))[0]
+    if not np.abs(points).max(initial=0) <= MAX_VALUE:
+        row, column = np.argwhere(~(np.abs(points) <= MAX_VALUE))[0]
         value = "NaN" if np.isnan(points[row, column]) else points[row, column]
         raise ValueError(
             f"X holds {value} at row {row}, column {column} (counting from 0); "
-            f"drop the row or replace the value with a number within ±{LARGEST:g}"
+            f"drop the row or replace the value with a number within ±{MAX_VALUE:g}"
         )
     return points
 
@@ -48,7 +48,7 @@ def as_mass(mass: ArrayLike | None, rows: int) -> Floats:
     if mass is None:
         return np.ones(rows)
     weights = np.asarray(mass, dtype=np.float64)
-    if weights.shape not in {(), (rows,)} or not ((weights >= 0) & (weights <= LARGEST)).all():
+    if weights.shape not in {(), (rows,)} or not ((weights >= 0) & (weights <= MAX_VALUE)).all():
         raise ValueError(f"mass must be a finite number of at least 0, or {rows} of them")
     return np.full(rows, weights)
 
@@ -68,13 +68,13 @@ def check_decay(decay: float) -> None:
         raise ValueError(f"decay is the share of the mass to keep, from 0 to 1, not {decay}")
 
 
-class _Versioned(msgspec.Struct):
+class _SnapshotVersion(msgspec.Struct):
     version: int
 
 
 def decode(snapshot: bytes, kind: type[State], newest: int) -> State:
     try:
-        if msgspec.msgpack.decode(snapshot, type=_Versioned).version > newest:
+        if msgspec.msgpack.decode(snapshot, type=_SnapshotVersion).version > newest:
             raise ValueError("the snapshot was saved by a later release; upgrade to open it")
         return msgspec.msgpack.decode(snapshot, type=kind)
     except msgspec.DecodeError as error:

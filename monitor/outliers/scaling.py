@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from monitor.outliers.arrays import LARGEST, Floats
+from monitor.outliers.arrays import MAX_VALUE, Floats
 
 # Past this many spreads from the median, values grow only by their logarithm.
 LINEAR_RANGE = 8.0
@@ -30,7 +30,7 @@ class Scaling(NamedTuple):
         spread = typical * varying**0.25
         # A constant column is judged by its own size.
         by_size = np.where(median == 0, 1.0, np.abs(median) / 10)
-        return cls(median, np.maximum(np.where(spread > 0, spread, by_size), 1 / LARGEST))
+        return cls(median, np.maximum(np.where(spread > 0, spread, by_size), 1 / MAX_VALUE))
 
     def apply(self, points: Floats) -> Floats:
         scaled: Floats = np.arcsinh((points - self.median) / (LINEAR_RANGE * self.spread))

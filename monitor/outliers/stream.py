@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from monitor.outliers.arrays import (
-    LARGEST,
+    MAX_VALUE,
     Floats,
     PackedArray,
     as_mass,
@@ -170,4 +170,4 @@ class StreamDetector:
     def _offsets(self, points: Floats) -> Floats:
         """Each value's distance from what is expected, as a multiple of its column's limit."""
         limits = self._model.offset_limits if self._model else 1.0
-        return np.minimum(np.abs(points - self.expected(points)) / limits, LARGEST)
+        return np.minimum(np.abs(points - self.expected(points)) / limits, MAX_VALUE)

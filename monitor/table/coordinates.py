@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.outliers.arrays import LARGEST, Floats, Integers
+from monitor.outliers.arrays import MAX_VALUE, Floats, Integers
 from monitor.records.errors import TxmonError
 from monitor.spreadsheet.cells import MISSING, hour_of_day, is_date, is_missing, tidy
 from monitor.table.numbers import REMEDY, UnclearCell, decimal_marks, parse_numbers
@@ -19,13 +19,13 @@ Kind = Literal["number", "time of day", "text"]
 
 # A column's kind is judged from this many cells, spread through it.
 SAMPLE = 500
-# This many of a text column's commonest values are each given a place of their own.
-PLACES = 8
+# This many of a text column's commonest values are each kept apart from the others.
+SEPARATED_VALUES = 8
 _IDENTIFIER = re.compile(r"(?i:(.*[\W_])?p?id)|.*[a-z]I[dD]")
 
 
 @dataclass(frozen=True)
-class Choices:
+class ColumnChoices:
     """What the user said about the columns, by name or by number."""
 
     only: Sequence[str] = ()
@@ -45,7 +45,7 @@ class Feature:
     counts: Integers | None = None
 
 
-def encode(table: Table, choices: Choices) -> tuple[list[Feature], list[str]]:
+def encode(table: Table, choices: ColumnChoices) -> tuple[list[Feature], list[str]]:
     """Return the usable columns, and notes on what was left out or filled in."""
     if len(table) < 2:
         raise TxmonError("the table has no rows to compare; check that the export finished")
@@ -59,7 +59,7 @@ def encode(table: Table, choices: Choices) -> tuple[list[Feature], list[str]]:
         mark = marks.get(c, "")
         mark = mark and (choices.decimal or (fallback if len(mark) > 1 else mark))
         feature = _feature(table, c, mark, as_text=c in text)
-        if reason := _useless(feature, insisted=c in only or c in text):
+        if reason := _reason_to_drop(feature, requested=c in only or c in text):
             unused.append(f"{feature.name} ({reason})")
             continue
         gaps = np.flatnonzero(np.isnan(feature.values))
@@ -117,7 +117,7 @@ def _house_mark(marks: list[str], separator: str) -> str:
 
 def _feature(table: Table, c: int, marks: str, *, as_text: bool) -> Feature:
     name, cells = table.names[c], table.columns[c]
-    # User 7 is not near user 8.
+    # Identifiers are labels: user 7 is not near user 8.
     if not as_text and not _IDENTIFIER.fullmatch(name):
         if marks:
             return Feature(name, "number", cells, _numbers(table, c, marks))
@@ -141,8 +141,8 @@ def _numbers(table: Table, c: int, marks: str) -> Floats:
         if values is None:
             distinct, which = _distinct(cells.tolist())
             values = parse_numbers(distinct, marks)[which]
-        row = int((np.abs(values) > LARGEST).argmax())
-        if not abs(values[row]) > LARGEST:
+        row = int((np.abs(values) > MAX_VALUE).argmax())
+        if not abs(values[row]) > MAX_VALUE:
             return values
         problem = f"is infinite or too large to measure; {REMEDY}"
     except UnclearCell as unclear:
@@ -152,7 +152,7 @@ def _numbers(table: Table, c: int, marks: str) -> Floats:
 
 
 def _plain_numbers(cells: NDArray[Any]) -> Floats | None:
-    """The quick way, for a column with no spelling to undo."""
+    """The quick way, for a column of plain numbers."""
     if cells.dtype.kind == "T":
         cells = np.where((cells == "") | (cells == "NULL") | (cells == "NA"), "nan", cells)
     try:
@@ -177,15 +177,15 @@ def _rarity(cells: NDArray[Any]) -> tuple[Floats, Integers]:
     which = meaning[spelling]
     counts = np.bincount(which)
     rank = np.argsort(np.argsort(-counts, kind="stable"))
-    codes = np.minimum(rank, PLACES) / 2 - np.log(counts)
+    codes = np.minimum(rank, SEPARATED_VALUES) / 2 - np.log(counts)
     return codes[which], counts[which]
 
 
-def _useless(feature: Feature, *, insisted: bool) -> str | None:
+def _reason_to_drop(feature: Feature, *, requested: bool) -> str | None:
     values = feature.values[~np.isnan(feature.values)]
     if not len(values) or values.min() == values.max():
         return "constant"
-    if insisted:
+    if requested:
         return None
     if feature.counts is None:
         return "a counter" if len(values) > 5 and (np.diff(values) == 1).all() else None

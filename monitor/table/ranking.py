@@ -14,14 +14,14 @@ from monitor.records.errors import TxmonError
 from monitor.table.coordinates import Feature
 
 # A column is named when it makes up this share of the squared distance to similar rows.
-NOTABLE = 0.15
+MIN_REASON_SHARE = 0.15
 MAX_REASONS = 3
 SIMILAR_ROWS = 9
-LONGEST_VALUE = 60
+MAX_VALUE_LENGTH = 60
 
 
 @dataclass(frozen=True)
-class Method:
+class MethodSettings:
     name: str
     neighbours: int
     intervals: int
@@ -31,7 +31,7 @@ class Method:
     score_all: bool
 
 
-class Finding(NamedTuple):
+class OutlierRow(NamedTuple):
     row: int
     score: float
     copies: int
@@ -41,10 +41,10 @@ class Finding(NamedTuple):
 class Ranking:
     """Every row's score, and the distinct rows from the oddest down."""
 
-    def __init__(self, points: Floats, method: Method, top: int) -> None:
+    def __init__(self, points: Floats, method: MethodSettings, top: int) -> None:
         self.points = points
-        _, kind = distinct_rows(points)
-        _, first, copies = np.unique(kind, return_index=True, return_counts=True)
+        _, which = distinct_rows(points)
+        _, first, copies = np.unique(which, return_index=True, return_counts=True)
         rows = np.sort(first) if method.distinct else np.arange(len(points))
         try:
             scores, discovered = _score(points[rows], method, top)
@@ -52,18 +52,18 @@ class Ranking:
             raise TxmonError(str(error)) from None
 
         # Copies take the score of the first of them. HOD's order of discovery outranks scores.
-        by_kind = scores[np.searchsorted(rows, first)]
-        turn = np.full(len(points), len(discovered))
-        turn[rows[discovered]] = np.arange(len(discovered))
-        order = np.lexsort((first, -by_kind.round(9), turn[first]))
-        self.scores: Floats = by_kind[kind]
-        self.ranks: Integers = np.argsort(order)[kind] + 1
+        distinct_scores = scores[np.searchsorted(rows, first)]
+        discovery = np.full(len(points), len(discovered))
+        discovery[rows[discovered]] = np.arange(len(discovered))
+        order = np.lexsort((first, -distinct_scores.round(9), discovery[first]))
+        self.scores: Floats = distinct_scores[which]
+        self.ranks: Integers = np.argsort(order)[which] + 1
         self.rows: Integers = first[order]
         self.top: Integers = self.rows[:top]
         self._copies = copies[order]
 
-    def findings(self, features: Sequence[Feature]) -> list[Finding]:
-        # The top rows are left out of the comparison, so that they cannot excuse each other.
+    def findings(self, features: Sequence[Feature]) -> list[OutlierRow]:
+        # The top rows are left out of the comparison, so that they cannot hide each other.
         others = self.rows[min(len(self.top), len(self.rows) // 2) :]
         points = self.points[others]
         findings = []
@@ -72,7 +72,7 @@ class Ranking:
             count = min(SIMILAR_ROWS, len(others))
             similar = others[np.argpartition(distances, count - 1)[:count]]
             reasons = self._reasons(row, similar, features)
-            findings.append(Finding(row, float(self.scores[row]), copies, reasons))
+            findings.append(OutlierRow(row, float(self.scores[row]), copies, reasons))
         return findings
 
     def _reasons(self, row: int, similar: Integers, features: Sequence[Feature]) -> list[str]:
@@ -81,21 +81,21 @@ class Ranking:
             np.argsort(self.points[similar], axis=0, kind="stable")[len(similar) // 2]
         ]
         squares = (self.points[row] - self.points[medians, np.arange(len(features))]) ** 2
-        bar = min(NOTABLE * squares.sum(), squares.max() / 2)
+        threshold = min(MIN_REASON_SHARE * squares.sum(), squares.max() / 2)
         worst = np.argsort(-squares, kind="stable")[:MAX_REASONS]
-        return [_reason(features[c], row, medians[c]) for c in worst if squares[c] > bar]
+        return [_reason(features[c], row, medians[c]) for c in worst if squares[c] > threshold]
 
 
-def _score(points: Floats, method: Method, top: int) -> tuple[Floats, Integers]:
+def _score(points: Floats, method: MethodSettings, top: int) -> tuple[Floats, Integers]:
     """Return each row's score, and the rows that the method itself puts first."""
     k = min(method.neighbours, len(points) // 2)
     if method.name in {"hod", "ihod"}:
-        hidden = (HOD if method.name == "hod" else IHOD)(k, min(top, len(points) // 2)).fit(points)
-        if method.score_all or len(np.unique(points[hidden.outliers_], axis=0)) < top:
-            return hidden.score(workers=-1), hidden.outliers_
+        hod = (HOD if method.name == "hod" else IHOD)(k, min(top, len(points) // 2)).fit(points)
+        if method.score_all or len(np.unique(points[hod.outliers_], axis=0)) < top:
+            return hod.score(workers=-1), hod.outliers_
         scores = np.zeros(len(points))
-        scores[hidden.outliers_] = hidden.degrees_
-        return scores, hidden.outliers_
+        scores[hod.outliers_] = hod.degrees_
+        return scores, hod.outliers_
     if method.name == "grid":
         return GridLOF(k, method.intervals, workers=-1).fit(points).scores_, np.arange(0)
     return (LOF if method.name == "lof" else PLOF)(k, workers=-1).fit(points).scores_, np.arange(0)
@@ -113,4 +113,4 @@ def _reason(feature: Feature, row: int, similar: int) -> str:
 def _shown(feature: Feature, row: int) -> str:
     cell = feature.cells[row]
     text = f"{cell:.6g}" if isinstance(cell, np.floating) else str(cell).strip() or "empty"
-    return text if len(text) <= LONGEST_VALUE else f"{text[: LONGEST_VALUE - 3]}..."
+    return text if len(text) <= MAX_VALUE_LENGTH else f"{text[: MAX_VALUE_LENGTH - 3]}..."

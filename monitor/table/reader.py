@@ -18,12 +18,12 @@ from monitor.spreadsheet.layout import find_header, find_separator, is_filler, i
 
 MAX_COLUMNS = 2000
 MAX_CELLS = 200_000_000
-LONGEST_CELL = 1 << 24
+MAX_CELL_LENGTH = 1 << 24
 # The layout is judged from this many lines or rows.
 HEAD = 200
 CHUNK_ROWS = 4096
 
-Numbered = tuple[int, list[str]]
+NumberedRow = tuple[int, list[str]]
 
 
 @dataclass
@@ -109,7 +109,7 @@ def _from_matrix(matrix: NDArray[Any], names: NDArray[Any] | None) -> Table:
 
 
 def _read_text(lines: Iterator[str], separator: str | None, header_line: int | None) -> Table:
-    csv.field_size_limit(LONGEST_CELL)
+    csv.field_size_limit(MAX_CELL_LENGTH)
     first_lines = list(itertools.islice(lines, HEAD))
     try:
         separator = separator or find_separator(first_lines)
@@ -129,8 +129,8 @@ def _read_text(lines: Iterator[str], separator: str | None, header_line: int | N
     notes = []
     if header is None and header_line is None:
         notes.append("Found no header, so the columns are numbered; --header LINE names one.")
-    if passed := [str(line) for place, (line, _) in enumerate(head[:start]) if place != header]:
-        notes.append(f"Passed over line {', '.join(passed)} as a title or units.")
+    if skipped := [str(line) for place, (line, _) in enumerate(head[:start]) if place != header]:
+        notes.append(f"Passed over line {', '.join(skipped)} as a title or units.")
     titles = head[start if header is None else header][1]
     starts, columns = _columns(itertools.chain(head[start:], rows), titles)
     if len(starts) > 1 and is_total([column[-1] for column in columns]):
@@ -140,7 +140,9 @@ def _read_text(lines: Iterator[str], separator: str | None, header_line: int | N
     return Table(names, columns, starts, separator, notes)
 
 
-def _rows(lines: Iterable[str], separator: str, from_line: int, quoted: bool) -> Iterator[Numbered]:
+def _rows(
+    lines: Iterable[str], separator: str, from_line: int, quoted: bool
+) -> Iterator[NumberedRow]:
     rest = itertools.islice(lines, from_line - 1, None)
     quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(
@@ -157,7 +159,7 @@ def _rows(lines: Iterable[str], separator: str, from_line: int, quoted: bool) ->
 
 
 def _columns(
-    rows: Iterator[Numbered], titles: list[str]
+    rows: Iterator[NumberedRow], titles: list[str]
 ) -> tuple[NDArray[np.int64], list[NDArray[Any]]]:
     """Store the cells a chunk at a time, in a fraction of the memory of Python's strings."""
     width = len(titles)
@@ -166,14 +168,16 @@ def _columns(
     while chunk := list(itertools.islice(rows, CHUNK_ROWS)):
         starts += [line for line, _ in chunk]
         _check_size(len(starts), width)
-        cells = [row if len(row) == width else _refit(line, row, titles) for line, row in chunk]
+        cells = [
+            row if len(row) == width else _fit_to_header(line, row, titles) for line, row in chunk
+        ]
         chunks.append(np.array(cells, dtype=np.dtypes.StringDType()))
     columns = [np.concatenate([chunk[:, c] for chunk in chunks]) for c in range(width)]
     return np.array(starts, dtype=np.int64), columns
 
 
-def _refit(line: int, row: list[str], titles: list[str]) -> list[str]:
-    """Forgive stray separators at the end of a row or of the header, and nothing else."""
+def _fit_to_header(line: int, row: list[str], titles: list[str]) -> list[str]:
+    """Allow stray separators at the end of a row or of the header, and nothing else."""
     if "".join(row[len(titles) :] + titles[len(row) :]).strip():
         raise TxmonError(
             f"line {line} has {len(row)} cells where the table has {len(titles)} columns; "
