@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from monitor.formats.catalogue import FORMATS, parser_for
+from monitor.formats.catalogue import FORMATS, TEXT_EXPORT, parser_for
 
 _FOREIGN = {
     "an RDS activity stream": rb"DatabaseActivityMonitoringRecord|databaseActivityEventList",
@@ -22,6 +22,11 @@ def advice_on(records: Sequence[bytes]) -> str:
     for name, sign in _FOREIGN.items():
         if re.search(sign, sample, re.MULTILINE):
             return f"This looks like {name}, for which there is no parser. {_MAPPING}"
+    if any(map(TEXT_EXPORT.match, records)):
+        return (
+            "This is a cloud's log exported as text, CSV or YAML. Export it as JSON: "
+            "`aws logs ... --output json`, or `gcloud logging read --format=json`."
+        )
     for name in FORMATS:
         if advice := parser_for(name).advice(records):
             return advice

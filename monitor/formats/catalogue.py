@@ -2,6 +2,7 @@
 
 import functools
 import pkgutil
+import re
 from difflib import get_close_matches
 
 from monitor.formats.parser import Parser
@@ -29,6 +30,12 @@ FORMATS = {
     "mapped": "mapped.parser:Mapped",
 }
 
+# These find their signs anywhere in a line, and so would find them in a line that is only quoted.
+_TEXT_FORMATS = frozenset(("postgres-syslog", "postgres-stderr", "pgbouncer", "mariadb-audit"))
+_JSON = re.compile(rb'(?:\xef\xbb\xbf)?(?:[\s\[]*+\{\s*+"|\s*+\[\s*+"|\s++")')
+# The text output of aws logs, a CSV from its console, and the YAML of gcloud.
+TEXT_EXPORT = re.compile(rb"EVENTS\t|\d{13},|\s*+(?:textPayload|message): ")
+
 
 @functools.cache
 def parser_for(name: str) -> type[Parser]:
@@ -41,4 +48,6 @@ def parser_for(name: str) -> type[Parser]:
 
 
 def recognise(record: bytes) -> str | None:
-    return next((name for name in FORMATS if parser_for(name).recognises(record)), None)
+    is_quoted = _JSON.match(record) or TEXT_EXPORT.match(record)
+    names = (name for name in FORMATS if not (is_quoted and name in _TEXT_FORMATS))
+    return next((name for name in names if parser_for(name).recognises(record)), None)

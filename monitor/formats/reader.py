@@ -1,6 +1,7 @@
 """Reads one file source or Kafka partition, whatever is in it."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from typing import get_args
 
 import msgspec
@@ -9,7 +10,7 @@ from msgspec import Struct
 from monitor.formats.catalogue import parser_for, recognise
 from monitor.formats.clock import Clock
 from monitor.formats.parser import LINES_PER_RECORD, Context
-from monitor.formats.router import BLOCK, Route, Router
+from monitor.formats.router import BARE, BLOCK, DOCUMENT, SHIPPER, Route, Router, RouterState, Run
 from monitor.formats.settings import FormatSettings
 from monitor.formats.stream import Stream, StreamState
 from monitor.formats.unended import DOUBTED
@@ -35,11 +36,13 @@ class _Versioned(Struct):
 
 class _State(_Versioned):
     read_through: int
-    wrapped: bool | None
     streams: list[tuple[Route, StreamState]]
     time: float | None
     block: int
     swept: tuple[int, float]
+    router: RouterState | None = None
+    replay_from: int = 0
+    wrapped: bool | None = None  # all that format 1 saved of the router
 
 
 class Reader:
@@ -53,9 +56,10 @@ class Reader:
         self.time: float | None = None  # of the latest record, even if its event is still pending
         self._settings = settings
         self._server = server
-        self._router = Router(settings, server)
+        self._router = Router(settings, server, self.stats, RouterState())
         self._streams: dict[Route, Stream] = {}  # least recently used first
         self._read_through = -1
+        self._replay_from = 0  # a replay may begin earlier, even in the middle of a document
         self._replaying = state is not None
         self._sample = b""
         self._doubted = False
@@ -66,21 +70,26 @@ class Reader:
 
     def read(self, batch: Batch) -> list[Event]:
         """Never raises for a bad record: it is counted in `stats` and set aside."""
+        if self._replaying:
+            batch = batch.part(bisect_left(batch.positions, self._replay_from))
         records = batch.records
         if not records:
             return []
         first_new = bisect_right(batch.positions, self._read_through) if self._replaying else 0
         if first_new < len(records):
             self._read_through, self._replaying = batch.positions[-1], False
-        self.stats.records += len(records) - first_new
         if all(records) and max(map(len, records)) <= MAX_RECORD_BYTES:
             events = self._read(batch)
             self._doubted |= batch.unended and any(CUT in (it.shape or "") for it in events)
-            return self._counted(events)
+        else:
+            events = self._read_around_bad_records(batch, first_new)
+        if self._router.state.envelope != DOCUMENT:  # else the router counts what they hold
+            self.stats.records += len(records) - first_new
+        return self._counted(events)
 
-        events = []
-        start = 0
-        for index, record in enumerate(records):
+    def _read_around_bad_records(self, batch: Batch, first_new: int) -> list[Event]:
+        events, start = [], 0
+        for index, record in enumerate(batch.records):
             if 0 < len(record) <= MAX_RECORD_BYTES:
                 continue
             events += self._read(batch.part(start, index))
@@ -88,29 +97,42 @@ class Reader:
             if index < first_new:
                 continue
             if record:
-                self.stats.reject(batch.origin, batch.positions[index], "too_long")
-                # What follows must not be joined to what came before: a quote may be missing.
-                events += [e for stream in self._streams.values() for e in stream.close_record()]
+                events += self._reject_oversize(batch.origin, batch.positions[index])
             else:
                 self.stats.skip("blank" if batch.keys is None else "tombstone")
-        return self._counted(events + self._read(batch.part(start)))
+        return events + self._read(batch.part(start))
+
+    def _reject_oversize(self, origin: str, position: int) -> list[Event]:
+        """Its envelope cannot be read, so it is taken to be of the log that was read last."""
+        *others, last = [*self._streams.values()] or [self._stream_for(("", "", ""))]
+        # What follows must not be joined to what came before: a quote may be missing.
+        events = [event for stream in others for event in stream.close_record()]
+        last.context.origin = origin
+        return events + last.reject_oversize(position * LINES_PER_RECORD)
 
     def _read(self, batch: Batch) -> list[Event]:
-        events: list[Event] = []
         if not batch.records:
-            return events
-        for route, part in self._router.split(batch.spaced(LINES_PER_RECORD)):
+            return []
+        return self._read_runs(self._router.split(batch.spaced(LINES_PER_RECORD)))
+
+    def _read_runs(self, runs: Iterable[Run]) -> list[Event]:
+        events: list[Event] = []
+        for route, part, partial in runs:
             if len(self._streams) > 1 and part.positions[0] // BLOCK > self._block:
                 events += self._sweep(part.positions[0])
             self._block = max(self._block, part.positions[-1] // BLOCK)
-            stream = self._streams.pop(route, None) or self._open(route)
-            self._streams[route] = stream
+            stream = self._stream_for(route)
             if len(self._streams) > MAX_STREAMS:
                 events += self._streams.pop(next(iter(self._streams))).finish()
             self._sample = self._sample or part.records[0]
-            events += stream.read(part)
+            events += stream.read(part, partial)
             self.time = stream.context.time or (events[-1].time if events else self.time)
         return events
+
+    def _stream_for(self, route: Route) -> Stream:
+        stream = self._streams.pop(route, None) or self._open(route)
+        self._streams[route] = stream
+        return stream
 
     def _sweep(self, position: int) -> list[Event]:
         """A source that is busy with some logs sends no ticks, so their time moves the others'."""
@@ -134,13 +156,17 @@ class Reader:
 
     def end_origin(self) -> list[Event]:
         """The file has ended but the log may go on, so pending statements keep waiting."""
-        self._read_through, self._router.wrapped = -1, None
+        events = self._read_runs(self._router.end_origin())
+        events += [event for stream in self._streams.values() for event in stream.end_origin()]
+        self._read_through, self._replay_from = -1, 0
         self._block, self._swept = 0, (0, 0.0)
-        return self._counted([e for stream in self._streams.values() for e in stream.end_origin()])
+        return self._counted(events)
 
     def finish(self) -> list[Event]:
         """The end of all input: release everything."""
-        return self._counted([e for stream in self._streams.values() for e in stream.finish()])
+        events = self._read_runs(self._router.flush())
+        events += [event for stream in self._streams.values() for event in stream.finish()]
+        return self._counted(events)
 
     def _counted(self, events: list[Event]) -> list[Event]:
         kinds = [event.kind for event in events]
@@ -152,7 +178,7 @@ class Reader:
     @property
     def held_from(self) -> int | None:
         """After a restore, the source must replay from this position or earlier."""
-        held = [stream.held_from for stream in self._streams.values()]
+        held = [self._router.held_from, *(stream.held_from for stream in self._streams.values())]
         return min((at // LINES_PER_RECORD for at in held if at is not None), default=None)
 
     @property
@@ -162,14 +188,16 @@ class Reader:
     def snapshot(self) -> bytes:
         """Holds no raw text, so a half-read record is left out: see `held_from`."""
         streams = [(route, stream.state()) for route, stream in self._streams.items()]
+        replay_from = self._replay_from if self._replaying else self.held_from
         state = _State(
             STATE_VERSION,
             self._read_through,
-            self._router.wrapped,
             streams,
             self.time,
             self._block,
             self._swept,
+            self._router.state,
+            self._read_through + 1 if replay_from is None else replay_from,
         )
         return msgspec.msgpack.encode(state)
 
@@ -184,7 +212,9 @@ class Reader:
                 f"A source's saved state is damaged ({error}). Restore the state directory from "
                 "a backup, or move it away to start afresh."
             ) from None
-        self._read_through, self._router.wrapped = state.read_through, state.wrapped
+        self._read_through, self._replay_from = state.read_through, state.replay_from
+        envelope = {True: SHIPPER, False: BARE, None: None}[state.wrapped]
+        self._router.state = state.router or RouterState(envelope)
         self.time, self._block, self._swept = state.time, state.block, state.swept
 
     def diagnosis(self) -> str | None:

@@ -2,19 +2,22 @@
 
 from bisect import bisect_left
 from codecs import BOM_UTF8
+from collections.abc import Set
 
 from msgspec import Struct
 
 from monitor.formats.advice import advice_on
 from monitor.formats.catalogue import parser_for, recognise
+from monitor.formats.envelopes.split_lines import SplitLines
 from monitor.formats.parser import LINES_PER_RECORD, Context, Parser
-from monitor.records.batch import Batch
-from monitor.records.event import Event
+from monitor.records.batch import MAX_RECORD_BYTES, Batch
+from monitor.records.event import OVERSIZE_RECORD, Event
 
 # How much is kept while no format has been recognised. Older records are rejected.
 UNKNOWN_RECORDS = 200
 UNKNOWN_BYTES = 8_000_000
-LOST_RECORDS = 50  # rejected with little else between, which casts doubt on the format
+RECHECK_AFTER_REJECTS = 50  # with little else between, which casts doubt on the format
+SPLIT_LINE_WAIT = 5.0  # seconds after which the rest of a split line is not expected
 
 
 class StreamState(Struct):
@@ -24,6 +27,8 @@ class StreamState(Struct):
     rechecking: bool
     zones: dict[str, float]
     time: float | None
+    latest: tuple[float, str] | None = None
+    unreported: int = 0
 
 
 class Stream:
@@ -33,28 +38,66 @@ class Stream:
         self.parser: Parser | None = None
         self._unknown = Batch("", [], [])
         self._advice: str | None = None
-        self._lost_in_a_row = 0
+        self._rejected_in_a_row = 0
         self.resume_at = 0  # records before this position have been read
-        self._replaying = state is not None
+        self._replayed_to = 0  # those before this were read before a restart
+        self._split_lines = SplitLines()
+        self._split_since: float | None = None
+        self._latest: tuple[float, str] | None = None  # the time and server of the latest event
+        self._unreported = 0  # oversize records that came before any time was known
         self._rechecking = True  # the next record is the first of a file
         chosen = context.settings.chosen_format
         if state:
             self.resume_at, self._rechecking = state.resume_at, state.rechecking
+            self._replayed_to = state.resume_at
+            self._latest, self._unreported = state.latest, state.unreported
             context.clock.settled, context.time = state.zones, state.time
         if state and state.format and _still_applies(state.format, chosen):
             self._adopt(state.format, state.parser or None)
         elif chosen:
             self._adopt(chosen)
 
-    def read(self, batch: Batch) -> list[Event]:
-        self.context.origin = batch.origin
-        if self._replaying:
+    def read(self, batch: Batch, partial: Set[int] = frozenset()) -> list[Event]:
+        """`partial` holds the positions of lines that go on in the next record."""
+        self.context.origin, self._split_since = batch.origin, None
+        end = (batch.positions[-1] // LINES_PER_RECORD + 1) * LINES_PER_RECORD
+        self.resume_at = max(self.resume_at, end) if self._replayed_to else end
+        if not batch.wrapped:
+            return self._parse(batch)
+        batch, events = self._split_lines.join(batch, partial), []
+        while max(map(len, batch.records), default=0) > MAX_RECORD_BYTES:
+            index = next(i for i, line in enumerate(batch.records) if len(line) > MAX_RECORD_BYTES)
+            events += self._parse(batch.part(0, index))
+            if batch.positions[index] >= self._replayed_to:
+                events += self.reject_oversize(batch.positions[index])
+            batch = batch.part(index + 1)
+        return events + self._parse(batch)
+
+    def reject_oversize(self, position: int) -> list[Event]:
+        """Whatever the record did is unknown, which is itself worth an event."""
+        self.context.reject(position, "too_long")
+        events = self.close_record()
+        if self._latest is None:
+            self._unreported += 1
+            return events
+        time, server = self._latest
+        return [*events, _oversize_event(max(time, self.context.time or 0), server)]
+
+    def _noted(self, events: list[Event]) -> list[Event]:
+        if not events:
+            return events
+        self._latest, first = (events[-1].time, events[-1].server), events[0]
+        events[:0] = [_oversize_event(first.time, first.server) for _ in range(self._unreported)]
+        self._unreported = 0
+        return events
+
+    def _parse(self, batch: Batch) -> list[Event]:
+        if self._replayed_to:
             batch = self._for_parser(batch)
-            batch = batch.part(bisect_left(batch.positions, self.resume_at))
-            self._replaying = not batch.records
+            batch = batch.part(bisect_left(batch.positions, self._replayed_to))
         if not batch.records:
             return []
-        self.resume_at = (batch.positions[-1] // LINES_PER_RECORD + 1) * LINES_PER_RECORD
+        self._replayed_to = 0
         events = []
         if self._rechecking:
             batch = batch.part(0)
@@ -68,11 +111,12 @@ class Stream:
         before = sum(rejected.values())
         events += self.parser.read(batch)
         # A topic has no next file, yet its server may be switched to another layout.
-        lost = sum(rejected.values()) - before
-        self._lost_in_a_row = self._lost_in_a_row + lost if lost * 2 >= len(batch.records) else 0
-        if lost and self._lost_in_a_row >= LOST_RECORDS:
+        count = sum(rejected.values()) - before
+        is_most = count * 2 >= len(batch.records)
+        self._rejected_in_a_row = self._rejected_in_a_row + count if is_most else 0
+        if count and self._rejected_in_a_row >= RECHECK_AFTER_REJECTS:
             events += self._recheck(next(filter(recognise, batch.records), b""))
-        return events
+        return self._noted(events)
 
     def _for_parser(self, batch: Batch) -> Batch:
         splits = batch.whole_messages and self.parser and self.parser.by_line
@@ -80,7 +124,7 @@ class Stream:
 
     def _recheck(self, record: bytes) -> list[Event]:
         """The next file of a source may be in another format."""
-        self._rechecking, self._lost_in_a_row = False, 0
+        self._rechecking, self._rejected_in_a_row = False, 0
         if not self.parser or self.context.settings.chosen_format or self.parser.recognises(record):
             return []
         if not (name := recognise(record)):
@@ -100,10 +144,10 @@ class Stream:
             self._unknown = self._unknown.followed_by(batch.part(index, index + 1))
             held = self._unknown.records
             if len(held) > UNKNOWN_RECORDS or sum(map(len, held)) > UNKNOWN_BYTES:
-                self._give_up()
+                self._reject_unknown()
         return batch
 
-    def _give_up(self) -> None:
+    def _reject_unknown(self) -> None:
         if self._unknown.records:
             self._advice = self._advice or advice_on(self._unknown.records)
         for position in self._unknown.positions:
@@ -116,25 +160,33 @@ class Stream:
 
     @property
     def held_from(self) -> int | None:
-        if self.parser:
-            return self.parser.held_from
-        return self._unknown.positions[0] if self._unknown.records else None
+        unknown = self._unknown.positions[0] if self._unknown.records else None
+        held = self.parser.held_from if self.parser else unknown
+        return self._split_lines.held_from if held is None else held
 
     def close_record(self) -> list[Event]:
-        return self.parser.close_record() if self.parser else []
+        return self._noted(self.parser.close_record()) if self.parser else []
 
     def tick(self, now: float) -> list[Event]:
-        self._give_up()
-        return self.parser.tick(now) if self.parser else []
+        if self._split_lines.held_from is not None:
+            self._split_since = self._split_since or now
+            if now < self._split_since + SPLIT_LINE_WAIT:
+                return []
+        return self._flush() + self._noted(self.parser.tick(now) if self.parser else [])
 
     def end_origin(self) -> list[Event]:
-        self._give_up()
-        self.resume_at, self._rechecking = 0, True
-        return self.parser.end_origin() if self.parser else []
+        events = self._flush()
+        self.resume_at, self._replayed_to, self._rechecking = 0, 0, True
+        return events + self._noted(self.parser.end_origin() if self.parser else [])
 
     def finish(self) -> list[Event]:
-        self._give_up()
-        return self.parser.finish() if self.parser else []
+        return self._flush() + self._noted(self.parser.finish() if self.parser else [])
+
+    def _flush(self) -> list[Event]:
+        """Stops waiting for the rest of a split line, and for a format to show itself."""
+        events = self._parse(self._split_lines.release(self.context.origin))
+        self._reject_unknown()
+        return events
 
     def state(self) -> StreamState:
         held = self.held_from
@@ -145,6 +197,8 @@ class Stream:
             self._rechecking or self.parser is None,
             self.context.clock.settled,
             self.context.time,
+            self._latest,
+            self._unreported,
         )
 
     def _mostly_rejected(self) -> str | None:
@@ -162,6 +216,10 @@ class Stream:
             return self.context.problem or self._mostly_rejected() or self.parser.diagnosis()
         held = self._unknown.records
         return self._advice or (advice_on(held) if held else None)
+
+
+def _oversize_event(time: float, server: str) -> Event:
+    return Event(time, "server", server, operation=OVERSIZE_RECORD)
 
 
 def _still_applies(saved: str, chosen: str | None) -> bool:

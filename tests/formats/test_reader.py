@@ -62,7 +62,7 @@ def test_a_file_saved_on_windows_reads_the_same(sample):
 def test_bad_records_are_counted_and_the_stream_goes_on(sample):
     bad = [b"", b"\xff\x00 junk", b"x" * (MAX_RECORD_BYTES + 1)]
     result = read([*bad, *sample, *bad])
-    assert story_of(result.events) == STORY
+    assert story_of(it for it in result.events if it.kind != "server") == STORY
     assert (result.stats.rejected["too_long"], result.stats.skipped["blank"]) == (2, 2)
 
 

@@ -2,20 +2,22 @@
 
 import re
 from collections.abc import Callable
-from itertools import compress, count
 from typing import Any
 
 import msgspec
 from msgspec import Struct, defstruct
 
 from monitor.formats.catalogue import recognise
+from monitor.formats.envelopes.headers import SYSLOG_HEADER
+from monitor.formats.envelopes.sender import Sender
 from monitor.formats.jsonlines import UNREADABLE
 
 _SHIPPERS_FIELDS = frozenset(("source_type", "@metadata", "log", "kubernetes", "__CURSOR"))
 # Records with one of these are a database's own, whatever else they hold.
 _OWN_FIELDS = frozenset(("error_severity", "kind", "payload", "op", "__op", "__deleted", "action"))
-_SYSLOG_HEADER = re.compile(rb"(?:<\d+>)?[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \S++ \S+: (?=\{\")")
-_CONTAINER_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\d{4}-\d\d-\d\dT\S++ std(?:out|err) F ?")
+_CRI_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\d{4}-\d\d-\d\dT\S++ (std(?:out|err)) ([PF]) ?")
+# Docker cuts at 16 KiB, and writes three bytes for each of a character that the cut has broken.
+_DOCKER_PART_BYTES = range(16 * 1024, 16 * 1024 + 16)
 
 
 class _Nested(Struct, gc=False):
@@ -40,6 +42,12 @@ class Envelope(Struct, gc=False):
     kubernetes: _Nested | None = None
     file: str | _Nested = ""
     path: str = ""
+    stream: str = ""  # a container's stdout or stderr
+    # Each carrier has its own way to say that the line goes on in the next record.
+    logtag: str = ""
+    fluent_bit_tag: str = msgspec.field(default="", name="_p")
+    partial_last: str = ""
+    journal_partial: str = msgspec.field(default="", name="CONTAINER_PARTIAL_MESSAGE")
 
     def take_line(self) -> str | None:
         """Leaves an envelope that equals any other from the same sender."""
@@ -50,44 +58,66 @@ class Envelope(Struct, gc=False):
             line, self.journal_message = self.journal_message if line is None else line, None
         return line
 
-    def sender(self) -> tuple[str, str, str]:
-        """The server, the host and the file, as far as the shipper says."""
+    def is_partial(self, line: str) -> bool:
+        if tag := self.logtag or self.fluent_bit_tag:
+            return tag == "P"
+        if self.partial_last or self.journal_partial:
+            return self.partial_last == "false" or self.journal_partial == "true"
+        is_open = bool(self.stream) and not line.endswith("\n")
+        return is_open and len(line.encode()) in _DOCKER_PART_BYTES
+
+    def sender(self) -> Sender:
         host, file = self.host, self.log.file if isinstance(self.log, _Nested) else self.file
         pod = self.kubernetes.pod_name if self.kubernetes else ""
-        return (
+        path = (file if isinstance(file, str) else file.path) or self.path
+        return Sender(
             self.server or (self.fields.server if self.fields else ""),
             pod
             or (host if isinstance(host, str) else host.name)
             or self.hostname
             or self.journal_host,
-            (file if isinstance(file, str) else file.path) or self.path,
+            f"{path} stdout" if self.stream == "stdout" else path,
         )
 
 
 _decode = msgspec.json.Decoder(Envelope).decode
 
 
-def opened(records: list[bytes]) -> tuple[list[Envelope], list[bytes]]:
-    """The envelopes and the lines in them. A record in no envelope is its own line."""
+def unwrap(records: list[bytes]) -> tuple[list[Envelope], list[bytes], set[int]]:
+    """The envelopes, their lines, and the indexes of the lines that go on in a later record.
+
+    A record in no envelope is its own line.
+    """
     try:
         envelopes = list(map(_decode, records))
     except UNREADABLE:
         envelopes = list(map(_envelope_of, records))
+    texts = list(map(Envelope.take_line, envelopes))
     lines = [
         record if text is None else text.rstrip("\r\n").encode()
-        for record, text in zip(records, map(Envelope.take_line, envelopes), strict=True)
+        for record, text in zip(records, texts, strict=True)
     ]
-    for index in compress(count(), map(_CONTAINER_HEADER.match, lines)):
-        lines[index] = _CONTAINER_HEADER.sub(b"", lines[index], 1)
-    return envelopes, lines
+    partial = {
+        index
+        for index, it in enumerate(envelopes)
+        if (it.stream or it.partial_last or it.journal_partial)
+        and it.is_partial(texts[index] or "")
+    }
+    for index, header in enumerate(map(_CRI_HEADER.match, lines)):
+        if header:
+            lines[index], envelopes[index].stream = lines[index][header.end() :], header[1].decode()
+            if header[2] == b"P":
+                partial.add(index)
+    return envelopes, lines, partial
 
 
 def _envelope_of(record: bytes) -> Envelope:
     try:
         return _decode(record)
     except UNREADABLE:
+        header = SYSLOG_HEADER.match(record)
         try:
-            return _decode(_SYSLOG_HEADER.sub(b"", record, 1).decode("utf-8-sig", "replace"))
+            return _decode(record[header.end() if header else 0 :].decode("utf-8-sig", "replace"))
         except UNREADABLE:
             return Envelope()
 
@@ -98,7 +128,7 @@ def is_wrapped(record: bytes) -> bool:
         fields = msgspec.json.decode(record, type=dict[str, Any])
     except UNREADABLE:
         fields = {}
-    [line] = opened([record])[1]
+    [line] = unwrap([record])[1]
     if line == record or not _OWN_FIELDS.isdisjoint(fields):
         return False
     return not _SHIPPERS_FIELDS.isdisjoint(fields) or recognise(line) is not None

@@ -1,0 +1,1 @@
+"""What shippers, container runtimes and cloud services wrap log lines in."""
