@@ -4,8 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from typing import get_args
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from monitor.formats.catalogue import parser_for, recognise
 from monitor.formats.clock import Clock
@@ -15,12 +14,12 @@ from monitor.formats.settings import FormatSettings
 from monitor.formats.stream import Stream, StreamState
 from monitor.formats.unended import DOUBTED
 from monitor.records.batch import MAX_RECORD_BYTES, Batch
-from monitor.records.errors import TxmonError
+from monitor.records.codec import decode_state
 from monitor.records.event import Event, Kind
 from monitor.records.parse_stats import ParseStats
 from monitor.sql.literals import CUT
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 MAX_STREAMS = 2000
 _KINDS = get_args(Kind)
 
@@ -30,19 +29,21 @@ _ROUTINE = frozenset(
 )
 
 
-class _Versioned(Struct):
+class _State(Struct):
     version: int
-
-
-class _State(_Versioned):
     read_through: int
     streams: list[tuple[Route, StreamState]]
     time: float | None
     block: int
     swept: tuple[int, float]
-    router: RouterState | None = None
-    replay_from: int = 0
-    wrapped: bool | None = None  # all that format 1 saved of the router
+    router: RouterState
+    replay_from: int
+
+
+def _from_version_1(saved: bytes) -> bytes:
+    state = msgpack.decode(saved)
+    envelope = {True: SHIPPER, False: BARE, None: None}[state.pop("wrapped")]
+    return msgpack.encode(state | {"version": 2, "router": RouterState(envelope), "replay_from": 0})
 
 
 class Reader:
@@ -199,22 +200,13 @@ class Reader:
             self._router.state,
             self._read_through + 1 if replay_from is None else replay_from,
         )
-        return msgspec.msgpack.encode(state)
+        return msgpack.encode(state)
 
     def _restore(self, saved: bytes) -> None:
-        try:
-            if msgspec.msgpack.decode(saved, type=_Versioned).version > STATE_VERSION:
-                raise TxmonError("A newer txmon saved this source's state. Upgrade txmon.")
-            state = msgspec.msgpack.decode(saved, type=_State)
-            self._streams = {route: self._open(route, stream) for route, stream in state.streams}
-        except msgspec.DecodeError as error:
-            raise TxmonError(
-                f"A source's saved state is damaged ({error}). Restore the state directory from "
-                "a backup, or move it away to start afresh."
-            ) from None
+        state = decode_state(saved, _State, "position in a source", migrations=[_from_version_1])
+        self._streams = {route: self._open(route, stream) for route, stream in state.streams}
         self._read_through, self._replay_from = state.read_through, state.replay_from
-        envelope = {True: SHIPPER, False: BARE, None: None}[state.wrapped]
-        self._router.state = state.router or RouterState(envelope)
+        self._router.state = state.router
         self.time, self._block, self._swept = state.time, state.block, state.swept
 
     def diagnosis(self) -> str | None:

@@ -25,8 +25,8 @@ def header_kind(record: bytes) -> str | None:
     record = record.removeprefix(BOM_UTF8)
     for kind, pattern in _HEADERS.items():
         if (header := pattern.match(record)) and _STARTS_A_RECORD.match(record, header.end()):
-            # PostgreSQL's syslog output is a format of its own.
-            is_own_format = kind == "syslog" and recognise(record) == "postgres-syslog"
+            # A format that a server itself sends to syslog reads that header.
+            is_own_format = kind == "syslog" and recognise(record)
             if not is_own_format and recognise(_after(header)):
                 return kind
     return None
