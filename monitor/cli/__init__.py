@@ -11,6 +11,7 @@ COMMANDS = {
     "scan": "Replay log files and print the alerts. Sends nothing.",
     "run": "Run the daemon.",
     "check": "Validate the config and try its sources and channels.",
+    "login": "Print a link that logs you in to the status page.",
     "incidents": "List incidents, or show one.",
     "accept": "Declare what an incident did to be normal.",
     "silence": "Keep quiet about matching activity for a time.",

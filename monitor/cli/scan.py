@@ -80,8 +80,10 @@ def command(
             snapshot = pipeline.snapshot(everything=True) | scan.snapshot()
             store.write(Changes(snapshot, incidents, pipeline.take_rejects()))
             _say([f"Saved what was learned in {store.directory}."])
-    if html:
-        _write_report(html, pipeline, list(incidents.values()), files)
+        if html:
+            # A state directory also holds the incidents of the lines that were passed over.
+            reported = store.incidents() if store else list(incidents.values())
+            _write_report(html, pipeline, reported, files, store)
 
 
 def _check_destination(report: Path) -> None:
@@ -138,7 +140,11 @@ def _summarise(pipeline: Pipeline, incidents: Sequence[Alert]) -> None:
 
 
 def _write_report(
-    path: Path, pipeline: Pipeline, incidents: Sequence[Alert], files: Sequence[str]
+    path: Path,
+    pipeline: Pipeline,
+    incidents: Sequence[Alert],
+    files: Sequence[str],
+    store: Store | None,
 ) -> None:
     from monitor.web.report import render_report  # Jinja2 is slow to import
 
@@ -146,8 +152,10 @@ def _write_report(
         [server.detector.portrait() for server in pipeline.servers.values()],
         incidents,
         sources=files,
-        tallies=[stream.reader.stats for stream in pipeline.streams.values()],
+        stats=[stream.reader.stats for stream in pipeline.streams.values()],
         notes=_notes(pipeline),
+        state=store.directory if store else None,
+        overrides=store.orders() if store else (),
     )
     try:
         path.touch(mode=0o600)

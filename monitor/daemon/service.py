@@ -28,7 +28,7 @@ from monitor.sources.source import Source
 from monitor.sources.stdin import StdinFollower
 from monitor.store import Changes, Store
 from monitor.store.outbox import Outbox
-from monitor.web.feed import Feed
+from monitor.web.backend import Backend
 from monitor.web.server import WebServer
 
 WORKER_KEY = "worker"
@@ -53,13 +53,13 @@ def run(config: Config, reread: Callable[[], Config] | None = None) -> None:
         writer, saved, sources = _assemble(config, store)
         view = stack.enter_context(Store(config.state_directory))
         loop = MainLoop(config, saved, view, writer, sources)
-        feed = Feed(
-            vitals=lambda: loop.status,
-            portrait=loop.summary,
-            incidents=view.incidents,
-            incident=view.incident,
+        backend = Backend(
+            store=stack.enter_context(Store(config.state_directory)),
+            status=lambda: loop.status,
+            summary=loop.summary,
+            policies=lambda: loop.config.policies,
         )
-        web = stack.enter_context(WebServer(config.web, feed, build_registry(feed.vitals)))
+        web = stack.enter_context(WebServer(config.web, backend, build_registry(backend.status)))
         stack.callback(_stop, sources)
         stack.callback(writer.close)
         with loop.dispatcher:
@@ -161,7 +161,7 @@ def _reload(loop: MainLoop, web: WebServer, reread: Callable[[], Config]) -> Non
     except (TxmonError, ValueError) as error:
         log.error("The new config is refused, and the old one stays. %s", error)
     else:
-        web.settings = kept.web
+        web.reconfigure(kept.web)
         logs.configure(kept.logging)
         log.info("Reloaded the config.")
         if kept != new:

@@ -1,5 +1,6 @@
 """After the tour: the shop stays open in real time, and the real daemon follows its log."""
 
+import getpass
 import signal
 import threading
 import time
@@ -14,6 +15,7 @@ from monitor.demo.shop import Shop
 from monitor.demo.story import SERVER
 from monitor.demo.tour import Tour, append, narrate, say
 from monitor.demo.troubles import TROUBLES
+from monitor.web.tokens import ensure_token, login_link
 
 WRITE_SECONDS = 0.5
 FIRST_TROUBLE_SECONDS = 5
@@ -34,9 +36,11 @@ def go_live(tour: Tour, shop: Shop, log: Path, directory: Path, listen: str) -> 
     config = load_config(config_file)
     tour.read(shop.log_until(time.time()))
     tour.save(config.state_directory)
+    token = ensure_token(Path(config.state_directory))
+    link = login_link(f"http://{listen}/", token, getpass.getuser())
 
     say("\nThe shop now runs in real time, with new trouble now and then. Ctrl-C stops it.")
-    say(f"  Status page  {config.web.page_url}", bold=True)
+    say(f"  Status page  {link}", bold=True)
     say(f"  Metrics      {config.web.page_url}metrics")
     say(f"  For `txmon incidents` and `txmon accept`:  export TXMON_CONFIG={config_file}\n")
 

@@ -19,7 +19,7 @@ from monitor.sources.settings import FileSource
 from monitor.store import Changes, Store
 from monitor.text.terminal import print_alert, wants_colour
 from monitor.text.words import plural
-from monitor.web.wording import brief
+from monitor.web.filters import brief
 
 # Seconds for which a terminal rests on each thing.
 DAY_PAUSE, CAPTION_PAUSE, ALERT_PAUSE = 0.4, 0.5, 1.4

@@ -1,55 +1,66 @@
-"""Every view of the status page as one HTML file that needs nothing else."""
+"""The overview, the incidents and the accounts as one HTML file that needs nothing else."""
 
-import heapq
+import shlex
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from urllib.parse import quote
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, urlencode
 
-from monitor.records.alert import Alert, rank
+from monitor.policies.overrides import Acceptance, Override
+from monitor.records.alert import Alert
 from monitor.records.parse_stats import ParseStats
 from monitor.records.summary import ModelSummary
-from monitor.web.views import MAX_INCIDENTS, Panel, render, urgency
+from monitor.web.rendering import MAX_INCIDENTS, Panel, render, worst_first, worst_servers_first
 
 
-class Anchors:
-    def view(self, name: str, server: str | None = None) -> str:
-        return f"#{name}"
+@dataclass(frozen=True)
+class ReportLinks:
+    incident_ids: Collection[str]
+
+    def view(self, name: str, /, **query: object) -> str:
+        return f"?{urlencode(query)}#{name}" if query else f"#{name}"
 
     def incident(self, incident_id: str) -> str:
         return f"#incident-{quote(incident_id)}"
 
+    def mentioned(self, word: str) -> str | None:
+        return self.incident(word) if word in self.incident_ids else None
+
 
 def render_report(
-    portraits: Sequence[ModelSummary],
+    summaries: Sequence[ModelSummary],
     incidents: Sequence[Alert],
     *,
     sources: Sequence[str] = (),
-    tallies: Sequence[ParseStats] = (),
+    stats: Sequence[ParseStats] = (),
     notes: Sequence[str] = (),
+    state: Path | None = None,
+    overrides: Sequence[Override] = (),
 ) -> str:
-    """`incidents` holds the latest view of each, and `notes` what the reader should know."""
-    shown = heapq.nlargest(MAX_INCIDENTS, incidents, key=lambda a: (rank(a.severity), a.started))
-    shown.sort(key=lambda alert: alert.started, reverse=True)
+    """`incidents` holds the latest view of each. Only with a `state` can they be accepted."""
+    shown = sorted(worst_first(incidents)[:MAX_INCIDENTS], key=lambda it: it.started, reverse=True)
     of_server = defaultdict(list)
     for alert in shown:
         of_server[alert.server].append(alert)
-    severities: dict[str, Counter[str]] = defaultdict(Counter)
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
     for alert in incidents:
-        if not alert.suppressed:
-            severities[alert.server][alert.severity] += 1
+        counts[alert.server][alert.severity] += 1
 
-    panels = [Panel(p, of_server[p.progress.server], len(portraits)) for p in portraits]
-    panels.sort(key=lambda panel: (urgency(severities[panel.server]), panel.server))
+    by_name = {summary.progress.server: summary for summary in summaries}
+    servers = worst_servers_first((summary.progress for summary in summaries), counts)
     return render(
         "report.html",
-        links=Anchors(),
-        servers=[panel.portrait.progress for panel in panels],
-        server=panels[0].server if panels else None,
-        severities=severities,
-        panels=panels,
+        links=ReportLinks({alert.id for alert in shown}),
+        servers=servers,
+        server=servers[0].server if servers else None,
+        counts=counts,
+        panels=[Panel(by_name[it.server], of_server[it.server], len(servers)) for it in servers],
         incidents=shown,
         left_out=len(incidents) - len(shown),
+        accepted={it.id: it for it in overrides if isinstance(it, Acceptance)},
+        state=state and shlex.quote(str(state.absolute())),
         sources=sources,
-        tallies=tallies,
+        stats=stats,
         notes=notes,
     )

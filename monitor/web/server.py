@@ -1,166 +1,124 @@
-"""The daemon's HTTP server: /metrics, /healthz, /readyz and the status page."""
+"""The daemon's HTTP server: waitress on background threads, within a share of the processor."""
 
+import getpass
 import logging
 import socket
 import sys
 import threading
-import time
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
-from socketserver import ThreadingTCPServer
+from contextlib import ExitStack, suppress
 from typing import Any, Self
-from urllib.parse import parse_qsl
 
+from msgspec.structs import replace
 from prometheus_client import CollectorRegistry
-from prometheus_client.exposition import choose_encoder
+from waitress import wasyncore
+from waitress.server import create_server
 
 from monitor.records.errors import TxmonError
-from monitor.web.access import refusal
-from monitor.web.allowance import Allowance, Busy
-from monitor.web.feed import Feed, stall
-from monitor.web.page import StatusPage
+from monitor.web import tokens
+from monitor.web.app import MIN_SHARE, Application
+from monitor.web.auth import Authenticator
+from monitor.web.backend import Backend
 from monitor.web.settings import WebSettings, join_address, split_address
-from monitor.web.views import POLICY
+from monitor.web.throttle import MAX_QUEUED, CpuThrottle, Throttled
 
-MAX_REQUESTS_A_SECOND = 50  # bounds what health checks and refusals can cost
-MAX_CONNECTIONS = 64
-CLIENT_TIMEOUT_SECONDS = 10  # a silent client gives its connection back
-PAGE_HEADERS = {
-    "Content-Type": "text/html; charset=utf-8",
-    "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
-    "Referrer-Policy": "no-referrer",
-}
+THREADS = 2 * MAX_QUEUED + 2  # full queues for pages and metrics still leave two for health checks
+MAX_CONNECTIONS = 100
+MAX_REQUEST_BYTES = 64 * 1024  # for the headers, and again for the body
+IDLE_SECONDS = 10  # a silent client gives its connection back
+POLL_SECONDS = 0.2
 
 log = logging.getLogger(__name__)
 
 
 class WebServer:
-    """Serves on background threads for the length of a `with` block.
+    """Serves for the length of a `with` block."""
 
-    Assign to `settings` to change the token or the URL. A new address needs a new server.
-    """
-
-    def __init__(self, settings: WebSettings, feed: Feed, registry: CollectorRegistry) -> None:
-        self.settings = settings
-        self.feed = feed
-        self.registry = registry
-        self.page = StatusPage(feed)
-        self.page_allowance = Allowance()
-        self.metrics_allowance = Allowance()  # its own, so that no visitor can delay a scrape
+    def __init__(
+        self, settings: WebSettings, backend: Backend, registry: CollectorRegistry
+    ) -> None:
+        self._settings = settings
+        self._backend = backend
+        self._registry = registry
+        self._application: Application | None = None
+        self._resources = ExitStack()
         self.address: str | None = None  # HOST:PORT as bound, which matters for port 0
-        self._listener: _Listener | None = None
 
     def __enter__(self) -> Self:
-        if self.settings.listen is None:
+        if self._settings.listen is None:
             return self
-        host, port = split_address(self.settings.listen)
+        host, port = split_address(self._settings.listen)
         try:
-            self._listener = _Listener(host, port, self)
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            listener = socket.create_server(
+                (host, port), family=family, dualstack_ipv6=host == "::"
+            )
         except OSError as error:
             raise TxmonError(
-                f"Cannot listen on {self.settings.listen}: {error.strerror}. "
+                f"Cannot listen on {self._settings.listen}: {error.strerror}. "
                 "Set web.listen to another address, or to null to serve nothing."
             ) from None
-        self.address = join_address(host, self._listener.server_address[1])
-        serve = self._listener.serve_forever
-        threading.Thread(target=serve, args=(0.2,), name="web", daemon=True).start()
-        log.info("serving on http://%s/", self.address)
+        self.address = join_address(host, listener.getsockname()[1])
+        self._application = Application(self._backend, self._registry, self._save_access())
+        self._start(listener, self._application)
+        log.info("Serving on http://%s/. `txmon login` prints a link to the page.", self.address)
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._listener is not None:
-            self._listener.shutdown()
-            self._listener.server_close()
+        self._resources.close()
 
+    def reconfigure(self, settings: WebSettings) -> None:
+        """Take a new token or URL. A new address needs a new server."""
+        self._settings = settings
+        if self._application:
+            self._application.authenticator = self._save_access()
 
-class _Listener(ThreadingTCPServer):
-    allow_reuse_address = True
-    daemon_threads = True
-    request_queue_size = MAX_CONNECTIONS
-
-    def __init__(self, host: str, port: int, web: WebServer) -> None:
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self.web = web
-        self._vacancies = threading.Semaphore(MAX_CONNECTIONS)
-        super().__init__((host, port), _Handler)
-
-    def verify_request(self, request: Any, client_address: Any) -> bool:
-        return self._vacancies.acquire(blocking=False)
-
-    def finish_request(self, request: Any, client_address: Any) -> None:
+    def _save_access(self) -> Authenticator:
+        """Leave in the state directory what `txmon login` needs."""
+        settings = replace(self._settings, listen=self.address)
+        directory, token = self._backend.store.directory, settings.token
         try:
-            super().finish_request(request, client_address)
-        finally:
-            self._vacancies.release()
-
-    def service_actions(self) -> None:
-        time.sleep(1 / MAX_REQUESTS_A_SECOND)
-
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):  # a closed tab is no fault
-            log.exception("could not answer an HTTP request")
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Listener
-    timeout = CLIENT_TIMEOUT_SECONDS
-
-    def do_GET(self) -> None:
-        web = self.server.web
-        path, _, query = self.path.partition("?")
-        try:
-            if path == "/metrics":
-                self._metrics(web)
-            elif path == "/healthz":
-                self._verdict(stall(web.feed.vitals(), time.time()))
-            elif path == "/readyz":
-                vitals = web.feed.vitals()
-                # `vitals.trouble` names files and hosts, and this answer needs no token.
-                self._verdict(stall(vitals, time.time()) or (None if vitals.ready else "not ready"))
+            if token:
+                (directory / tokens.TOKEN_FILE).unlink(missing_ok=True)
             else:
-                self._page(web, path, query)
-        except Busy:
-            self._say(HTTPStatus.SERVICE_UNAVAILABLE, "Too many requests: detection comes first.")
+                token = tokens.ensure_token(directory)
+                if sys.stderr.isatty():  # a journal has more readers than the state has
+                    link = tokens.login_link(settings.page_url or "", token, getpass.getuser())
+                    log.info("Open the status page with %s", link)
+            (directory / tokens.URL_FILE).write_text(f"{settings.page_url}\n", encoding="utf-8")
+        except OSError as error:  # a full disk must stop neither detection nor the metrics
+            log.warning(
+                "`txmon login` will not work, as %s cannot be written: %s. Mend that and reload.",
+                directory,
+                error.strerror,
+            )
+        return Authenticator(settings, token or tokens.new_token())
 
-    do_HEAD = do_GET
+    def _start(self, listener: socket.socket, application: Application) -> None:
+        sockets: dict[int, Any] = {}
+        server = create_server(
+            application,
+            map=sockets,
+            sockets=[listener],
+            ident="txmon",
+            threads=THREADS,
+            connection_limit=MAX_CONNECTIONS,
+            channel_timeout=IDLE_SECONDS,
+            cleanup_interval=1,
+            max_request_header_size=MAX_REQUEST_BYTES,
+            max_request_body_size=MAX_REQUEST_BYTES,
+        )
+        stopping = threading.Event()
+        thread = threading.Thread(target=_poll, args=(sockets, stopping), name="web", daemon=True)
+        thread.start()
+        self._resources.callback(wasyncore.close_all, sockets)
+        self._resources.callback(server.task_dispatcher.shutdown, timeout=1)
+        self._resources.callback(thread.join, 2 * POLL_SECONDS)
+        self._resources.callback(stopping.set)
 
-    def _metrics(self, web: WebServer) -> None:
-        encode, content_type = choose_encoder(self.headers.get("Accept", ""))
-        with web.metrics_allowance.spend():
-            body = encode(web.registry)
-        self._send(HTTPStatus.OK, body, {"Content-Type": content_type})
 
-    def _page(self, web: WebServer, path: str, query: str) -> None:
-        host, authorization = self.headers.get("Host", ""), self.headers.get("Authorization", "")
-        if refused := refusal(web.settings, host, authorization):
-            self._say(*refused)
-            return
-        with web.page_allowance.spend():
-            status, html = web.page.answer(path, dict(parse_qsl(query)))
-        self._send(status, html.encode(), PAGE_HEADERS)
-
-    def _verdict(self, problem: str | None) -> None:
-        self._say(HTTPStatus.SERVICE_UNAVAILABLE if problem else HTTPStatus.OK, problem or "ok")
-
-    def _say(self, status: HTTPStatus, text: str) -> None:
-        headers = {"Content-Type": "text/plain; charset=utf-8"}
-        if status == HTTPStatus.UNAUTHORIZED:
-            headers["WWW-Authenticate"] = 'Basic realm="txmon", charset="UTF-8"'
-        self._send(status, f"{text}\n".encode(), headers)
-
-    def _send(self, status: HTTPStatus, body: bytes, headers: dict[str, str]) -> None:
-        self.send_response(status)
-        self.send_header("Content-Length", str(len(body)))
-        self.send_header("Cache-Control", "no-store")
-        self.send_header("X-Content-Type-Options", "nosniff")
-        for name, value in headers.items():
-            self.send_header(name, value)
-        self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(body)
-
-    def version_string(self) -> str:
-        return "txmon"
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Keep no access log: scrapes would drown the daemon's own messages."""
+def _poll(sockets: dict[int, Any], stopping: threading.Event) -> None:
+    """Waitress's own loop, one round at a time: refusing a flood costs processor time too."""
+    throttle = CpuThrottle(lambda: MIN_SHARE)
+    while not stopping.is_set():
+        with suppress(Throttled), throttle.metered():
+            wasyncore.loop(POLL_SECONDS, use_poll=True, map=sockets, count=1)

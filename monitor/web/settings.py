@@ -1,16 +1,17 @@
 """The `web` section of the config."""
 
-import ipaddress
 import socket
 from typing import Annotated
 from urllib.parse import urlencode, urlsplit
 
 from msgspec import Meta, Struct
 
+MIN_TOKEN_LENGTH = 16
+
 
 class WebSettings(Struct, frozen=True, forbid_unknown_fields=True):
     listen: str | None = "127.0.0.1:9464"  # null serves nothing
-    token: Annotated[str, Meta(min_length=16)] | None = None  # the page's password
+    token: Annotated[str, Meta(min_length=MIN_TOKEN_LENGTH)] | None = None  # else one is generated
     url: str | None = None  # where people reach the page, if not at `listen`
 
     def __post_init__(self) -> None:
@@ -24,16 +25,9 @@ class WebSettings(Struct, frozen=True, forbid_unknown_fields=True):
                 raise ValueError("url goes into every alert: leave out any login, '?' and '#'")
 
     @property
-    def serves_page(self) -> bool:
-        """The page names accounts and statements, so beyond loopback it needs a token."""
-        if self.listen is None:
-            return False
-        return self.token is not None or is_loopback(split_address(self.listen)[0])
-
-    @property
     def page_url(self) -> str | None:
         """Where to send people, ending in a slash. None when there is no page or no fixed port."""
-        if self.listen is None or not self.serves_page:
+        if self.listen is None:
             return None
         if self.url is not None:
             return self.url.rstrip("/") + "/"
@@ -59,10 +53,3 @@ def split_address(address: str) -> tuple[str, int]:
 
 def join_address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"

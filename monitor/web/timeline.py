@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from monitor.records.alert import Alert, rank
 from monitor.records.summary import Period
-from monitor.web.wording import moment
+from monitor.web.filters import moment
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 ROUND_SECONDS = (
@@ -16,7 +16,6 @@ ROUND_SECONDS = (
     *(n * DAY for n in (1, 2, 7, 14, 28, 91, 364)),
 )
 MAX_TICKS = 10
-MARKER_SLOTS = 60  # incidents closer than one slot would hide each other
 LOWEST_TOP_SCORE = 4.0  # keeps a quiet server's noise from filling the lane
 
 
@@ -29,9 +28,14 @@ class Column:
 
 @dataclass(frozen=True)
 class Marker:
+    """The incidents of one slot. Slots do not overlap, so a tap cannot open a neighbour."""
+
     x: float
-    alert: Alert  # the gravest of its slot
-    others: int
+    width: float
+    since: int
+    until: int
+    alert: Alert  # the worst of them
+    count: int
 
 
 class Timeline:
@@ -50,7 +54,7 @@ class Timeline:
             column.top_score = max(column.top_score, period.top_score)
         self.top_events = max(column.events for column in self.columns)
         self.top_score = max(column.top_score for column in self.columns)
-        self.markers = self._markers(alerts)
+        self._alerts = alerts
 
     def events_path(self) -> str:
         return bars([column.events for column in self.columns], self.top_events)
@@ -70,17 +74,25 @@ class Timeline:
             for time in range(first, int(self.start + self.seconds * 0.96), every)
         ]
 
-    def _markers(self, alerts: Sequence[Alert]) -> list[Marker]:
-        slots: dict[int, list[Alert]] = {}
-        for alert in alerts:
-            x = self._x(alert.started.timestamp())
-            if 0 <= x <= 100:
-                slots.setdefault(int(x * MARKER_SLOTS / 100), []).append(alert)
-        markers = []
-        for _, slot in sorted(slots.items()):
-            gravest = max(slot, key=lambda alert: rank(alert.severity))
-            markers.append(Marker(self._x(gravest.started.timestamp()), gravest, len(slot) - 1))
-        return markers
+    def markers(self, slots: int) -> list[Marker]:
+        seconds = math.ceil(self.seconds / slots)
+        start = math.floor(self.start)
+        by_slot: dict[int, list[Alert]] = {}
+        for alert in self._alerts:
+            slot = int((alert.started.timestamp() - start) // seconds)
+            if 0 <= slot < slots:
+                by_slot.setdefault(slot, []).append(alert)
+        return [
+            Marker(
+                x=round(100 * slot / slots, 2),
+                width=round(100 / slots, 2),
+                since=start + slot * seconds,
+                until=start + (slot + 1) * seconds,
+                alert=max(alerts, key=lambda alert: rank(alert.severity)),
+                count=len(alerts),
+            )
+            for slot, alerts in sorted(by_slot.items())
+        ]
 
     def _x(self, time: float) -> float:
         return round(100 * (time - self.start) / self.seconds, 2)

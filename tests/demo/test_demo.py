@@ -76,8 +76,10 @@ def test_live_links_a_new_incident_to_the_page_and_leaves_nothing_behind(tmp_pat
     command = [*COMMAND, "demo", "--live", "--port", str(port)]
     with running(command, output, lambda: answers(f"{url}readyz"), cwd=tmp_path) as process:
         link = wait_for(lambda: re.search(rf"{url}incident\?id=\w+\n", output.read_text()))
-        wait_for(lambda: answers(link[0].strip()), "the incident's page")
-        assert "fulfilment" in httpx.get(f"{url}accounts", trust_env=False).text
+        with httpx.Client(trust_env=False, follow_redirects=True) as browser:
+            browser.get(re.search(rf"{url}login\S+", output.read_text())[0])
+            wait_for(lambda: browser.get(link[0].strip()).is_success, "the incident's page")
+            assert "fulfilment" in browser.get(f"{url}accounts").text
         assert 'server="shop-db"' in httpx.get(f"{url}metrics", trust_env=False).text
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0

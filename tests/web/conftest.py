@@ -1,7 +1,27 @@
+from contextlib import ExitStack
+
 import pytest
 from playwright.sync_api import sync_playwright
 
+from monitor.web.settings import WebSettings
 from tests.servers.support import find_program
+from tests.web.samples import Daemon
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Start a `Daemon`. Further keywords override the status of a healthy one."""
+    with ExitStack() as stack:
+
+        def serve(summaries=(), incidents=(), *, web=(), policies=(), state="state", **status):
+            settings = WebSettings(**{"listen": "127.0.0.1:0", **dict(web)})
+            daemon = Daemon(tmp_path / state, summaries, settings, status, policies)
+            stack.enter_context(daemon.store)
+            stack.enter_context(daemon.server)
+            daemon.add(*incidents)
+            return daemon
+
+        yield serve
 
 
 @pytest.fixture(scope="module")

@@ -1,34 +1,30 @@
-"""Made-up portraits and incidents, and the real HTTP server over them."""
+"""Made-up summaries and incidents, and the real HTTP server over them."""
 
 import random
 import time
-from contextlib import contextmanager
 from datetime import UTC, datetime
 
+import httpx
 from prometheus_client import CollectorRegistry, Gauge
 
-from monitor.records.alert import SEVERITIES, Alert, Evidence
+from monitor.records.alert import SEVERITIES, Alert, Evidence, Measure
 from monitor.records.status import ChannelStatus, DaemonStatus
-from monitor.records.summary import (
-    AccountSummary,
-    Aspect,
-    ModelSummary,
-    Period,
-    Progress,
-)
-from monitor.web.feed import Feed
+from monitor.records.summary import AccountSummary, Aspect, ModelSummary, Period, Progress
+from monitor.store import Changes, Store
+from monitor.web.backend import Backend
 from monitor.web.server import WebServer
-from monitor.web.settings import WebSettings
+from monitor.web.tokens import login_link, read_token
 
 START = datetime(2026, 3, 2, tzinfo=UTC).timestamp()
 HOURS = 168
+MARKUP = "\"'></title></svg></select></script><img src=x onerror=alert(1)><blink>&amp;{{7*7}}"
 
 
 def incident(number, server="db-0", **fields):
     started = datetime.fromtimestamp(START + HOURS * 3600 - 600 * (number + 1), UTC)
     user = f"user-{number % 7}"
     usual = {
-        "id": f"{number:06x}",
+        "id": f"{number:06x}beef",
         "time": started,
         "started": started,
         "status": "resolved" if number > 2 else "open",
@@ -46,12 +42,14 @@ def incident(number, server="db-0", **fields):
             Evidence("network", "192.0.2.0/24", "10.0.1.0/24"),
             Evidence("table", "cards"),
         ),
+        "window_seconds": 3600.0,
+        "measures": (Measure("rows read", 41200, 300, 900, 2000), Measure("statements", 8, 9, 40)),
         "scope": (f"{user} reading cards",),
     }
     return Alert(**usual | fields)
 
 
-def portrait(server="db-0", accounts=7, text=None):
+def summary(server="db-0", accounts=7, text=None):
     """`text`, if given, stands wherever a log's text can."""
     rng = random.Random(server)
 
@@ -62,10 +60,12 @@ def portrait(server="db-0", accounts=7, text=None):
             first_time=START,
             last_time=START + HOURS * 3600,
             exploratory=number == 1,
-            hours=tuple(rng.random() for _ in range(24)),
+            hours=(482, 3559, *(rng.randint(0, 3000) for _ in range(22))),
             networks={text or "10.0.1.0/24": 9, "10.0.2.0/24": 1},
             applications={text or "gunicorn": 1},
             tables={text or f"{server}_table_{n}": 20 - n for n in range(20)},
+            totals={"tables": 57},
+            peers=(text or "user-9",),
             shapes={text or f"SELECT a, b FROM table_{n} WHERE id = ?": 20 - n for n in range(20)},
         )
 
@@ -81,7 +81,7 @@ def portrait(server="db-0", accounts=7, text=None):
         refitted_at=START,
         score_counts=(),
         score_sum=0,
-        open_incidents={"critical": 1, "warning": 1} if server == "db-0" else {},
+        open_incidents={},
         suppressed={},
         wrong_times=0,
         partial=False,
@@ -96,29 +96,58 @@ def portrait(server="db-0", accounts=7, text=None):
     )
 
 
-@contextmanager
-def serving(portraits=(), incidents=(), settings=None, **condition):
-    """Yield the page's URL. `condition` overrides the vitals of a healthy daemon."""
+class Daemon:
+    """The real HTTP server and store, around a status that the test controls."""
 
-    def vitals():
+    def __init__(self, directory, summaries, settings, status, policies):
+        self.status = status
+        self._summaries = {it.progress.server: it for it in summaries}
+        self.store = Store(directory, owner=True)
+        registry = CollectorRegistry()
+        Gauge("sample", "A metric.", registry=registry).set(7)
+        backend = Backend(
+            store=self.store,
+            status=self._status,
+            summary=self._summaries.get,
+            policies=lambda: policies,
+        )
+        self.server = WebServer(settings, backend, registry)
+
+    def _status(self):
         healthy = {
             "started_at": time.time() - 7200,
             "cycled_at": time.time(),
             "ready": True,
-            "servers": tuple(each.progress for each in portraits),
+            "servers": tuple(it.progress for it in self._summaries.values()),
             "channels": (ChannelStatus(name="on-call", delivered=3),),
         }
-        return DaemonStatus(**healthy | condition)
+        return DaemonStatus(**healthy | self.status)
 
-    feed = Feed(
-        vitals=vitals,
-        portrait={each.progress.server: each for each in portraits}.get,
-        incidents=lambda server, limit: [a for a in incidents if server in (None, a.server)][
-            :limit
-        ],
-        incident={alert.id: alert for alert in incidents}.get,
-    )
-    registry = CollectorRegistry()
-    Gauge("sample", "A metric.", registry=registry).set(7)
-    with WebServer(settings or WebSettings(listen="127.0.0.1:0"), feed, registry) as server:
-        yield f"http://127.0.0.1:{server.address.rpartition(':')[2]}/"
+    def add(self, *incidents):
+        self.store.write(Changes(incidents={it.id: it for it in incidents}))
+
+    def stop(self):
+        self.server.__exit__()
+
+    @property
+    def url(self):
+        return f"http://{self.server.address}/"
+
+    @property
+    def token(self):
+        return read_token(self.store.directory)
+
+    @property
+    def login_link(self):
+        return login_link(self.url, self.token, "ann")
+
+    def request(self, method, path, **options):
+        """As a stranger, unless the options hold credentials."""
+        return httpx.request(
+            method, self.url + path, trust_env=False, timeout=60, verify=False, **options
+        )
+
+    def call(self, method, path, headers=(), **options):
+        """With the token."""
+        headers = {"Authorization": f"Bearer {self.token}", **dict(headers)}
+        return self.request(method, path, headers=headers, **options)

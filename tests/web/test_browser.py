@@ -1,37 +1,32 @@
-"""The status page and the report in headless Chromium. Most tests run on both."""
+"""The status page and the report in headless Chromium. Tests that take `show` run on both."""
 
-from contextlib import ExitStack
+import re
 
 import pytest
 from playwright.sync_api import expect
 
-from monitor.records.alert import Evidence
+from monitor.records.alert import Evidence, Measure
 from monitor.web.report import render_report
-from monitor.web.settings import WebSettings
-from tests.web.samples import incident, portrait, serving
+from tests.web.samples import MARKUP, incident, summary
 
 VIEWS = ("Overview", "Incidents", "Accounts")
-MARKUP = "\"'></title></svg></select></script><img src=x onerror=alert(1)><blink>&amp;{{7*7}}"
 
 expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(params=["page", "report"])
-def show(request, tab, tmp_path):
-    """Open the page, or the report, on these portraits and incidents."""
-    with ExitStack() as stack:
+def show(request, tab, serve, tmp_path):
+    """Open the page, or the report, on these summaries and incidents."""
 
-        def show(portraits, incidents):
-            if request.param == "page":
-                url = stack.enter_context(serving(portraits, incidents))
-            else:
-                report = tmp_path / "report.html"
-                report.write_text(render_report(portraits, incidents), encoding="utf-8")
-                url = report.as_uri()
-            tab.goto(url)
-            return url
+    def show(summaries, incidents):
+        if request.param == "page":
+            tab.goto(serve(summaries, incidents).login_link)
+        else:
+            report = tmp_path / "report.html"
+            report.write_text(render_report(summaries, incidents, state=tmp_path), encoding="utf-8")
+            tab.goto(report.as_uri())
 
-        yield show
+    return show
 
 
 def visit(tab, view):
@@ -40,7 +35,17 @@ def visit(tab, view):
 
 
 def listed(tab):
-    return tab.locator("details.incident:visible")
+    return tab.locator("[id^=incident-]:visible")
+
+
+def opened(tab):
+    return tab.locator(".incident:is([open], .alone)")
+
+
+def choose(tab, name, value):
+    tab.locator("form", has=tab.locator("[name=severity]")).locator(f"[name={name}]").select_option(
+        value
+    )
 
 
 def test_every_view_says_when_it_is_empty(show, tab):
@@ -53,123 +58,171 @@ def test_every_view_says_when_it_is_empty(show, tab):
 def test_every_view_shows_its_data_and_loads_nothing_else(show, tab):
     requested = []
     tab.on("request", lambda request: requested.append(request.resource_type))
-    show([portrait()], [incident(0)])
-    expect(tab.locator(".aspects")).to_contain_text("3 more days")
-    expect(tab.locator(".timeline .marker.critical")).to_have_count(1)
+    show([summary()], [incident(0)])
+    expect(tab.locator(".learning")).to_contain_text("3 more days")
+    tab.locator(".marker:visible").click()
+    rows_read = opened(tab).locator(".measures tr.unusual")
+    expect(rows_read).to_have_text(re.compile(r"Rows read\s+41.2k\s*300\s*900\s*2,000"))
     visit(tab, "Accounts")
-    for habit in ("10.0.1.0/24", "gunicorn", "db-0_table_0", "FROM table_0"):
-        expect(tab.locator(".account[open]")).to_contain_text(habit)
-    assert set(requested) == {"document"}
+    for fact in ("10.0.1.0/24", "FROM table_0", "the commonest 12 of 57", "3,559 statements"):
+        expect(tab.locator(".account[open]")).to_contain_text(fact)
+    assert set(requested) <= {"document", "fetch"}
 
 
-def test_a_marker_leads_to_the_evidence_and_the_accept_command(show, tab):
-    show([portrait()], [incident(0)])
-    tab.locator(".marker").click()
-    actual, usual = (tab.locator(f".bar.{bar} rect").bounding_box() for bar in ("actual", "usual"))
-    assert actual["width"] > 50 * usual["width"] > 0
-    tab.get_by_role("button", name="Copy").click()
-    expect(tab.get_by_role("button", name="Copied")).to_be_visible()
-    assert tab.evaluate("navigator.clipboard.readText()") == "txmon accept 000000"
-
-
-def test_a_thousand_incidents_can_be_filtered(show, tab):
-    incidents = [incident(n, f"db-{n % 2}") for n in range(1000)]
-    incidents[999] = incident(999, "db-1", users=("ann, bo", "cy"))
-    show([portrait("db-0"), portrait("db-1")], incidents)
+def test_filters_survive_reload_back_and_a_change_of_server(show, tab):
+    incidents = [incident(n, f"db-{n % 2}") for n in range(210)]
+    incidents[207] = incident(207, "db-1", users=("ann, bo", "cy"))
+    show([summary("db-0"), summary("db-1")], incidents)
     visit(tab, "Incidents")
-    expect(listed(tab)).to_have_count(25)
-    tab.locator("#more").click()
-    expect(listed(tab)).to_have_count(125)
+    expect(listed(tab)).to_have_count(50)
+    choose(tab, "severity", "critical")
+    choose(tab, "user", "user-3")
+    expect(listed(tab)).to_have_count(10)
+    choose(tab, "server", "db-1")
+    expect(listed(tab)).to_have_count(5)
 
-    tab.select_option("[name=server]", "db-1")
-    expect(tab.locator("#matches")).to_contain_text("500 ")
-    tab.select_option("[name=severity]", "critical")
-    expect(tab.locator("#matches")).to_contain_text("167 of")
-    tab.select_option("[name=account]", "ann, bo")
-    expect(listed(tab)).to_have_id("incident-0003e7")
-    tab.select_option("[name=severity]", "info")
+    tab.reload()
+    expect(listed(tab)).to_have_count(5)
+    expect(tab.locator("[name=user]")).to_have_value("user-3")
+    tab.go_back()
+    expect(listed(tab)).to_have_count(10)
+    expect(tab.locator("[name=server]").first).not_to_have_value("db-1")
+
+    choose(tab, "user", "ann, bo")
+    expect(listed(tab)).to_have_count(1)
+    expect(listed(tab)).to_have_id(f"incident-{incidents[207].id}")
+    listed(tab).click()
+    opened(tab).locator(".facts a").click()
+    tab.go_back()
+    expect(tab.locator("[name=user]")).to_have_value("ann, bo")
+    choose(tab, "open", "true")
     expect(tab.get_by_text("No incident matches")).to_be_visible()
 
 
 def test_one_of_many_servers_can_be_picked(show, tab):
-    show([portrait(f"db-{n}", accounts=1) for n in range(200)], [])
-    tab.get_by_text("db-150", exact=True).and_(tab.locator("a")).click()
+    show([summary(f"db-{n}", accounts=1) for n in range(30)], [])
+    tab.get_by_role("link", name="db-15", exact=True).click()
     visit(tab, "Accounts")
-    expect(tab.locator(".account:visible")).to_contain_text("db-150_table_0")
-    tab.locator("[data-pick-server]").last.select_option("db-7")
+    expect(tab.locator(".account:visible")).to_contain_text("db-15_table_0")
+    tab.locator("[name=server]").last.select_option("db-7")
     expect(tab.locator(".account:visible")).to_contain_text("db-7_table_0")
+
+
+def test_an_id_in_a_reason_is_a_link(show, tab):
+    earlier = incident(9)
+    show([], [incident(0, reasons=(f"as in {earlier.id}, session 65f1c0de",)), earlier])
+    tab.locator("a.line").first.click()
+    opened(tab).locator(".reasons a").click()
+    expect(opened(tab).last).to_contain_text(earlier.title)
+
+
+def test_on_a_phone_each_mark_leads_to_its_own_incidents(show, tab):
+    tab.set_viewport_size({"width": 360, "height": 700})
+    show([summary()], [incident(n) for n in (0, 12, 24, 130, 260)])
+    start = tab.url
+    for place, number in enumerate((260, 130)):
+        tab.locator(".marker:visible use").nth(place).click()
+        expect(opened(tab).last).to_contain_text(incident(number).id)
+        tab.goto(start)
+    tab.locator(".marker:visible use").last.click()
+    expect(tab.locator("#matches")).to_contain_text("3 ")
+    expect(listed(tab)).to_have_count(3)
 
 
 def test_markup_from_a_log_stays_text(show, tab):
     texts = ("title", "user", "client", "application", "database", "session", "shape", "suppressed")
-    hostile = incident(
+    marked_up = incident(
         0,
         MARKUP,
         **dict.fromkeys(texts, MARKUP),
         **dict.fromkeys(("tables", "reasons", "scope"), (MARKUP,)),
         evidence=(Evidence(MARKUP, MARKUP, MARKUP), Evidence(MARKUP, 2.0, 1.0, MARKUP)),
+        measures=(Measure(MARKUP, 3, 2, 1),),
     )
-    show([portrait(MARKUP, text=MARKUP), portrait("other")], [hostile])
+    show([summary(MARKUP, text=MARKUP), summary("other")], [marked_up])
     tab.locator("a.line").click()
-    expect(tab.locator("pre")).to_have_text(MARKUP)
+    expect(tab.locator("pre").first).to_have_text(MARKUP)
     for view in VIEWS:
         expect(tab.locator("img, blink")).to_have_count(0)
         visit(tab, view)
-        if view == "Overview":
-            tab.locator("[data-pick-server]").first.select_option(MARKUP)
-            tab.wait_for_load_state()
         expect(tab.locator("main")).to_contain_text(MARKUP)
         expect(tab.locator("script")).to_have_count(1)
     expect(tab.locator("img, blink")).to_have_count(0)
 
 
 def test_characters_that_would_deceive_are_spelled_out(show, tab):
-    show([], [incident(0, title="ad\u202enim\x1b\ud800")])
-    expect(tab.locator("a.line .title")).to_have_text(r"ad\u202enim\x1b\ud800")
-
-
-def test_the_keyboard_reaches_an_incidents_command(show, tab):
-    show([portrait()], [incident(0)])
-    for key in ("Tab", "Tab", "Tab", "Tab", "Enter"):  # skip link, logo, Overview, Incidents
-        tab.keyboard.press(key)
-    expect(tab.locator("#filters")).to_be_in_viewport()
-    tab.locator("[name=severity]").focus()
-    for key in ("Tab", "Enter", "Tab", "Enter"):
-        tab.keyboard.press(key)
-    expect(tab.get_by_role("button", name="Copied")).to_be_focused()
+    show([], [incident(0, title="ad\u202enim\x1b")])
+    expect(tab.locator("a.line .title")).to_have_text(r"ad\u202enim\x1b")
 
 
 def test_long_names_fit_a_phone_in_the_dark(show, tab):
     long = "x" * 300
     tab.set_viewport_size({"width": 360, "height": 700})
     tab.emulate_media(color_scheme="dark")
-    show([portrait(long, text=long), portrait()], [incident(0, long, title=long, user=long)])
-    for view in VIEWS:
-        visit(tab, view)
+    show([summary(long, text=long), summary()], [incident(0, long, title=long, user=long)])
+    tab.locator("a.line").click()
+    for view in (*VIEWS, "Overview"):
         assert tab.evaluate("document.documentElement.scrollWidth") == 360
+        visit(tab, view)
     expect(tab.locator("body")).to_have_css("background-color", "rgb(14, 16, 21)")
 
 
-def test_an_alerts_link_opens_its_incident_once_the_token_is_given(browser):
+def test_a_report_offers_a_command_only_if_its_incidents_were_saved(tab, tmp_path):
+    assert "txmon accept" not in render_report([], [incident(0)])
+    report = tmp_path / "report.html"
+    report.write_text(render_report([], [incident(0)], state=tmp_path), encoding="utf-8")
+    tab.goto(f"{report.as_uri()}#incident-000000")
+    for key in ("Tab", "Enter"):
+        tab.keyboard.press(key)
+    expect(tab.get_by_role("button", name="Copied")).to_be_focused()
+    copied = tab.evaluate("navigator.clipboard.readText()")
+    assert copied == f"txmon accept {incident(0).id} --state {tmp_path}"
+
+
+def test_a_login_link_lets_a_browser_follow_an_alerts_link(serve, tab):
+    daemon, other = serve([], [incident(5)]), serve(state="other")
+    alerts_link = f"{daemon.url}incident?id={incident(5).id}"
+    tab.goto(alerts_link)
+    expect(tab.locator("main")).to_contain_text("txmon login")
+    tab.goto(daemon.login_link)
+    expect(tab).to_have_url(daemon.url)
+    tab.goto(other.login_link)
+    tab.goto(alerts_link)
+    expect(tab.locator("h1")).to_have_text(incident(5).title)
+
+
+def test_a_configured_token_is_the_browsers_password(serve, browser):
     token = "a-token-that-is-long-enough"
-    settings = WebSettings(listen="127.0.0.1:0", token=token)
-    with (
-        serving([], [incident(5)], settings) as url,
-        browser.new_context(http_credentials={"username": "me", "password": token}) as context,
-    ):
+    daemon = serve([], [incident(5)], web={"token": token})
+    with browser.new_context(http_credentials={"username": "me", "password": token}) as context:
         tab = context.new_page()
-        tab.goto(WebSettings(url=url).incident_url("000005"))
+        tab.goto(f"{daemon.url}incident?id={incident(5).id}")
         expect(tab.locator("h1")).to_have_text(incident(5).title)
 
 
-def test_the_overview_refreshes_and_owns_up_when_it_cannot(tab):
+def test_a_refresh_keeps_the_focus_and_the_selection(serve, tab):
     tab.clock.install()
-    incidents = []
-    with serving([portrait()], incidents, trouble=("Kafka is unreachable",)) as url:
-        tab.goto(url)
-        expect(tab.get_by_text("Kafka is unreachable")).to_be_visible()
-        incidents.append(incident(0))
-        tab.clock.fast_forward(10_000)
-        expect(tab.locator("a.line")).to_have_count(1)
+    daemon = serve([summary(), summary("db-1")], [incident(5)])
+    tab.goto(daemon.login_link)
+    tab.locator("[name=server]").focus()
+    tab.evaluate("getSelection().selectAllChildren(document.querySelector('a.line .title'))")
+    daemon.add(incident(0), incident(3))
     tab.clock.fast_forward(10_000)
-    expect(tab.get_by_text("txmon is not answering")).to_be_visible()
+    expect(tab.locator("h1")).to_have_text("1 open incident")
+    expect(tab.locator("a.line")).to_have_count(3)
+    expect(tab.locator("[name=server]")).to_be_focused()
+    assert tab.evaluate("getSelection().toString()") == incident(5).title
+
+
+@pytest.mark.parametrize("path", ["", "incidents", "incident?id=000005", "accounts"])
+def test_every_view_refreshes_and_says_when_it_cannot(serve, tab, path):
+    tab.clock.install()
+    daemon = serve([summary()], [incident(5)])
+    tab.goto(daemon.login_link)
+    tab.goto(daemon.url + path)
+    daemon.add(incident(0))
+    tab.clock.fast_forward(10_000)
+    expect(tab.locator("nav .count")).to_have_text("1")
+    daemon.stop()
+    tab.clock.fast_forward(10_000)
+    expect(tab.get_by_role("alert")).to_contain_text("txmon is not answering")

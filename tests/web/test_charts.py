@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from monitor.records.summary import Period
 from monitor.web.timeline import Timeline
-from tests.web.samples import incident, portrait
+from tests.web.samples import incident, summary
 
 quick = settings(max_examples=50, deadline=None, derandomize=True, database=None)
 periods = st.builds(
@@ -25,9 +25,10 @@ def test_the_timeline_keeps_every_event_and_the_top_score_in_a_bounded_picture(p
     assert len(timeline.ticks()) <= 11
 
 
-def test_a_crowded_marker_shows_its_gravest_incident():
+def test_a_crowded_marker_shows_its_worst_incident():
     started = incident(0).started
     crowd = [incident(n, started=started, severity="info") for n in range(9)]
     crowd[4] = incident(4, started=started, severity="critical")
-    (marker,) = Timeline(portrait().timeline, crowd, columns=48).markers
-    assert (marker.alert, marker.others) == (crowd[4], 8)
+    (marker,) = Timeline(summary().timeline, crowd, columns=48).markers(8)
+    assert (marker.alert, marker.count) == (crowd[4], 9)
+    assert marker.since <= started.timestamp() < marker.until

@@ -3,8 +3,7 @@
 import base64
 import hashlib
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
@@ -16,12 +15,11 @@ from markupsafe import Markup
 
 from monitor.records.alert import SEVERITIES, Alert, rank
 from monitor.records.summary import AccountSummary, ModelSummary, Progress
-from monitor.text.words import harmless
+from monitor.text.words import harmless, plural, span
+from monitor.web import filters
 from monitor.web.timeline import Timeline, bars
-from monitor.web.wording import FILTERS
 
-VIEWS = ("overview", "incidents", "accounts")
-MAX_INCIDENTS = 1000
+MAX_INCIDENTS = 1000  # in a report, or on a timeline
 
 # Control characters, lone surrogates, and the marks that make text read backwards or hide.
 DECEPTIVE = re.compile("[\0-\b\v-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -36,69 +34,63 @@ def _source_hash(asset: str) -> str:
 
 
 STYLE, SCRIPT = _asset("style.css"), _asset("page.js")
-POLICY = (
+CONTENT_SECURITY_POLICY = (
     f"default-src 'none'; style-src {_source_hash(STYLE)}; script-src {_source_hash(SCRIPT)}; "
-    "img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'"
+    "img-src data:; connect-src 'self'; base-uri 'none'; form-action 'self'"
 )
 
 
 class Links(Protocol):
     """The page has an address for each view; the report has an anchor."""
 
-    def view(self, name: str, server: str | None = None) -> str: ...
+    def view(self, name: str, /, **query: object) -> str: ...
 
     def incident(self, incident_id: str) -> str: ...
+
+    def mentioned(self, word: str) -> str | None:
+        """The address of the incident or silence that has this id, if there is one."""
 
 
 @dataclass(frozen=True)
 class Panel:
     """One server's part of a document. The more servers share it, the less each one shows."""
 
-    portrait: ModelSummary
-    incidents: Sequence[Alert]
+    summary: ModelSummary
+    incidents: Sequence[Alert] = ()
     shared_by: int = 1
 
     @property
     def server(self) -> str:
-        return self.portrait.progress.server
+        return self.summary.progress.server
 
     @cached_property
     def timeline(self) -> Timeline | None:
-        periods = self.portrait.timeline
-        return Timeline(periods, self.incidents, self._room(48, 240)) if periods else None
+        periods = self.summary.timeline
+        return Timeline(periods, self.incidents, self._limit(48, 240)) if periods else None
 
     @cached_property
     def accounts(self) -> list[AccountSummary]:
-        return sorted(self.portrait.habits, key=lambda habits: -habits.events)[: self._room(3, 200)]
+        busiest = sorted(self.summary.habits, key=lambda account: -account.events)
+        return busiest[: self._limit(3, 200)]
 
-    def _room(self, least: int, most: int) -> int:
+    def _limit(self, least: int, most: int) -> int:
         return min(most, max(least, 4 * most // self.shared_by))
 
 
-def learned(progress: Progress) -> float:
-    """From 0 to 1, over all of a server's aspects."""
-    return sum(aspect.progress for aspect in progress.aspects) / max(len(progress.aspects), 1)
+def worst_first(incidents: Iterable[Alert]) -> list[Alert]:
+    return sorted(incidents, key=lambda it: (rank(it.severity), it.started), reverse=True)
 
 
-def urgency(severities: Mapping[str, int]) -> list[int]:
-    """A sort key that puts the server with the gravest incidents first."""
-    return [-severities.get(severity, 0) for severity in reversed(SEVERITIES)]
+def worst_servers_first(
+    servers: Iterable[Progress], counts: Mapping[str, Mapping[str, int]]
+) -> list[Progress]:
+    """`counts` holds each server's number of incidents by severity."""
 
+    def order(progress: Progress) -> tuple[list[int], str]:
+        of_server = counts.get(progress.server, {})
+        return [-of_server.get(severity, 0) for severity in reversed(SEVERITIES)], progress.server
 
-def pressing(incidents: Sequence[Alert]) -> list[Alert]:
-    """Open before resolved, and those that somebody was told of before the rest."""
-    return sorted(
-        incidents,
-        key=lambda a: (a.status == "resolved", a.suppressed is not None, not rank(a.severity)),
-    )
-
-
-def involved(alert: Alert) -> Sequence[str]:
-    return alert.users or ((alert.user,) if alert.user else ())
-
-
-def total(counts: Sequence[dict[str, int]]) -> Counter[str]:
-    return sum(map(Counter, counts), Counter())
+    return sorted(servers, key=order)
 
 
 _templates = jinja2.Environment(
@@ -109,10 +101,16 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= FILTERS | {"chained": chain.from_iterable}
-_templates.filters |= {f.__name__: f for f in (bars, involved, learned, pressing, total)}
-_templates.globals |= {"VIEWS": VIEWS, "SEVERITIES": SEVERITIES[::-1]}
-_templates.globals |= {"STYLE": STYLE, "SCRIPT": SCRIPT, "POLICY": POLICY}
+_templates.filters |= {
+    function.__name__: function
+    for function in (
+        *(filters.number, filters.compact, filters.moment, filters.brief, filters.iso),
+        *(filters.sentence, filters.link_ids, filters.learned, filters.involved, filters.total),
+        *(plural, span, bars, worst_first, chain.from_iterable),
+    )
+}
+_templates.globals |= {"SEVERITIES": SEVERITIES[::-1], "STYLE": STYLE, "SCRIPT": SCRIPT}
+_templates.globals |= {"CONTENT_SECURITY_POLICY": CONTENT_SECURITY_POLICY}
 
 
 def render(template: str, *, links: Links, **context: object) -> str:
