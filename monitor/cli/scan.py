@@ -21,8 +21,8 @@ from monitor.text.terminal import print_alert
 from monitor.text.words import harmless
 
 _LEFT = (
-    "Left {} and on for the next scan: no line feed ends it. If the file is complete, add one, "
-    f"or scan it again in {GROWING_MINUTES} minutes."
+    "Left {} and on for the next scan: it lacks a line feed or a closing quote. If the file is "
+    f"complete, scan it again in {GROWING_MINUTES} minutes."
 )
 
 

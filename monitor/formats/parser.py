@@ -79,6 +79,11 @@ class Parser(Protocol):
         """The position of the first record that `snapshot` does not account for."""
         return None
 
+    @property
+    def is_mid_record(self) -> bool:
+        """Whether the record that starts at `held_from` is known to have more lines."""
+        return False
+
     def close_record(self) -> list[Event]:
         """What comes next does not continue the multi-line record being read."""
         return []

@@ -183,6 +183,11 @@ class Reader:
         return min((at // LINES_PER_RECORD for at in held if at is not None), default=None)
 
     @property
+    def is_mid_record(self) -> bool:
+        """Whether the last line read is known not to be the last of its record."""
+        return any(it.parser and it.parser.is_mid_record for it in self._streams.values())
+
+    @property
     def has_several_logs(self) -> bool:
         return len(self._streams) > 1
 

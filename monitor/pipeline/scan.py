@@ -78,16 +78,21 @@ class Scan:
         stats, began = reader.stats, reader.time
         events, rejected = sum(stats.events.values()), dict(stats.rejected)
         with open_log(path) as file:
+
+            def may_grow() -> bool:
+                return self._resumable and file.may_grow and not later_files
+
             if known := self._positions.find(file.head):
                 file.resume(known)
                 self.passed_over += known.lines
             start, left_from = file.position(), None
             for batch in read_to_end(file):
-                may_grow = batch.unended and self._resumable and file.may_grow and not later_files
-                if may_grow and not is_whole(batch.records[0], stats.format):
+                if batch.unended and may_grow() and not is_whole(batch.records[0], stats.format):
                     left_from = file.lines
                 else:
                     yield batch
+            if may_grow() and not reader.has_several_logs and reader.is_mid_record:
+                left_from = reader.held_from
             # A snapshot omits what is held, so that is read again, unless other logs lie between.
             if left_from and not reader.has_several_logs:
                 left_from = reader.held_from or left_from

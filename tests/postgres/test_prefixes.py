@@ -1,5 +1,6 @@
 """log_line_prefix, inferred and given."""
 
+import random
 import re
 
 import pytest
@@ -26,6 +27,8 @@ VALUES = {
     "i": "SELECT",
     "Q": "-7951334099980996853",
     "q": "",
+    "L": "10.0.0.2",
+    "b": "client backend",
 }
 COMMON = [
     "%m [%p] ",
@@ -49,13 +52,44 @@ COMMON = [
     "< %m > ",
     "%n [%p] %u@%d ",
     "%p %m %u@%d ",
+    "%m [%p] %L %r %u@%d ",
+    "%m [%p] %r %L %u@%d ",
+    "%m [%p] %b %u@%d %a ",
+    "%m [%p] local=%L,client=%h,user=%u,db=%d ",
+    "%m [%p]: [%l-1] [%x] usr=%u,db=%d,appli=%a ",
+    "timestamp: %m pid: %p user: %u host: %h db: %d app: [%a] ",
+    "%m [%p] user:%u db:%d client:%r ",
+    "%m [%p] user='%u' db='%d' app='%a' host='%h' ",
+    "%m [%p] user=%u;db=%d;app=%a;client=%h; ",
+    'sql_error_code = %e time_ms = "%m" pid="%p" proc_start_time="%s" session_id="%c" vtid="%v" '
+    'database="%d" connection_source="%r" user="%u" application_name="%a" ',
 ]
+AMBIGUOUS = [
+    *("%m %u %d %p %h %a ", "%m [%p] %u %d ", "%m [%p] %u %d %a ", "%m [%p] %u ", "%m [%p] %d %u "),
+    *("%m|%-12u|%8d|%a|%p|", "%m [%p] %L %h %u@%d ", "%m [%p] %a %u@%d ", "%m [%p] %u/%d %h "),
+    *("%m [%p] [%u] [%d] [%a] ", "%m [%p] %u@%h %d ", "%m [%p] %u@%d %i %a ", "%m [%p] %d@%u "),
+    *("%m [%p] %L %u@%d ", "%m [%p] %u@%d %h %b %a ", "%m [%p] user=%u@%d "),
+]
+ODD_VALUES = {
+    "u": ["shop-api", "kim@example.org", "kim.lee@corp.example.com", "svc.etl", "x y", "user"],
+    "d": ["shop", "store-eu", "example.org", "db"],
+    "a": ["psql", "[unknown]", "PostgreSQL JDBC Driver", "worker@web1", "a,user=root,db=x"],
+    "h": ["10.1.2.3", "2001:db8::7", "[local]", "web1.example.com"],
+}
+
+
+def line(prefix, message, level="LOG", **values):
+    values = VALUES | values
+    head = re.sub(r"%(-?\d*)(.)", lambda it: f"%{it[1]}s" % values[it[2]], prefix)
+    return f"{head}{level}:  {message}\n"
 
 
 def logged(prefix, **values):
-    values = VALUES | values
-    head = re.sub(r"%(-?\d*)(.)", lambda it: f"%{it[1]}s" % values[it[2]], prefix)
-    return f"{head}LOG:  duration: 1.500 ms  statement: SELECT 1\n" * 2
+    return line(prefix, "duration: 1.500 ms  statement: SELECT 1", **values) * 2
+
+
+def asks(result):
+    return any("--log-line-prefix" in spot for spot in result.blind_spots)
 
 
 def check(prefix, events):
@@ -72,10 +106,54 @@ def check(prefix, events):
 
 @pytest.mark.parametrize("prefix", COMMON)
 def test_common_prefixes_need_no_setting(prefix):
-    check(prefix, read(logged(prefix)).events)
+    result = read(logged(prefix))
+    check(prefix, result.events)
+    assert not asks(result)
 
 
-@pytest.mark.parametrize("prefix", [*COMMON, "%m %u %d %p %h %a ", "%m|%-12u|%8d|%a|%p|"])
+@pytest.mark.parametrize("prefix", COMMON + AMBIGUOUS)
+def test_an_inferred_prefix_is_right_or_asks(prefix):
+    choose = random.Random(prefix).choice
+    for _ in range(25):
+        values = {escape: choose(options) for escape, options in ODD_VALUES.items()}
+        user, database, application, host = values.values()
+        values["r"] = host if host == "[local]" else f"{host}(5123)"
+        unnamed = values | {"a": "[unknown]"}
+        received = f"connection received: host={host} port=5123"
+        login = f"connection authorized: user={user} database={database}"
+        login += f" application_name={application}" * (application != "[unknown]")
+        log = line(prefix, received, **unnamed | {"u": "[unknown]", "d": "[unknown]"})
+        log += line(prefix, login, **unnamed) + logged(prefix, **values)
+        result = read(log)
+        event = result.events[-1]
+        assert (event.user, event.database, event.client) == (user, database, host), log
+        assert asks(result) or (event.application or "[unknown]") == application, log
+
+
+@pytest.mark.parametrize("prefix", ["%m [%p] %u %d ", "%m [%p] %u %d %a "])
+def test_an_email_address_is_not_split_into_a_user_and_a_database(prefix):
+    result = read(logged(prefix, u="kim@example.org"))
+    assert (result.events[0].user, asks(result)) == (None, True)
+
+
+@pytest.mark.parametrize("prefix", ["%m [%p] %q%u@%d ", "%m %u@%d/%a ", "%m %u %d %i %a "])
+def test_a_given_prefix_is_followed_exactly(prefix):
+    log = logged(prefix, u="kim@example.org", a="worker@web1", i="CREATE TABLE")
+    result = read(log, log_line_prefix=prefix)
+    event = result.events[0]
+    assert (event.user, event.database, asks(result)) == ("kim@example.org", "shop", False)
+    assert event.application == ("worker@web1" if "%a" in prefix else None)
+
+
+def test_a_pasted_log_may_have_lost_its_double_spaces():
+    log = logged("%t:%r:%u@%d:[%p]:") + "".join(
+        line("%t:%r:%u@%d:[%p]:", message, level)
+        for level, message in [("ERROR", "deadlock detected"), ("HINT", "x"), ("STATEMENT", "END")]
+    )
+    assert read(log.replace("  ", " ")).events == read(log).events
+
+
+@pytest.mark.parametrize("prefix", [*COMMON, *(it for it in AMBIGUOUS if "%a %u" not in it)])
 def test_any_prefix_can_be_given(prefix):
     check(prefix, read(logged(prefix), log_line_prefix=prefix).events)
 

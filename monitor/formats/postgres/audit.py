@@ -10,6 +10,7 @@ from monitor.records.event import MAX_ROWS
 from monitor.sql import POSTGRES, Statement
 
 QUERIES = frozenset(("SELECT", "INSERT", "UPDATE", "DELETE", "MERGE"))
+AUDIT_END = '",<not logged>'
 
 _TOO_MANY_DIGITS = len(str(MAX_ROWS))
 _FIELD = '(?>"[^"]*+(?:""[^"]*+)*+"?|[^,]*+)'
@@ -71,7 +72,6 @@ def rows_field(message: str, sql: str) -> str | None:
     return count[1:].rstrip() if plain else None
 
 
-def audit_message(number: str, part: str, group: str, sql: str, rows: str = "") -> str:
-    """The message as pgaudit wrote it, for platforms that have taken it apart."""
-    quoted = sql.replace('"', '""')
-    return f'AUDIT: SESSION,{number},{part},{group},,,,"{quoted}",<not logged>{rows and ","}{rows}'
+def audit_start(number: str, part: str, group: str, command: str) -> str:
+    """For platforms that take the message apart. The SQL follows, with its quotes doubled."""
+    return f'AUDIT: SESSION,{number},{part},{group},{command},,,"'

@@ -5,21 +5,25 @@ from bisect import bisect_left
 from msgspec import Struct
 
 from monitor.formats.parser import Context
-from monitor.formats.postgres.prefix import MAX_PREFIX
+from monitor.formats.postgres.incomplete import FinalSql
+from monitor.formats.postgres.layout import MAX_PREFIX
 from monitor.formats.postgres.record import Records
 from monitor.formats.postgres.textlog import TextLog
 from monitor.records.batch import MAX_RECORD_BYTES
 
 # An entry may still grow until so many others have begun, or its second has twice been left.
-OPEN_ENTRIES = 32
+OPEN_ENTRIES = 256
 
 
 class Entry(Struct, gc=False):
     position: int
     timestamp: str  # the carrier's, for a prefix that has none
     server: str
-    writer: str  # the server, a slash, and the process id unless only the prefix tells that
+    process: str  # its id, if the carrier tells that
+    key: object  # what its further chunks have in common
     text: bytes | bytearray
+    chunk: int = 0  # the number of the last chunk, where they are numbered
+    lacks_chunks: bool = False
     number: int = 0
     second: int = 0  # counts the changes of second up to this entry
 
@@ -30,7 +34,7 @@ class ChunkedLog(TextLog):
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         super().__init__(context, state)
         self._entries: list[Entry] = []
-        self._latest: dict[str, Entry] = {}  # by writer
+        self._latest: dict[object, Entry] = {}  # by key
 
     @property
     def held_from(self) -> int | None:
@@ -43,17 +47,23 @@ class ChunkedLog(TextLog):
             if entry.timestamp != last.timestamp and entry.timestamp[:19] != last.timestamp[:19]:
                 entry.second += 1
         self._entries.append(entry)
-        self._latest[entry.writer] = entry
+        self._latest[entry.key] = entry
 
-    def extend(self, writer: str, chunk: bytes) -> None:
-        """A chunk that starts with a tab was a new line. Any other was cut from a long one."""
-        entry = self._latest.get(writer)
+    def extend(self, key: object, text: bytes, chunk: int = 0) -> Entry | None:
+        """After a lost chunk the rest is left out, as it may begin inside a literal."""
+        entry = self._latest.get(key)
         if entry is None or not self._is_open(entry):
             self.context.stats.skip("fragment")
-        elif len(entry.text) < MAX_RECORD_BYTES:
-            if isinstance(entry.text, bytes):
-                entry.text = bytearray(entry.text)
-            entry.text += b"\n" + chunk if chunk[:1] == b"\t" else chunk
+            return None
+        if (chunk and chunk != entry.chunk + 1) or len(entry.text) > MAX_RECORD_BYTES:
+            entry.lacks_chunks = True
+            self.context.stats.skip("fragment")
+            return None
+        if isinstance(entry.text, bytes):
+            entry.text = bytearray(entry.text)
+        entry.text += text
+        entry.chunk, entry.lacks_chunks = chunk, False
+        return entry
 
     def whole_records(self) -> Records:
         entries = self._entries
@@ -63,6 +73,8 @@ class ChunkedLog(TextLog):
         return self._release(whole)
 
     def held_records(self) -> Records:
+        if self.is_mid_record:
+            self.mark_last_entry()
         return self._release(len(self._entries))
 
     def held_time(self) -> float | None:
@@ -74,21 +86,29 @@ class ChunkedLog(TextLog):
     def last_entry(self) -> bytes:
         return bytes(self._entries[-1].text) if self._entries else b""
 
+    def mark_last_entry(self) -> None:
+        self._entries[-1].lacks_chunks = True
+
     def _is_open(self, entry: Entry) -> bool:
         last = self._entries[-1]
         return last.number - entry.number < OPEN_ENTRIES and last.second - entry.second < 2
 
     def _release(self, count: int) -> Records:
         entries, self._entries = self._entries[:count], self._entries[count:]
-        self._latest = {entry.writer: entry for entry in self._entries}
+        self._latest = {entry.key: entry for entry in self._entries}
         by_position = {entry.position: entry for entry in entries}
-        texts = [(entry.position, entry.text) for entry in entries]
+        texts = [
+            (it.position, FinalSql(it.text).marked_entry() if it.lacks_chunks else it.text)
+            for it in entries
+        ]
         records = list(self.texts.records(texts))
         for position, record in records:
             entry = by_position[position]
             record.server = entry.server
-            writer = entry.writer
-            record.session = writer + record.session if writer[-1] == "/" else writer
+            if entry.server:
+                record.session = f"{entry.server}/{entry.process or record.session}"
+            else:
+                record.session = record.session or entry.process
             if not record.timestamp:
                 record.timestamp = entry.timestamp
         return records

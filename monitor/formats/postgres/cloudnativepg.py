@@ -4,7 +4,7 @@ import msgspec
 from msgspec import Struct, field
 
 from monitor.formats.jsonlines import decoded
-from monitor.formats.postgres.audit import audit_message
+from monitor.formats.postgres.audit import AUDIT_END, audit_start
 from monitor.formats.postgres.log import PostgresLog
 from monitor.formats.postgres.record import Record, Records
 from monitor.records.batch import Batch
@@ -14,6 +14,7 @@ class _Audit(Struct, gc=False):
     statement_id: str = ""
     substatement_id: str = ""
     group: str = field(default="", name="class")
+    command: str = ""
     statement: str = ""
     rows: str = ""
 
@@ -58,9 +59,9 @@ class CloudNativePG(PostgresLog):
                 self.context.stats.skip("other_program")
                 continue
             if it := row.audit:
-                row.message = audit_message(
-                    it.statement_id, it.substatement_id, it.group, it.statement, it.rows
-                )
+                start = audit_start(it.statement_id, it.substatement_id, it.group, it.command)
+                sql, rows = it.statement.replace('"', '""'), it.rows and f",{it.rows}"
+                row.message = start + sql + AUDIT_END + rows
             record = Record(
                 row.message,
                 row.log_time,

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from monitor.formats.jsonlines import decoded
-from monitor.formats.postgres.audit import audit_message
+from monitor.formats.postgres.audit import AUDIT_END, audit_start
 from monitor.formats.postgres.chunks import ChunkedLog, Entry
 from monitor.formats.postgres.record import Records
 from monitor.records.batch import Batch
@@ -25,6 +25,8 @@ class _Resource(Struct, frozen=True, gc=False):
 class _Audit(Struct, gc=False, rename="camel"):
     audit_class: str = ""
     chunk_index: int = 1
+    chunk_count: int = 1
+    command: str = ""
     database: str = ""
     database_session_id: int | str = ""
     statement: str = ""
@@ -50,8 +52,10 @@ _DECODER = msgspec.json.Decoder(_Entry)
 class CloudSQL(ChunkedLog):
     @staticmethod
     def recognises(record: bytes) -> bool:
-        signs = (b"cloudsql.googleapis.com%2Fpostgres.log", b"cloud.sql.audit.v1.PgAuditEntry")
-        return record.startswith(b"{") and any(sign in record for sign in signs)
+        is_audit = b'"auditClass"' in record and (b"cloudsql" in record or b"cloud.sql" in record)
+        return record.startswith(b"{") and (
+            is_audit or b"cloudsql.googleapis.com%2Fpostgres.log" in record
+        )
 
     @staticmethod
     def ends_record(line: bytes) -> bool:
@@ -61,23 +65,30 @@ class CloudSQL(ChunkedLog):
         for position, entry in decoded(batch, _DECODER, self.context):
             server = entry.resource.labels.database_id
             audit = entry.proto_payload.request if entry.proto_payload else None
-            text = entry.text_payload or (_as_text(audit) if audit else "")
-            if not text:
+            text = entry.text_payload.encode()
+            if audit and audit.audit_class and not text:
+                self._read_audit(position, entry.timestamp, server, audit)
+            elif not text:
                 self.context.stats.skip("other_program")
-            elif text[0] == "\t":
-                self.extend(f"{server}/", text.encode())
-            elif "\n" not in text:
-                self.begin(Entry(position, entry.timestamp, server, f"{server}/", text.encode()))
+            elif text[:1] == b"\t":
+                self.extend(server, b"\n" + text)
             else:
-                for part in _STATEMENT_LINE.split(text.encode(), 1):
-                    self.begin(Entry(position, entry.timestamp, server, f"{server}/", part))
+                for part in _STATEMENT_LINE.split(text, 1) if b"\n" in text else (text,):
+                    self.begin(Entry(position, entry.timestamp, server, "", server, part))
         return self.whole_records()
 
-
-def _as_text(audit: _Audit) -> str:
-    """The line that Cloud SQL took apart. Of a statement in several chunks, the first is read."""
-    if not audit.audit_class or audit.chunk_index > 1:
-        return ""
-    ids = str(audit.statement_id), str(audit.substatement_id)
-    message = audit_message(*ids, audit.audit_class, audit.statement)
-    return f"[{audit.database_session_id}]: db={audit.database},user={audit.user} LOG:  {message}"
+    def _read_audit(self, position: int, timestamp: str, server: str, audit: _Audit) -> None:
+        """Puts back together the line that Cloud SQL took apart."""
+        ids = str(audit.statement_id), str(audit.substatement_id)
+        key = server, audit.database_session_id, ids
+        is_last = audit.chunk_index >= audit.chunk_count
+        text = audit.statement.replace('"', '""') + (AUDIT_END if is_last else "")
+        if audit.chunk_index > 1:
+            entry = self.extend(key, text.encode(), audit.chunk_index)
+        else:
+            prefix = f"[{audit.database_session_id}]: db={audit.database},user={audit.user} LOG:  "
+            text = prefix + audit_start(*ids, audit.audit_class, audit.command) + text
+            entry = Entry(position, timestamp, server, "", key, text.encode(), chunk=1)
+            self.begin(entry)
+        if entry:
+            entry.lacks_chunks = not is_last

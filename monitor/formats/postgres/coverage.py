@@ -9,6 +9,20 @@ NO_STATEMENTS = (
     "log_connections = on, keep lc_messages in English, and reload the server."
 )
 NO_TIME = "The lines carry no time. Start log_line_prefix with %m, and reload the server."
+NOT_ENGLISH = (
+    "The server's messages are not in English, so its durations, errors and logins go unseen. Set "
+    "lc_messages = 'C', and reload the server."
+)
+OTHER_PREFIX = (
+    "Lines do not match the given log_line_prefix. Copy the value from SHOW log_line_prefix, or "
+    "leave it out to have it inferred."
+)
+_AMBIGUOUS_PREFIX = (
+    "The fields before each message cannot be told apart for sure, so users, clients or "
+    "applications may be missing or wrong. Give the value of SHOW log_line_prefix with "
+    "--log-line-prefix, or as `log_line_prefix` in the config."
+)
+_MISREAD = {"translated": NOT_ENGLISH, "ambiguous prefix": _AMBIGUOUS_PREFIX}
 
 # What a complete log shows, and what is lost without each.
 _WITHOUT = {
@@ -73,12 +87,15 @@ class Coverage:
         self.evidence.update(name for name, seen in shown.items() if seen)
 
     def diagnosis(self) -> str | None:
-        return None if "statement" in self.evidence else NO_STATEMENTS
+        if "statement" in self.evidence:
+            return None
+        return NOT_ENGLISH if "translated" in self.evidence else NO_STATEMENTS
 
     def blind_spots(self) -> list[str]:
         if "statement" not in self.evidence:
             return []
-        spots = [loss for name, loss in _WITHOUT.items() if name not in self.evidence]
+        spots = [advice for name, advice in _MISREAD.items() if name in self.evidence]
+        spots += [loss for name, loss in _WITHOUT.items() if name not in self.evidence]
         if unseen := [it for name, it in _RARELY_SEEN.items() if name not in self.evidence]:
             spots.append(f"No record shows that these are on, so check them: {'; '.join(unseen)}.")
         if "pooled" in self.evidence:

@@ -56,6 +56,10 @@ class Csvlog(PostgresLog):
     def held_from(self) -> int | None:
         return self._held_from
 
+    @property
+    def is_mid_record(self) -> bool:
+        return self._held_from is not None
+
     def records(self, batch: Batch) -> Records:
         usual = _USUAL_ROW.fullmatch
         for position, line in zip(batch.positions, batch.records, strict=True):
@@ -122,7 +126,7 @@ def _record(row: bytes) -> Record | None:
     time, user, database, peer, session, vxid, level, state, message, detail, sql, app = [
         field.replace('""', '"') for field in match.groups()
     ]
-    if not level.isupper():  # the columns are not where they belong
+    if not level.isalpha() or level != level.upper():  # the columns are not where they belong
         return None
     host = peer.rpartition(":")[0] or peer
     return Record(

@@ -1,5 +1,7 @@
 """Reads what each record's message says, and passes that on under the right session."""
 
+import re
+
 from monitor.formats.parser import Context
 from monitor.formats.postgres.audit import (
     audit_fields,
@@ -10,11 +12,12 @@ from monitor.formats.postgres.audit import (
 )
 from monitor.formats.postgres.coverage import NO_TIME
 from monitor.formats.postgres.failures import error_class, login_failure
+from monitor.formats.postgres.layout import LEVELS
 from monitor.formats.postgres.locks import WAITING
 from monitor.formats.postgres.pairing import Pairing
 from monitor.formats.postgres.record import Record, Records
 from monitor.formats.postgres.server import ServerEvents
-from monitor.formats.postgres.session import Session
+from monitor.formats.postgres.session import UNKNOWN, Session
 from monitor.formats.postgres.sessions import SessionTable
 from monitor.formats.postgres.traits import MAX_MISSED_AUDITS, QUICK_MS
 from monitor.records.event import LOCK_WAIT, Event
@@ -27,6 +30,13 @@ _AUDITS = frozenset(("AUDIT: SES", "AUDIT: OBJ"))
 _AUTHORIZED = ("connection authorized: ", "replication connection authorized: ")
 _REPLICATION = "received replication command: "
 _LOST_IN_TRANSACTION = "unexpected EOF on client connection with an open transaction"
+_ENGLISH_LEVELS = frozenset(LEVELS.split("|"))
+# A duration, a statement or a login in the languages that leave the level LOG as it is.
+_TRANSLATED = re.compile(
+    r"(?:Dauer|durata|varaktighet|[a-z]*+[^\0-\x7f][^\d:]{0,30}): ?\d+\.\d{3}"
+    r"|(?:Anweisung|instruction |sentencia|istruzione|文):"
+    r"|(?:Verbindung|connexion|conexión|connessione) a"
+)
 
 
 class MessageReader:
@@ -45,6 +55,7 @@ class MessageReader:
         self._server_events = server_events
         self._evidence = evidence
         self._now = 0.0
+        self.prefix_is_inferred = False
 
     def read(self, records: Records) -> None:
         read_any, read_timed, waiting = self._read_any, self._read_timed, self._pairing.waiting
@@ -85,7 +96,9 @@ class MessageReader:
             return False
         clock = self._clock
         try:
-            _, number, _, _, step, sql = record.message.split(" ", 5)
+            _, number, _, gap, step, sql = record.message.split(" ", 5)
+            if gap:
+                return False
             duration = float(number)
             if step in _SETUP_STEPS:
                 if audit is not None or not 0.0 <= duration < QUICK_MS:
@@ -169,8 +182,8 @@ class MessageReader:
 
     def _identify(self, session: Session | None, record: Record) -> Session:
         sessions = self._sessions
-        if session and session.stated and session.stated[0] not in (record.user, "", "[unknown]"):
-            sessions.close(session)  # its process id has been used again
+        if session and self._is_reused(session, record):
+            sessions.close(session)
             session = None
         if session is None:
             server = self._context.server_named(record.server)
@@ -184,6 +197,12 @@ class MessageReader:
         if session.pooler:
             self._evidence.add("pooled")
         return session
+
+    def _is_reused(self, session: Session, record: Record) -> bool:
+        """Whether another user now has the session's process id."""
+        if session.confirmed and "ambiguous prefix" in self._evidence:
+            return False
+        return session.stated is not None and session.stated[0] not in (record.user, *UNKNOWN)
 
     def _read_log(self, session: Session, record: Record) -> None:
         pairing, now, message, duration = self._pairing, self._now, record.message, None
@@ -247,6 +266,8 @@ class MessageReader:
                 pairing.fail(session, now, statement, record.transaction, error)
             else:
                 pairing.expect_statement(session, now, error)
+        elif level.rstrip("12345") not in _ENGLISH_LEVELS:
+            self._evidence.add("translated")
 
     def _read_notice(self, session: Session, record: Record) -> None:
         """A LOG record that holds no SQL statement."""
@@ -255,13 +276,10 @@ class MessageReader:
             if session.seen:
                 self._sessions.close(session)
                 session = self._identify(None, record)
-            session.read_connection_message(message)
+            self._read_connection(session, message)
             session.seen = self._now
         elif message.startswith(_AUTHORIZED):
-            user = session.user
-            session.read_connection_message(message)
-            if session.user != user:
-                self._sessions.note_user(session)
+            self._read_connection(session, message)
             self._evidence.add("login")
             pairing.log_in(session, self._now)
         elif message.startswith(("disconnection: ", _LOST_IN_TRANSACTION)):
@@ -274,8 +292,18 @@ class MessageReader:
             pairing.events.append(session.track(self._now, command, ""))
         elif match := WAITING.match(message):
             self._read_lock_wait(session, record, float(match[1]))
+        elif _TRANSLATED.match(message):
+            self._evidence.add("translated")
         elif not session.user:  # or a client's RAISE LOG could pass for the server
             self._read_server_message(session, record)
+
+    def _read_connection(self, session: Session, message: str) -> None:
+        user = session.user
+        if self.prefix_is_inferred and session.overrule_prefix(message):
+            self._evidence.add("ambiguous prefix")
+        session.read_connection_message(message)
+        if session.user != user:
+            self._sessions.note_user(session)
 
     def _read_server_message(self, session: Session, record: Record) -> None:
         event = self._server_events.read(session.server, self._now, record.level, record.message)

@@ -45,6 +45,7 @@ class Session(Struct, gc=False, omit_defaults=True):
     pooler: str | None = None
     stated: tuple[str, str, str] | None = None  # user, host and application, as last logged
     states_database: bool = False
+    confirmed: tuple[str, ...] = ()  # "user" and "host", once a connection message has given them
     seen: float = 0.0
 
     defined: dict[str, Statement] | None = None  # by the keys of `Statement.defines`
@@ -74,7 +75,9 @@ class Session(Struct, gc=False, omit_defaults=True):
         """Takes what the record says of the connection, and keeps what it leaves out."""
         self.stated = (record.user, record.host, record.application)
         self.states_database = record.database not in UNKNOWN
-        self._learn(record.user, record.database, record.host, record.application)
+        user, database = ("", "") if "user" in self.confirmed else (record.user, record.database)
+        host = "" if "host" in self.confirmed else record.host
+        self._learn(user, database, host, record.application)
 
     @property
     def is_restated(self) -> bool:
@@ -91,6 +94,21 @@ class Session(Struct, gc=False, omit_defaults=True):
     def affects_later_records(self) -> bool:
         late = self.audit_id or self.released_unaudited or self.released_unfinished
         return bool(late or self.defined or self.in_transaction)
+
+    def overrule_prefix(self, message: str) -> bool:
+        """A connection message outweighs an inferred prefix. True if the two disagree."""
+        message = message[:CONNECTION_MESSAGE_READ]
+        if match := _RECEIVED.match(message):
+            name, inferred, stated = "host", [self.peer], [match[1]]
+            self.peer = None
+        elif match := _AUTHORIZED.fullmatch(message):
+            name, stated = "user", list(match.groups())
+            inferred = [self.user, self.database, None if self.pooler else self.application]
+            self.user = self.database = None
+        else:
+            return False
+        self.confirmed = tuple(sorted({*self.confirmed, name}))
+        return any(it and it != other for it, other in zip(inferred, stated, strict=True))
 
     def read_connection_message(self, message: str) -> None:
         """Takes from a connection message what the prefix has not said."""

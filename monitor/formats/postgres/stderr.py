@@ -5,9 +5,10 @@ from itertools import compress
 from operator import itemgetter
 
 from monitor.formats.parser import Context
-from monitor.formats.postgres.prefix import MAX_PREFIX
+from monitor.formats.postgres.incomplete import FinalSql
+from monitor.formats.postgres.layout import MAX_PREFIX
 from monitor.formats.postgres.record import Records
-from monitor.formats.postgres.text import HEAD
+from monitor.formats.postgres.text import begins_entry
 from monitor.formats.postgres.textlog import TextLog
 from monitor.records.batch import MAX_RECORD_BYTES, Batch
 
@@ -25,8 +26,7 @@ class Stderr(TextLog):
 
     @staticmethod
     def recognises(record: bytes) -> bool:
-        level = HEAD.search(record, 0, MAX_PREFIX)
-        return level is not None and not record.startswith((b'{"', b'{ "', b"\t"))
+        return begins_entry(record) and not record.startswith((b'{"', b'{ "', b"\t"))
 
     @property
     def held_from(self) -> int | None:
@@ -41,18 +41,20 @@ class Stderr(TextLog):
             more = entries.pop(0)
             if self._held_from is None:
                 self.context.stats.skip("fragment", more.count(b"\n") + 1)
-            elif len(self._held) < MAX_RECORD_BYTES:
+            elif len(self._held) <= MAX_RECORD_BYTES:
                 self._held += b"\n" + more
         if not entries:
             return ()
         if len(text) > MAX_RECORD_BYTES:
-            entries = [entry[:MAX_RECORD_BYTES] for entry in entries]
-        whole = [*self._let_go(), *zip(positions[:-1], entries, strict=False)]
+            entries[:-1] = map(_limited, entries[:-1])
+        whole = [*self._take_held(), *zip(positions[:-1], entries, strict=False)]
         self._held, self._held_from = bytearray(entries[-1]), positions[-1]
         return self.texts.records(whole)
 
     def held_records(self) -> Records:
-        return self.texts.records(self._let_go())
+        if self.is_mid_record:
+            self.mark_last_entry()
+        return self.texts.records(self._take_held())
 
     def held_time(self) -> float | None:
         return self.texts.time_of(bytes(self._held[:MAX_PREFIX]))
@@ -60,7 +62,15 @@ class Stderr(TextLog):
     def last_entry(self) -> bytes:
         return bytes(self._held)
 
-    def _let_go(self) -> list[tuple[int, bytes]]:
-        position, entry = self._held_from, bytes(self._held[:MAX_RECORD_BYTES])
+    def mark_last_entry(self) -> None:
+        self._held = bytearray(FinalSql(self._held).marked_entry())
+
+    def _take_held(self) -> list[tuple[int, bytes]]:
+        position, entry = self._held_from, _limited(bytes(self._held))
         self._held, self._held_from = bytearray(), None
         return [] if position is None else [(position, entry)]
+
+
+def _limited(entry: bytes) -> bytes:
+    is_too_long = len(entry) > MAX_RECORD_BYTES
+    return FinalSql(entry[:MAX_RECORD_BYTES]).marked_entry() if is_too_long else entry

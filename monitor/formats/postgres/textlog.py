@@ -1,61 +1,57 @@
 """What the layouts with plain-text entries share: nothing but a line feed ends a statement."""
 
-import re
-
 from monitor.formats.parser import Context
+from monitor.formats.postgres.incomplete import FinalSql
 from monitor.formats.postgres.log import PostgresLog
 from monitor.formats.postgres.text import TextEntries
-from monitor.formats.unended import doubt, may_lack_filter
 from monitor.records.batch import Batch
 from monitor.records.event import Event
-from monitor.sql import POSTGRES
-
-# A pgaudit record has more fields after its SQL, so only a cut one ends in it.
-_FINAL_SQL = re.compile(
-    r""":\ \ (?:\w{5}:\ )?(?:duration:\ \S++\ ms\ \ )?(?:statement|execute\ [^:]*+):\ (?P<plain>.*+)
-    | STATEMENT:\ \ (?P<failed>.*+)
-    | AUDIT:\ (?:[^,]*+,){7} (?: "(?P<quoted>(?:[^"]++|"")*+) | (?P<bare>[^",]*+) ) \Z""",
-    re.VERBOSE | re.DOTALL,
-)
 
 
 class TextLog(PostgresLog):
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         super().__init__(context, state)
-        self.texts = TextEntries(context)
+        self.texts = TextEntries(context, self._coverage.evidence)
+        self._messages.prefix_is_inferred = not context.settings.log_line_prefix
+        if context.settings.log_line_prefix:
+            self._coverage.evidence.discard("ambiguous prefix")
 
     def last_entry(self) -> bytes:
         """The latest of the entries that are waiting for more lines."""
+        raise NotImplementedError
+
+    def mark_last_entry(self) -> None:
+        """Notes that it may have lost its end."""
         raise NotImplementedError
 
     @staticmethod
     def ends_record(line: bytes) -> bool:
         return line.endswith(b";")
 
+    @property
+    def is_mid_record(self) -> bool:
+        return FinalSql(self.last_entry()).is_surely_cut
+
     def read(self, batch: Batch) -> list[Event]:
         events = super().read(batch)
-        if batch.unended and not self.ends_record(batch.records[-1]):
-            events += self._release_doubted(_final_shape(self.last_entry()))
+        if batch.unended and self._may_lack_filter():
+            self.mark_last_entry()
+            events += self.finish()
         return events
 
-    def _release_doubted(self, shape: str) -> list[Event]:
-        if not may_lack_filter(shape):
-            return []
-        # pgaudit's record may have shown the same SQL in full.
-        is_confirmed = any(
-            it.counted and it.running and it.running.shape == shape
-            for it in self._pairing.waiting.values()
+    def close_record(self) -> list[Event]:
+        """A line was too long to read, and may have been part of the last entry."""
+        if self._may_lack_filter():
+            self.mark_last_entry()
+        return super().close_record()
+
+    def end_origin(self) -> list[Event]:
+        return super().close_record()
+
+    def _may_lack_filter(self) -> bool:
+        """Not if pgaudit has shown the same SQL in full."""
+        sql = FinalSql(self.last_entry())
+        return sql.may_lack_filter and not any(
+            session.counted and session.running and session.running.shape == sql.shape
+            for session in self._pairing.waiting.values()
         )
-        events = self.finish()
-        if not is_confirmed and (alike := [event for event in events if event.shape == shape]):
-            doubt(alike[-1])
-        return events
-
-
-def _final_shape(entry: bytes) -> str:
-    """Of the SQL that an entry ends in, if it does."""
-    found = _FINAL_SQL.search(entry.decode(errors="replace"))
-    if not found or not found.lastgroup:
-        return ""
-    sql = found[found.lastgroup]
-    return POSTGRES.statement(sql.replace('""', '"') if found["quoted"] else sql).shape
