@@ -158,7 +158,7 @@ class Broker(Cluster):
         subprocess.run([*tool, "-t", "A" * 21 + "w", *accounts], check=True, capture_output=True)
 
     def _security_settings(self):
-        """SSL demands a client certificate. The SASL listeners take PLAIN and both SCRAMs."""
+        """SSL demands a client certificate. The SASL listeners take PLAIN, SCRAM and OAUTHBEARER."""
         keystore = self.directory / "keystore.pem"
         keystore.write_text(self.certificates.key.read_text() + self.certificates.own.read_text())
         settings = {
@@ -167,13 +167,15 @@ class Broker(Cluster):
             "ssl.truststore.type": "PEM",
             "ssl.truststore.location": self.certificates.authority,
             "listener.name.ssl.ssl.client.auth": "required",
-            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
         }
         package = "org.apache.kafka.common.security"
         modules = {
             "plain": f'{package}.plain.PlainLoginModule required user_{USER}="{PASSWORD}";',
             "scram-sha-256": f"{package}.scram.ScramLoginModule required;",
             "scram-sha-512": f"{package}.scram.ScramLoginModule required;",
+            "oauthbearer": f"{package}.oauthbearer.OAuthBearerLoginModule required "
+            'unsecuredLoginStringClaim_sub="broker";',
         }
         for listener in ("sasl_plaintext", "sasl_ssl"):
             for mechanism, module in modules.items():

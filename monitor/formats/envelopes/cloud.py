@@ -135,7 +135,7 @@ def _oldest_first(elements: list[Raw]) -> list[Raw]:
         return elements
 
 
-def _cloudwatch_sender(group: str, stream: str) -> Sender:
+def cloudwatch_sender(group: str, stream: str) -> Sender:
     """RDS names a stream after its instance, and then numbers it: "shop.0"."""
     rds = _RDS_GROUP.search(group)
     return Sender(rds[1] if rds else "", stream.partition(".")[0], group)
@@ -143,18 +143,18 @@ def _cloudwatch_sender(group: str, stream: str) -> Sender:
 
 def _subscription(text: bytes) -> Lines:
     batch = msgspec.json.decode(text, type=_Subscription)
-    sender = _cloudwatch_sender(batch.log_group, batch.log_stream)
+    sender = cloudwatch_sender(batch.log_group, batch.log_stream)
     events = () if batch.message_type == "CONTROL_MESSAGE" else batch.log_events
     return [(sender, event.message.encode()) for event in events]
 
 
 def _cloudwatch_event(text: bytes) -> Lines:
     event = msgspec.json.decode(text, type=_CloudWatchEvent)
-    return [(_cloudwatch_sender("", event.log_stream_name), event.message.encode())]
+    return [(cloudwatch_sender("", event.log_stream_name), event.message.encode())]
 
 
 def _insights_row(row: dict[str, str]) -> tuple[Sender, bytes]:
-    sender = _cloudwatch_sender(row.get("@log", ""), row.get("@logStream", ""))
+    sender = cloudwatch_sender(row.get("@log", ""), row.get("@logStream", ""))
     return sender, row.get("@message", "").encode()
 
 

@@ -1,10 +1,10 @@
 """Reads one log group, a range of seconds at a time."""
 
-import re
 from collections.abc import Sequence
 
 import msgspec
 
+from monitor.formats.envelopes.cloud import cloudwatch_sender
 from monitor.records.batch import Batch
 from monitor.sources.cloudwatch.bookmark import Bookmark
 from monitor.sources.cloudwatch.client import LogEvent, LogsClient
@@ -15,7 +15,6 @@ MIN_RANGE_EVENTS, MAX_RANGE_EVENTS = 2_000, 40_000
 MAX_RANGE_CHARACTERS = 32_000_000
 MAX_RANGE_SECONDS = 2 * 86_400
 SETTLE_SECONDS = 5  # a younger upload may have appeared between two pages, and be seen in part
-RDS_GROUP = re.compile(r"/aws/rds/(?:instance|cluster)/([^/]+)/[^/]+")
 
 
 class GroupReader:
@@ -63,21 +62,11 @@ class GroupReader:
 
 
 def batch_of(group: str, events: Sequence[LogEvent]) -> Batch:
-    """In a shipper's envelopes, so that the instances of a cluster are read apart.
-
-    RDS names a log stream after its instance, and Aurora adds a dot and the file.
-    """
-    rds = RDS_GROUP.fullmatch(group)
-    server = rds[1] if rds else group
-    records = [
-        msgspec.json.encode(
-            {
-                "log": event.message,
-                "server": server,
-                "host": event.log_stream.partition(".")[0] if rds else event.log_stream,
-            }
-        )
-        for event in events
-    ]
+    """In a shipper's envelopes, so that the instances of a cluster are read apart."""
+    senders = {
+        stream: cloudwatch_sender(group, stream)._asdict()
+        for stream in {event.log_stream for event in events}
+    }
+    records = [msgspec.json.encode(senders[it.log_stream] | {"log": it.message}) for it in events]
     origin = f"{group} from {utc(events[0].second):%Y-%m-%dT%H:%M:%SZ}" if events else group
     return Batch(origin, records, range(1, len(records) + 1))
