@@ -19,11 +19,11 @@ from benchmarks.papers.common import folder_argument, load
 from monitor.outliers import LOF, GridLOF, StreamDetector
 from monitor.outliers.arrays import Floats, Integers
 
-MAIN_SETS = (
+TUNING_SETS = (
     *("http", "smtp", "shuttle", "cover", "mammography"),
     *("annthyroid", "thyroid", "satimage-2", "pendigits", "cardio"),
 )
-OTHER_SETS = (
+HELD_OUT_SETS = (
     *("kddcup99_u2r", "optdigits", "wilt", "wbc", "wdbc"),
     *("wine", "lympho", "glass", "ionosphere", "breastw"),
 )
@@ -85,8 +85,8 @@ def rows(folder: Path, names: Sequence[str], shuffles: int) -> Iterator[list[str
 @folder_argument
 @click.option("--shuffles", default=3, show_default=True, help="Orders to average over.")
 def main(folder: Path, shuffles: int) -> None:
-    print_table(["Main sets", *SCORERS], rows(folder, MAIN_SETS, shuffles))
-    print_table(["Other sets", *SCORERS], rows(folder, OTHER_SETS, shuffles))
+    print_table(["Tuning sets", *SCORERS], rows(folder, TUNING_SETS, shuffles))
+    print_table(["Held-out sets", *SCORERS], rows(folder, HELD_OUT_SETS, shuffles))
 
 
 if __name__ == "__main__":

@@ -78,21 +78,24 @@ class Baseline:
             near = self._search.nearest(queries[block])
             yield block, within_mass(near, self.mass[near.indices], self._k)
 
-    def factors(self, queries: Floats) -> tuple[Floats, Floats]:
-        """Return the LOF and the mean reachability distance of any points."""
-        lof, reach = np.empty(len(queries)), np.empty(len(queries))
-        for block, hoods in self.neighbourhoods(queries):
-            reach[block] = mean_reach(hoods, self._k_distance)
-            lof[block] = outlier_factor(hoods, reach[block], self.reach)
-        return lof, reach
+    def factors(self, hoods: Neighbourhoods) -> tuple[Floats, Floats]:
+        """Return the LOF and the mean reachability distance of points with these neighbours."""
+        reach = mean_reach(hoods, self._k_distance)
+        return outlier_factor(hoods, reach, self.reach), reach
 
 
 def _search_cells(points: Floats, mass: Floats, cells: Integers, enough: float) -> Neighbours:
     """Find these cells' neighbours, no deeper than it takes them all to gather `enough` mass."""
-    distances, indices = MassSearch(points, mass, enough).nearest(points[cells])
+    search = MassSearch(points, mass, enough)
+    # With uneven masses the worst case is far deeper than any cell needs, so try less first.
+    likely = 32 + int(6 * len(points) * enough / mass.sum())
+    for depth in (min(likely, search.depth), search.depth):
+        distances, indices = search.nearest(points[cells], depth)
+        needed = int((mass[indices].cumsum(axis=1).min(axis=0) < enough).sum()) + 1
+        if needed <= depth:
+            break
     distances[indices == cells[:, None]] = 0  # Rounding leaves a cell 1e-8 from itself.
-    depth = int((mass[indices].cumsum(axis=1).min(axis=0) < enough).sum()) + 1
-    return Neighbours(distances[:, :depth], indices[:, :depth])
+    return Neighbours(distances[:, :needed], indices[:, :needed])
 
 
 def _estimate(points: Floats, mass: Floats, k: float) -> Neighbourhoods | None:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from monitor.outliers.arrays import (
     Flags,
     Floats,
+    Integers,
     PackedArray,
     as_mass,
     as_points,
@@ -66,6 +67,11 @@ class _GridModel:
             spread = np.maximum(np.sqrt(variance), settings.min_scale)
             self._scale = spread if settings.standardise else 1.0
             self.baseline = Baseline(self.standardise(self.points), self.mass, settings.baseline)
+
+    def find(self, keys: Keys) -> tuple[Integers, Flags]:
+        """Return each key's cell, and whether it has none, so that the index means nothing."""
+        cell = self.keys[:-1].searchsorted(keys)
+        return cell, self.keys[cell] != keys
 
     def standardise(self, points: Floats) -> Floats:
         standardised: Floats = (points - self._mean) / self._scale
@@ -171,12 +177,13 @@ class MaintainedGrid:
         points = as_points(X, self._settings.n_features)
         if not self.n_cells:
             return np.ones(len(points)), np.full(len(points), self._settings.width)
-        model, keys = self._model, self._keys(points)
-        cell = model.keys[:-1].searchsorted(keys)
-        lof, reach = model.baseline.lof[cell], model.baseline.reach[cell]
-        [new] = (model.keys[cell] != keys).nonzero()
+        model, baseline = self._model, self._model.baseline
+        cell, empty = model.find(self._keys(points))
+        lof, reach = baseline.lof[cell], baseline.reach[cell]
+        [new] = empty.nonzero()
         if len(new):
-            lof[new], reach[new] = model.baseline.factors(model.standardise(points[new]))
+            for block, hoods in baseline.neighbourhoods(model.standardise(points[new])):
+                lof[new[block]], reach[new[block]] = baseline.factors(hoods)
         return lof, reach
 
     def score(self, X: ArrayLike) -> Floats:
@@ -188,13 +195,22 @@ class MaintainedGrid:
 
         It is what ordinary points like this one look like. With no model, it is the point itself.
         """
-        means = as_points(X, self._settings.n_features).copy()
-        if self.n_cells:
-            model = self._model
-            for block, hoods in model.baseline.neighbourhoods(model.standardise(means)):
-                shares = hoods.weights / hoods.weights.sum(axis=1, keepdims=True)
-                means[block] = (shares[:, None] @ model.points.take(hoods.indices, axis=0))[:, 0]
-        return means
+        return self.score_and_nearest(X)[1]
+
+    def score_and_nearest(self, X: ArrayLike) -> tuple[Floats, Floats]:
+        """Return `score` and `nearest` from one search."""
+        points = as_points(X, self._settings.n_features)
+        if not self.n_cells:
+            return np.ones(len(points)), points.copy()
+        model, baseline = self._model, self._model.baseline
+        scores, means = np.empty(len(points)), np.empty(points.shape)
+        for block, hoods in baseline.neighbourhoods(model.standardise(points)):
+            scores[block] = self._combine(*baseline.factors(hoods))
+            shares = hoods.weights / hoods.weights.sum(axis=1, keepdims=True)
+            means[block] = (shares[:, None] @ model.points.take(hoods.indices, axis=0))[:, 0]
+        cell, empty = model.find(self._keys(points))
+        of_cell = self._combine(baseline.lof[cell], baseline.reach[cell])
+        return np.where(empty, scores, of_cell), means
 
     def cells(self) -> Cells:
         """Describe the cells as they were at the last refit."""

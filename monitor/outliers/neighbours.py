@@ -65,11 +65,12 @@ class MassSearch:
         lightest = np.sort(mass[self._indices]).cumsum()
         self.depth = min(int(lightest.searchsorted(enough)) + 1, len(points))
 
-    def nearest(self, queries: Floats) -> Neighbours:
+    def nearest(self, queries: Floats, depth: int | None = None) -> Neighbours:
+        depth = depth or self.depth
         padded = np.ones((len(queries), 1, queries.shape[1] + 2))
         padded[:, 0, :-2] = queries
         padded[..., -2] = _squared_norms(padded[..., :-2])
-        found = np.empty((len(queries), self.depth), dtype=np.int64)
+        found = np.empty((len(queries), depth), dtype=np.int64)
         step = max(1, BLOCK_PAIRS // len(self._indices))
         for start in range(0, len(queries), step):
             # One product a query: BLAS would round a matrix's rows differently by its height.
@@ -78,7 +79,7 @@ class MassSearch:
             keys &= ~self._index_mask
             keys |= self._indices
             keys.sort()
-            found[start : start + step] = keys[:, : self.depth]
+            found[start : start + step] = keys[:, :depth]
         indices = found & self._index_mask
         found -= indices
         return Neighbours(np.sqrt(np.maximum(found, 0).view(np.float64)), indices)

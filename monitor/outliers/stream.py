@@ -94,9 +94,9 @@ class StreamDetector:
         grid.learn(scaling.apply(points), weights / weights.mean())
         peeled = grid.refit()
 
-        scaled = scaling.apply(sample)
-        score_limits = quantile(grid.score(scaled), [0.5, LIMIT_QUANTILE], mass)
-        offsets = np.abs(sample - scaling.invert(grid.nearest(scaled)))
+        scores, nearest = grid.score_and_nearest(scaling.apply(sample))
+        offsets = np.abs(sample - scaling.invert(nearest))
+        score_limits = quantile(scores, [0.5, LIMIT_QUANTILE], mass)
         offset_limits = np.maximum(quantile(offsets, LIMIT_QUANTILE, mass), WIDTH * scaling.spread)
         self._model = _StreamModel(scaling, grid, score_limits, offset_limits)
         return scaling.invert(peeled)
@@ -117,17 +117,13 @@ class StreamDetector:
         column's, so that a column with rare, large values cannot hide the others. Alert on this,
         with a margin: each ratio passes 1 for about one ordinary point in a thousand.
         """
-        points = as_points(X, self.n_features)
-        if self._model is None:
-            return np.ones(len(points))
-        scaling, grid, (_, high), _ = self._model
-        by_score = grid.score(scaling.apply(points)) / max(high, MIN_SCORE_LIMIT)
-        excess: Floats = np.maximum(by_score, self._offsets(points).max(axis=1))
+        scores, offsets = self._over_limits(X)
+        excess: Floats = np.maximum(scores, offsets.max(axis=1))
         return excess
 
     def blame(self, X: ArrayLike) -> Floats:
         """Each column's share in making each point odd. A row sums to 1, or is all zero."""
-        squares = self._offsets(as_points(X, self.n_features)) ** 2
+        squares = self._over_limits(X)[1] ** 2
         shares: Floats = squares / np.maximum(squares.sum(axis=1, keepdims=True), 1e-300)
         return shares
 
@@ -167,7 +163,12 @@ class StreamDetector:
             detector.refit()  # Version 1 fitted another kind of model to the same sample.
         return detector
 
-    def _offsets(self, points: Floats) -> Floats:
-        """Each value's distance from what is expected, as a multiple of its column's limit."""
-        limits = self._model.offset_limits if self._model else 1.0
-        return np.minimum(np.abs(points - self.expected(points)) / limits, MAX_VALUE)
+    def _over_limits(self, X: ArrayLike) -> tuple[Floats, Floats]:
+        """Each point's score, and its columns' distances from the expected, over their limits."""
+        points = as_points(X, self.n_features)
+        if self._model is None:
+            return np.ones(len(points)), np.zeros_like(points)
+        scaling, grid, (_, score_limit), offset_limits = self._model
+        scores, nearest = grid.score_and_nearest(scaling.apply(points))
+        offsets = np.abs(points - scaling.invert(nearest)) / offset_limits
+        return scores / max(score_limit, MIN_SCORE_LIMIT), np.minimum(offsets, MAX_VALUE)

@@ -169,6 +169,19 @@ def test_a_new_point_gets_the_lof_of_the_definition(seed):
     np.testing.assert_allclose(grid.nearest(probe)[0] - 1e4, copies[near[-1]].mean(axis=0) - 1e4)
 
 
+def test_light_cells_far_from_the_mass_are_measured_against_it():
+    X, mass = np.arange(300) + np.repeat([0, 1000], [1, 299]), np.repeat([1e6, 1], [1, 299])
+    grid = trained(MaintainedGrid(1, hod=False, standardise=False), X, mass)
+    assert grid.factors([1150])[1] == pytest.approx(1150, rel=0.05)
+
+
+def test_one_search_gives_the_same_scores_in_any_batch():
+    grid, probes = trained(MaintainedGrid(4), traffic(900)), traffic(300, seed=1)
+    scores, nearest = grid.score_and_nearest(probes)
+    np.testing.assert_array_equal(scores, grid.score(probes))
+    np.testing.assert_array_equal(nearest, [grid.nearest(probe)[0] for probe in probes])
+
+
 def test_nearest_leaves_out_peeled_cells():
     grid = MaintainedGrid(2)
     assert grid.nearest([7, 9]).tolist() == [[7, 9]]
@@ -201,7 +214,7 @@ def test_stream_scores_are_calibrated():
     assert 0.0005 < (detector.excess(fresh) > 1).mean() < 0.015
 
 
-def test_one_huge_value_does_not_blunt_the_other_columns():
+def test_one_huge_value_does_not_hide_the_other_columns():
     X = traffic(200)
     X[0, 0] = 1e99
     assert trained(StreamDetector(4), X).excess([0, 50, 0, 0]) > 3
