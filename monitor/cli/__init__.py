@@ -13,6 +13,7 @@ COMMANDS = {
     "check": "Validate the config and try its sources and channels.",
     "login": "Print a link that logs you in to the status page.",
     "incidents": "List incidents, or show one.",
+    "search": "Search the history: who did what, and when.",
     "accept": "Declare what an incident did to be normal.",
     "silence": "Keep quiet about matching activity for a time.",
     "events": "Print the events parsed from log files as JSON Lines.",

@@ -1,21 +1,22 @@
 """`txmon accept`: declare what an incident did to be normal."""
 
-from datetime import UTC, datetime
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
-from monitor.cli.incidents import find_incident
+from monitor.admin.overrides import accept, acceptance_outcome, in_force, withdraw
+from monitor.cli.history_options import comment_option, local_author, print_lines
 from monitor.cli.options import config_option, state_directory, state_option
+from monitor.history.triage import find_incident
 from monitor.policies.overrides import Acceptance
-from monitor.records.errors import TxmonError
 from monitor.store import Store
-from monitor.text.words import harmless, moment
+from monitor.text.words import moment
 
 
 @click.command("accept")
 @click.argument("name", required=False, metavar="[ID]")
-@click.option("--comment", default="", help="Why, for whoever reads the list later.")
+@comment_option
 @click.option("--list", "listing", is_flag=True, help="List what has been accepted.")
 @click.option("--undo", is_flag=True, help="Withdraw the acceptance of this incident.")
 @config_option
@@ -28,48 +29,31 @@ def command(
     config_path: Path | None,
     state: Path | None,
 ) -> None:
-    """Declare what an incident did to be normal, for that account on that server only.
+    """Declare what was notified of an incident to be normal, for that account and server only.
 
-    A running daemon follows within seconds, and resolves the incident.
+    A running daemon follows within seconds, and announces it to the channels.
     """
     if listing == bool(name):
         raise click.UsageError("Give an incident's id, or --list.")
     with Store(state_directory(config_path, state)) as store:
-        accepted = [order for order in store.orders() if isinstance(order, Acceptance)]
         if name is None:
-            for acceptance in accepted:
-                _describe(acceptance)
-            if not accepted:
-                click.echo("Nothing has been accepted.", err=True)
+            accepted = in_force(store, Acceptance)
+            print_lines(line for it in accepted for line in _describe(it))
+            print_lines(["Nothing has been accepted."] * (not accepted), err=True)
         elif undo:
-            found = [it for it in accepted if it.id.startswith(name.lower())]
-            if len(found) != 1:
-                raise TxmonError(f"{name!r} is not one accepted incident. See: txmon accept --list")
-            store.withdraw_order(found[0].id)
-            click.echo(f"Withdrew {found[0].id}: what it covered will alert again.")
+            withdrawn = withdraw(store, Acceptance, name, author=local_author(), comment=comment)
+            click.echo(f"Withdrew {withdrawn.id}: what it covered will alert again.")
         else:
-            _accept(store, name, comment, accepted)
+            incident = find_incident(store, name)
+            print_lines(_describe(accept(store, incident, author=local_author(), comment=comment)))
+            if incident.unnotified:
+                click.echo("Left out, as nobody was notified of it:")
+                print_lines(f"  {phrase}" for phrase in incident.unnotified)
+            click.echo(acceptance_outcome(store, incident))
+            click.echo(f"To take it back: txmon accept --undo {incident.id}")
 
 
-def _accept(store: Store, name: str, comment: str, accepted: list[Acceptance]) -> None:
-    incident = find_incident(store, name)
-    if not incident.scope:
-        raise TxmonError(f"{incident.id} is about txmon's own work, so there is nothing to accept.")
-    earlier = next((it.comment for it in accepted if it.id == incident.id), "")
-    acceptance = Acceptance(
-        id=incident.id,
-        server=incident.server,
-        scope=incident.scope,
-        created=datetime.now(UTC),
-        comment=earlier if comment in earlier else "; ".join(filter(None, [earlier, comment])),
-    )
-    store.add_order(acceptance)
-    _describe(acceptance)
-    click.echo(f"To take it back: txmon accept --undo {incident.id}")
-
-
-def _describe(it: Acceptance) -> None:
-    heading = f"{it.id}  accepted on {it.server} at {moment(it.created)}  {it.comment}"
-    click.echo(harmless(heading.rstrip()))
-    for phrase in it.scope:
-        click.echo(harmless(f"  {phrase}"))
+def _describe(it: Acceptance) -> Iterator[str]:
+    author = f" by {it.author}" * bool(it.author)
+    yield f"{it.id}  accepted on {it.server} at {moment(it.created)}{author}  {it.comment}"
+    yield from (f"  {phrase}" for phrase in it.scope)

@@ -24,7 +24,7 @@ from monitor.sources.settings import (
     check_together,
 )
 from monitor.store import Store
-from monitor.store.database import FILE_NAME
+from monitor.store.file import FILE_NAME
 from monitor.text.words import harmless, plural
 
 REJECTS_SHOWN = 20

@@ -10,6 +10,8 @@ from msgspec import json
 
 from monitor.cli.options import config_option, log_options, log_settings
 from monitor.config import load_config
+from monitor.history.gaps import describe_losses
+from monitor.history.upkeep import trim_history
 from monitor.pipeline import MAX_SERVERS, Pipeline, summary
 from monitor.pipeline.scan import Scan
 from monitor.records.alert import Alert
@@ -64,11 +66,17 @@ def command(
 
     with Store(state, owner=True) if state else nullcontext() as store:
         saved = store.state() if store else None
-        pipeline = Pipeline(config.detection, saved or {}, policies=config.policies)
-        pipeline.obey(store.orders() if store else [])
+        history = store is not None and config.history.enabled
+        pipeline = Pipeline(
+            config.detection, saved or {}, policies=config.policies, history=history
+        )
+        pipeline.obey(store.overrides() if store else [])
         scan = Scan(pipeline, settings, saved)
         for alerts in scan.read(files):
             _print(alerts, as_json)
+            if store and pipeline.recorder and pipeline.recorder.is_due:
+                store.stage_history(pipeline.recorder.take_batch())
+        clear_progress()
         if not store:
             _print(pipeline.finish(), as_json)
         _say([f"Passed over {scan.passed_over:,} lines read before."] * bool(scan.passed_over))
@@ -78,7 +86,11 @@ def command(
         _summarise(pipeline, list(incidents.values()))
         if store:
             snapshot = pipeline.snapshot(everything=True) | scan.snapshot()
-            store.write(Changes(snapshot, incidents, pipeline.take_rejects()))
+            store.write(
+                Changes(snapshot, incidents, pipeline.take_rejects(), pipeline.take_history())
+            )
+            _say(describe_losses(store.history_lost))
+            _say(trim_history(store, config.history))
             _say([f"Saved what was learned in {store.directory}."])
         if html:
             # A state directory also holds the incidents of the lines that were passed over.
@@ -95,6 +107,8 @@ def _check_destination(report: Path) -> None:
 
 
 def _print(alerts: Sequence[Alert], as_json: bool) -> None:
+    if not alerts:
+        return
     clear_progress()
     if as_json:
         sys.stdout.buffer.write(json.Encoder().encode_lines(alerts))
@@ -155,7 +169,7 @@ def _write_report(
         stats=[stream.reader.stats for stream in pipeline.streams.values()],
         notes=_notes(pipeline),
         state=store.directory if store else None,
-        overrides=store.orders() if store else (),
+        overrides=store.overrides() if store else (),
     )
     try:
         path.touch(mode=0o600)

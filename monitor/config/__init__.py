@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from monitor.channels.settings import ChannelSettings, StdoutSettings
 from monitor.config.typed_yaml import read_yaml
+from monitor.history.settings import HistorySettings
 from monitor.policies.settings import DetectionSettings, Policy
 from monitor.records.config_types import FilePath
 from monitor.sources.settings import SourceSettings
@@ -26,6 +27,7 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     sources: tuple[SourceSettings, ...] = ()
     detection: DetectionSettings = DetectionSettings()
     policies: tuple[Policy, ...] = ()
+    history: HistorySettings = HistorySettings()
     channels: tuple[ChannelSettings, ...] = (StdoutSettings(),)
     web: WebSettings = WebSettings()
     state_directory: FilePath = "txmon-state"

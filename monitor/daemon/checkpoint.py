@@ -78,8 +78,8 @@ class CheckpointWriter:
         """Whether it is for this worker to resolve."""
         return True
 
-    def age_out(self) -> None:
-        self.store.age_out(time.time())
+    def age_out(self, before: float) -> None:
+        self.store.delete_old_incidents(before)
 
     def troubles(self) -> list[str]:
         return [self._trouble] if self._trouble else []

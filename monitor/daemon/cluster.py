@@ -95,7 +95,7 @@ class ClusterMetadata:
             return {}
         return {
             record.id: record
-            for record in self._store.order_records()
+            for record in self._store.override_records()
             if record.id not in self._overrides
             or self._overrides[record.id].changed_at < record.changed_at
         }
@@ -111,9 +111,9 @@ class ClusterMetadata:
             elif value and key.startswith(CLAIM_KEY):
                 self._note(name, json.decode(value, type=Claim))
         try:
-            while self._unstored_overrides:
-                self._store.put_order_record(self._unstored_overrides[-1])
-                self._unstored_overrides.pop()
+            if self._unstored_overrides:
+                self._store.replicate(self._unstored_overrides)
+                self._unstored_overrides = []
             if self._unstored_incidents:
                 self._store.write(Changes(incidents=self._unstored_incidents))
             self._unstored_incidents, self.trouble = {}, None

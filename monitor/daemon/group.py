@@ -98,8 +98,8 @@ class TopicCheckpointWriter(CheckpointWriter):
     def is_ours(self, incident: Alert) -> bool:
         return self.outbox.holds(incident.server)
 
-    def age_out(self) -> None:
-        self._aged = self.store.age_out(time.time())
+    def age_out(self, before: float) -> None:
+        self._aged = self.store.delete_old_incidents(before)
 
     def troubles(self) -> list[str]:
         troubles = [*super().troubles(), *filter(None, [self._cluster.trouble])]

@@ -91,6 +91,8 @@ class MainLoop:
         if self._writer.outbox.changed:  # until a delivery is saved, a crash would repeat it
             self.save()
         interval = CHECKPOINT_AFTER_ALERT_SECONDS if self._alerted else CHECKPOINT_SECONDS
+        if self._pipeline.recorder and self._pipeline.recorder.is_due:
+            interval = 0.0
         if now - self._checkpointed >= max(interval, self._checkpoint_seconds / CHECKPOINT_SHARE):
             self.checkpoint()
         while not self._summary_requests.empty():
@@ -120,6 +122,7 @@ class MainLoop:
         changes = self._take_changes(everything)
         changes.state |= self._pipeline.snapshot(everything=everything) | self._tracker.snapshot()
         changes.rejects = self._pipeline.take_rejects()
+        changes.history = self._pipeline.take_history()
         self._writer.save(changes, self._tracker.bookmarks())
         self._checkpointed, self._alerted = time.monotonic(), False
         self._checkpoint_seconds = self._checkpointed - began
@@ -145,12 +148,16 @@ class MainLoop:
     def _restore(self, saved: MutableMapping[str, bytes]) -> None:
         self._saved = saved
         self._pipeline = Pipeline(
-            self.config.detection, saved, MERGE_WAIT_SECONDS, policies=self.config.policies
+            self.config.detection,
+            saved,
+            MERGE_WAIT_SECONDS,
+            policies=self.config.policies,
+            history=self.config.history.enabled,
         )
         self._pipeline.now = time.monotonic()
         self._tracker = StreamTracker(self._pipeline)
         self._writer.outbox.restore(saved)
-        self._overrides = self._store.orders()
+        self._overrides = self._store.overrides()
         self._pipeline.obey(self._overrides)
         for key in saved:
             if key.startswith(SERVER_KEY):
@@ -218,7 +225,7 @@ class MainLoop:
 
     def _load_overrides(self) -> None:
         with suppress(TxmonError):  # the writer reports a store in trouble
-            if (orders := self._store.orders()) != self._overrides:
+            if (orders := self._store.overrides()) != self._overrides:
                 self._overrides = orders
                 self._pipeline.obey(orders)
                 log.info("Acceptances and silences in force: %d.", len(orders))
@@ -233,7 +240,7 @@ class MainLoop:
     def _age_out(self) -> None:
         self._writer.outbox.age_out([channel.name for channel in self.config.channels], time.time())
         with suppress(TxmonError):
-            self._writer.age_out()
+            self._writer.age_out(time.time() - self.config.history.incident_days * 86_400)
 
     def _publish_status(self) -> None:
         now, writer, tracker = time.monotonic(), self._writer, self._tracker

@@ -11,6 +11,7 @@ from msgspec import Struct, msgpack
 from monitor.detector import Detector
 from monitor.formats.reader import Reader
 from monitor.formats.settings import DEFAULT_SERVER, FormatSettings
+from monitor.history.recorder import Recorder
 from monitor.pipeline.merge import Lane, Merge
 from monitor.policies.breaches import PolicySet
 from monitor.policies.overrides import Override
@@ -18,6 +19,7 @@ from monitor.policies.settings import DetectionSettings, Policy
 from monitor.records.alert import Alert
 from monitor.records.batch import Batch
 from monitor.records.event import Event
+from monitor.records.history import HistoryBatch
 from monitor.records.parse_stats import Reject
 from monitor.sources.settings import SourceSettings
 
@@ -36,6 +38,7 @@ class StreamState(Struct):
 class ServerState(Struct):
     detector: bytes | None = None
     quiet: float = 0.0
+    events: int = 0  # so far, by which a history knows what it has missed
 
 
 def servers_in(stream_snapshot: bytes) -> list[str]:
@@ -62,11 +65,12 @@ class Server:
         self.detector = Detector(name, settings, state.detector)
         self.streams: set[str] = set()
         self.quiet = state.quiet
+        self.events = state.events
         self.latest = 0.0
         self.changed = False
 
     def snapshot(self) -> bytes:
-        return msgpack.encode(ServerState(self.detector.snapshot(), self.quiet))
+        return msgpack.encode(ServerState(self.detector.snapshot(), self.quiet, self.events))
 
 
 class Pipeline:
@@ -79,6 +83,7 @@ class Pipeline:
         wait: float = 0.0,
         *,
         policies: Sequence[Policy] = (),
+        history: bool = False,
     ) -> None:
         self.streams: dict[str, Stream] = {}
         self.servers: dict[str, Server] = {}
@@ -86,6 +91,7 @@ class Pipeline:
         self.now = 0.0  # any steady clock; only the merge's waiting depends on it
         self.late_events = 0
         self.unwatched_events = 0  # of servers beyond MAX_SERVERS
+        self.recorder = Recorder(detection.sensitive_tables) if history else None
         self._detection = detection
         self._policies = PolicySet(policies)
         self._saved = saved
@@ -163,6 +169,8 @@ class Pipeline:
 
     def configure(self, detection: DetectionSettings, policies: Sequence[Policy]) -> None:
         self._detection, self._policies = detection, PolicySet(policies)
+        if self.recorder:
+            self.recorder.configure(detection.sensitive_tables)
         for server in self.servers.values():
             server.detector.settings = detection
             server.detector.policies = self._policies
@@ -201,6 +209,11 @@ class Pipeline:
         """The latest view of each incident that has changed, by id."""
         touched, self._touched = sorted(self._touched), set()
         return {it.id: it for name in touched for it in self.servers[name].detector.take_updates()}
+
+    def take_history(self) -> list[HistoryBatch]:
+        """What was recorded since the last call. It must be saved with the next snapshot."""
+        batch = self.recorder.take_batch() if self.recorder else None
+        return [batch] if batch else []
 
     def take_rejects(self) -> list[Reject]:
         rejects: list[Reject] = []
@@ -244,10 +257,16 @@ class Pipeline:
             limit, server.latest = server.latest - LATE_SECONDS, events[-1].time
             self.late_events += sum(event.time < limit for event in events)
         server.quiet, server.changed = 0.0, True
-        self._note(name, server.detector.observe(events))
+        alerts = server.detector.observe(events)
+        if self.recorder:  # only now: the detector blanks a user name that may be a password
+            self.recorder.record(events, server.events, server.detector.is_person)
+        server.events += len(events)
+        self._note(name, alerts)
 
     def _note(self, name: str, alerts: list[Alert]) -> None:
         self._touched.add(name)
+        if (evidence := self.servers[name].detector.take_evidence()) and self.recorder:
+            self.recorder.add_evidence(evidence)
         if alerts:
             self._alerts += alerts
             self.servers[name].changed = True

@@ -57,8 +57,8 @@ class Scan:
                 pipeline.open(name, self._settings).lane.behind = True
                 pipeline.end_origin(name)  # the scan before may have left off within a file
                 reading[name] = self._batches(name, waiting.popleft()[1], waiting)
-            elif alerts := pipeline.advance():
-                yield alerts
+            else:
+                yield pipeline.advance()
             name = min(reading, key=reach)
             if batch := next(reading[name], None):
                 pipeline.read(name, batch)

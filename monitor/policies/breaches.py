@@ -70,7 +70,7 @@ class PolicySet:
 
 def matching_tables(policy: Policy, event: Event) -> list[str]:
     """The event's tables that the policy is about."""
-    actions = (it for it in actions_of(event) if _fits_action(policy.match, it))
+    actions = (it for it in actions_of(event) if fits_action(policy.match, it))
     return list(dict.fromkeys(it.table for it in actions if it.table))
 
 
@@ -78,11 +78,11 @@ def _candidate(policy: Policy, event: Event, actions: list[Action]) -> _Candidat
     match = policy.match
     if event.kind == "server" and not (match.operation or match.risk):
         return None  # a restart or a lock wait is nobody's access
-    matching = [action for action in actions if _fits_action(match, action)]
+    matching = [action for action in actions if fits_action(match, action)]
     if not (matching and _fits_connection(match, event)):
         return None
     applicable = [it for it in policy.exclude if _fits_connection(it, event)]
-    exclusions = [[it for it in applicable if _fits_action(it, action)] for action in matching]
+    exclusions = [[it for it in applicable if fits_action(it, action)] for action in matching]
     undecided = [them for them in exclusions if all(it.min_rows or it.window for it in them)]
     return _Candidate(policy, undecided) if undecided else None
 
@@ -96,7 +96,7 @@ def _fits_connection(condition: Condition, event: Event) -> bool:
 
 
 @lru_cache(maxsize=MAX_CACHED)
-def _fits_action(condition: Condition, action: Action) -> bool:
+def fits_action(condition: Condition, action: Action) -> bool:
     if condition.table and not (action.table and names_table(condition.table, action.table)):
         return False
     operations = [pattern.upper() for pattern in condition.operation]

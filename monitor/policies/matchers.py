@@ -1,10 +1,11 @@
 """Matchers select events or alerts by field, for silences and for routing alike."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from ipaddress import ip_address, ip_network
 
 from monitor.records.alert import Alert
+from monitor.records.errors import TxmonError
 from monitor.records.event import Event
 
 CONNECTION_FIELDS = ("server", "database", "user", "client", "application")
@@ -55,3 +56,18 @@ def _holds(field: str, pattern: str, subject: Event | Alert) -> bool:
     if field == "table":
         return any(names_table([pattern], table) for table in subject.tables)
     return value_matches(field, pattern, getattr(subject, field))
+
+
+def parse_matchers(terms: Iterable[str], fields: Sequence[str] = FIELDS) -> list[tuple[str, str]]:
+    """Each field with its pattern, from terms such as "user=etl"."""
+    matchers = []
+    for term in terms:
+        field, _, pattern = map(str.strip, term.partition("="))
+        if field.lower() not in fields or not pattern:
+            raise TxmonError(f"{term!r} is not FIELD=PATTERN. The fields are {', '.join(fields)}.")
+        try:
+            check_matchers({field.lower(): pattern})
+        except ValueError as error:
+            raise TxmonError(f"The {error}.") from None
+        matchers.append((field.lower(), pattern))
+    return matchers

@@ -8,6 +8,7 @@ from monitor.policies.matchers import matches
 from monitor.policies.schedule import WeeklyWindow
 from monitor.records.alert import Severity, rank
 from monitor.records.event import Event
+from monitor.text.words import moment
 
 
 class Acceptance(Struct, frozen=True, kw_only=True, tag="accept"):
@@ -19,6 +20,9 @@ class Acceptance(Struct, frozen=True, kw_only=True, tag="accept"):
     created: datetime
     comment: str = ""
     author: str = ""
+
+    def __str__(self) -> str:
+        return f"acceptance {self.id} on {self.server}"
 
 
 class Silence(Struct, frozen=True, kw_only=True, tag="silence"):
@@ -44,6 +48,22 @@ class Silence(Struct, frozen=True, kw_only=True, tag="silence"):
 
     def hides(self, severity: Severity) -> bool:
         return rank(severity) <= rank(self.max_severity)
+
+    def has_ended(self, now: datetime) -> bool:
+        return self.ends is not None and self.ends <= now
+
+    @property
+    def terms(self) -> str:
+        parts = [" ".join(f"{field}={pattern}" for field, pattern in self.matchers.items())]
+        if self.max_severity != "critical":
+            parts.append(f"up to {self.max_severity}")
+        if self.window:
+            parts.append(str(self.window))
+        until = f" until {moment(self.ends)}" if self.ends else ""
+        return "  ".join([*parts, f"from {moment(self.starts)}{until}"])
+
+    def __str__(self) -> str:
+        return f"silence {self.id} of {self.terms}"
 
 
 Override = Acceptance | Silence

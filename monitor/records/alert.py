@@ -64,6 +64,7 @@ class Alert(Struct, frozen=True, kw_only=True):
     users: tuple[str, ...] = ()  # everyone involved, when accounts share the cause
     evidence: tuple[Evidence, ...] = ()
     scope: tuple[str, ...] = ()  # what `txmon accept` would make normal, a phrase each
+    unnotified: tuple[str, ...] = ()  # what it would leave out, as nobody was told of that
     suppressed: str | None = None  # why nobody was told
     url: str | None = None  # the incident on the status page
     policy: str | None = None  # the name of the policy that raised it

@@ -3,3 +3,11 @@
 
 class TxmonError(Exception):
     """Something the user can fix. The message names the cause and the remedy."""
+
+
+class StoreError(TxmonError):
+    """The state directory cannot be used."""
+
+
+class NotFoundError(TxmonError):
+    """An id or a name fits nothing, or more than one thing."""

@@ -1,209 +1,262 @@
-"""Reading and writing the state file."""
+"""What the state file holds, read and written as records."""
 
-import os
+import shutil
 import sqlite3
-import threading
 import time
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Unpack
 
-from msgspec import Struct, json
+from msgspec import Struct, field, json
 
+from monitor.policies.audit_log import AuditEntry
 from monitor.policies.overrides import Override
 from monitor.records.alert import Alert
-from monitor.records.errors import TxmonError
+from monitor.records.history import GapReason, HistoryBatch
 from monitor.records.parse_stats import Reject
-from monitor.store import lock, schema
+from monitor.store import retention, schema
+from monitor.store.file import StateFile
+from monitor.store.history import HistoryWriter
+from monitor.store.incidents import IncidentFilter, count_incidents, select_incidents
 
-FILE_NAME = "txmon.db"
-INCIDENT_DAYS = 90
-INCIDENTS_KEPT = 100_000
-REJECTS_KEPT = 1000
+MAX_REJECTS = 1000
+MAX_UNWRITTEN_HISTORY = 200_000  # rows, while the disk refuses them
+# History leaves this much of the disk to the models and the outbox: the lesser of the two.
+SPARE_BYTES, SPARE_SHARE = 64 * 1024 * 1024, 0.05
 
-_decode_alert = json.Decoder(Alert).decode
-_decode_order = json.Decoder(Override).decode
+
+_decode_override = json.Decoder(Override).decode
+_decode_entry = json.Decoder(AuditEntry).decode
 
 
 class Changes(Struct):
     """What one transaction writes."""
 
-    state: dict[str, bytes] = {}
+    state: dict[str, bytes] = {}  # an empty value deletes its key
     incidents: dict[str, Alert] = {}  # by id
     rejects: list[Reject] = []
+    history: list[HistoryBatch] = []
+    announced: list[str] = []  # the ids of audit entries that are now in the outbox
 
     def __bool__(self) -> bool:
-        return bool(self.state or self.incidents or self.rejects)
+        return bool(self.state or self.incidents or self.rejects or self.history or self.announced)
 
     def then(self, later: "Changes") -> "Changes":
         """One transaction that has the effect of both."""
-        rejects = (self.rejects + later.rejects)[-REJECTS_KEPT:]
-        return Changes(self.state | later.state, self.incidents | later.incidents, rejects)
+        history = self.history + later.history
+        while len(history) > 1 and sum(map(len, history)) > MAX_UNWRITTEN_HISTORY:
+            del history[0]  # the next write finds the gap
+        return Changes(
+            self.state | later.state,
+            self.incidents | later.incidents,
+            (self.rejects + later.rejects)[-MAX_REJECTS:],
+            history,
+            self.announced + later.announced,
+        )
 
 
 class OverrideRecord(Struct, frozen=True):
-    """An order, or the fact that it was withdrawn. Of two records, the later one holds."""
+    """An override, or the fact that it was withdrawn. Of two records, the later one holds."""
 
     id: str
     changed_at: float
-    order: Override | None
+    override: Override | None = field(name="order")
 
 
-class Store:
-    """Safe to call from any thread. Every failure is a `TxmonError`.
-
-    The daemon and `scan` are owners: they create the directory and lock it. Other commands open
-    what exists, also while an owner runs.
-    """
-
+class Store(StateFile):
     def __init__(self, directory: str | Path, *, owner: bool = False) -> None:
-        self.directory = Path(directory).expanduser()
-        self.path = self.directory / FILE_NAME
-        self._mutex = threading.Lock()
-        with ExitStack() as resources, self._explaining():
-            if owner:
-                self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-                if not self.path.exists():
-                    self.path.touch(mode=0o600)  # SQLite gives its side files the same mode
-            elif not self.path.exists():
-                raise TxmonError(
-                    f"There is no txmon state in {self.directory}. "
-                    "Give the daemon's --config, or its state directory with --state."
-                )
-            if owner:
-                resources.callback(os.close, lock.acquire(self.directory))
-            self._connection = sqlite3.connect(self.path, timeout=10, check_same_thread=False)
-            resources.callback(self._connection.close)
-            schema.prepare(self._connection, self.path, thorough=owner)
-            self._resources = resources.pop_all()
+        super().__init__(directory, owner=owner)
+        self._history = HistoryWriter(self._connection)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with self._mutex:
-            self._resources.close()
+    @property
+    def history_lost(self) -> dict[GapReason, int]:
+        """The events that the history lacks, of those met since this was opened."""
+        return dict(self._history.lost)
 
     def write(self, changes: Changes) -> None:
-        """Store all of the changes, or none."""
-        now = time.time()
-        with self._transaction() as database:
-            database.executemany(
-                "REPLACE INTO state VALUES (?, ?, ?)",
-                ((key, zlib.crc32(value), value) for key, value in changes.state.items()),
-            )
-            database.executemany(
-                "REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?)",
-                (
-                    (it.id, it.server, it.status, it.time.timestamp(), now, json.encode(it))
-                    for it in changes.incidents.values()
-                ),
-            )
-            if changes.rejects:
-                database.executemany(
-                    "REPLACE INTO rejects VALUES (?, ?, ?)",
-                    ((it.origin, it.position, it.reason) for it in changes.rejects),
-                )
-                database.execute(
-                    "DELETE FROM rejects WHERE rowid <= (SELECT max(rowid) FROM rejects) - ?",
-                    (REJECTS_KEPT,),
-                )
+        """Store all of the changes, or none. History is left out if only the rest fits."""
+        with self._mutex:
+            lost = self._history.lost.copy()
+            for with_history in (True, False):
+                try:
+                    with self.transaction() as database:
+                        self._write_history(changes.history, with_history and self._has_room())
+                        _write_changes(database, changes)
+                    return
+                except Exception:
+                    self._history.clear_cache()
+                    self._history.lost = lost.copy()
+                    if not (with_history and changes.history):
+                        raise
+
+    def stage_history(self, batch: HistoryBatch) -> None:
+        """Write it now, to be committed by the next `write`. So a long scan needs little memory."""
+        with self._mutex:
+            try:
+                self._write_history([batch], self._has_room())
+            except (sqlite3.Error, OverflowError):
+                self._connection.rollback()  # the next batch finds the gap
+                self._history.clear_cache()
 
     def state(self) -> dict[str, bytes]:
         """Everything that the stages have saved, by key."""
-        with self._transaction() as database:
-            rows = database.execute("SELECT key, checksum, value FROM state").fetchall()
+        return self._read_state("SELECT * FROM state")
+
+    def saved(self, key: str) -> bytes | None:
+        return self._read_state("SELECT * FROM state WHERE key = ?", key).get(key)
+
+    def _read_state(self, query: str, *values: str) -> dict[str, bytes]:
+        with self.reading() as database:
+            rows = database.execute(query, values).fetchall()
         for key, checksum, value in rows:
             if zlib.crc32(value) != checksum:
                 raise schema.damaged(self.path, f"the checksum of {key!r} is wrong")
         return {key: value for key, _, value in rows}
 
     def incidents(
-        self, server: str | None = None, limit: int | None = None, *, only_open: bool = False
+        self,
+        server: str | None = None,
+        limit: int | None = None,
+        *,
+        offset: int = 0,
+        worst_first: bool = False,
+        **filters: Unpack[IncidentFilter],
     ) -> list[Alert]:
-        """The latest view of each incident, suppressed ones too, newest first."""
-        with self._transaction() as database:
-            rows = database.execute(
-                "SELECT alert FROM incidents WHERE server = coalesce(?, server)"
-                " AND NOT (? AND status = 'resolved') ORDER BY time DESC, id LIMIT ?",
-                (server, only_open, -1 if limit is None else limit),
-            ).fetchall()
-        return [_decode_alert(alert) for (alert,) in rows]
+        """The latest view of each incident, suppressed ones too. The last to start comes first."""
+        with self.reading() as database:
+            return select_incidents(
+                database, server, filters, limit=limit, offset=offset, worst_first=worst_first
+            )
+
+    def count_incidents(self, server: str | None = None, **filters: Unpack[IncidentFilter]) -> int:
+        with self.reading() as database:
+            return count_incidents(database, server, filters)
 
     def incident(self, id: str) -> Alert | None:
-        with self._transaction() as database:
+        with self.reading() as database:
             row = database.execute("SELECT alert FROM incidents WHERE id = ?", (id,)).fetchone()
-        return _decode_alert(row[0]) if row else None
-
-    def age_out(self, now: float) -> list[str]:
-        """Forget resolved incidents that are old or too many. Returns their ids."""
-        with self._transaction() as database:
-            ids = database.execute(
-                "SELECT id FROM incidents WHERE status = 'resolved' AND (stored_at < ? OR id IN"
-                " (SELECT id FROM incidents ORDER BY time DESC LIMIT -1 OFFSET ?))",
-                (now - INCIDENT_DAYS * 86_400, INCIDENTS_KEPT),
-            ).fetchall()
-            database.executemany("DELETE FROM incidents WHERE id = ?", ids)
-        return [id for (id,) in ids]
+        return json.decode(row[0], type=Alert) if row else None
 
     def rejects(self) -> list[Reject]:
         """The latest records that could not be read, oldest first."""
-        with self._transaction() as database:
-            rows = database.execute("SELECT * FROM rejects ORDER BY rowid").fetchall()
-        return [Reject(*row) for row in rows]
+        with self.reading() as database:
+            return [
+                Reject(*row) for row in database.execute("SELECT * FROM rejects ORDER BY rowid")
+            ]
 
-    def orders(self) -> list[Override]:
+    def overrides(self) -> list[Override]:
         """Those not withdrawn, oldest first."""
-        return [record.order for record in self.order_records() if record.order]
+        return [record.override for record in self.override_records() if record.override]
 
-    def add_order(self, order: Override) -> None:
-        """Replaces any order with the same id."""
-        self._change_order(order.id, order)
-
-    def withdraw_order(self, id: str) -> bool:
-        """Returns whether there was such an order."""
-        found = any(order.id == id for order in self.orders())
-        if found:
-            self._change_order(id, None)
-        return found
-
-    def _change_order(self, id: str, order: Override | None) -> None:
-        """Later than the record that it replaces, even if that came from a faster clock."""
-        earlier = [record.changed_at + 0.001 for record in self.order_records() if record.id == id]
-        self.put_order_record(OverrideRecord(id, max([time.time(), *earlier]), order))
-
-    def order_records(self) -> list[OverrideRecord]:
-        with self._transaction() as database:
+    def override_records(self) -> list[OverrideRecord]:
+        with self.reading() as database:
             rows = database.execute("SELECT * FROM orders ORDER BY changed_at, id").fetchall()
-        return [
-            OverrideRecord(id, at, _decode_order(body) if body else None) for id, at, body in rows
-        ]
+        return [OverrideRecord(id, at, body and _decode_override(body)) for id, at, body in rows]
 
-    def put_order_record(self, record: OverrideRecord) -> None:
-        body = json.encode(record.order) if record.order else None
-        with self._transaction() as database:
-            database.execute(
-                "INSERT INTO orders VALUES (:id, :at, :body) ON CONFLICT (id)"
-                " DO UPDATE SET changed_at = :at, body = :body WHERE changed_at < :at",
-                {"id": record.id, "at": record.changed_at, "body": body},
+    def audit_log(self, *, only_unannounced: bool = False) -> list[AuditEntry]:
+        """Oldest first."""
+        query = "SELECT entry FROM audit_log WHERE NOT (? AND announced) ORDER BY time, id"
+        with self.reading() as database:
+            return [_decode_entry(it) for (it,) in database.execute(query, (only_unannounced,))]
+
+    def add_audit_entry(self, entry: AuditEntry) -> None:
+        """Record it, and in the same transaction add or withdraw its override."""
+        with self.transaction() as database:
+            write_audit_entry(database, entry, announced=False)
+            if override := entry.override:
+                body = None if entry.action == "withdraw" else json.encode(override)
+                # Later than the record that it replaces, even if that came from a faster clock.
+                database.execute(
+                    "INSERT INTO orders VALUES (?1, ?2, ?3) ON CONFLICT (id)"
+                    " DO UPDATE SET changed_at = max(?2, changed_at + 0.001), body = ?3",
+                    (override.id, time.time(), body),
+                )
+
+    def replicate(
+        self, records: Iterable[OverrideRecord], entries: Iterable[AuditEntry] = ()
+    ) -> None:
+        """Take in what other workers were told. They have announced it."""
+        with self.transaction() as database:
+            database.executemany(
+                "INSERT INTO orders VALUES (?1, ?2, ?3) ON CONFLICT (id)"
+                " DO UPDATE SET changed_at = ?2, body = ?3 WHERE changed_at < ?2",
+                [
+                    (it.id, it.changed_at, it.override and json.encode(it.override))
+                    for it in records
+                ],
+            )
+            for entry in entries:
+                write_audit_entry(database, entry, announced=True)
+
+    def set_other_workers(self, workers: Mapping[str, str | None]) -> None:
+        """Who watches each of these servers now. None is this worker."""
+        with self.transaction() as database:
+            database.executemany(
+                "INSERT INTO coverage (server, other_worker) VALUES (?1, ?2)"
+                " ON CONFLICT (server) DO UPDATE SET other_worker = ?2",
+                workers.items(),
             )
 
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._mutex, self._explaining(), self._connection:
-            yield self._connection
+    def delete_old_incidents(self, before: float) -> list[str]:
+        """Returns their ids."""
+        with self.transaction() as database:
+            return retention.delete_old_incidents(database, before)
 
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, sqlite3.OperationalError, sqlite3.ProgrammingError) as error:
-            raise TxmonError(
-                f"Cannot use the state directory {self.directory}: "
-                f"{getattr(error, 'strerror', error)}. "
-                "Check that it has free space and that this user may write to it."
-            ) from None
-        except sqlite3.DatabaseError as error:
-            raise schema.damaged(self.path, error) from None
+    def trim_history(self, before: float, max_bytes: int) -> int:
+        """Delete what is too old. Returns how many more hours had to go for its size."""
+        with self.transaction() as database:
+            expired = retention.delete_old_history(database, before)
+            evicted = retention.shrink_history(database, max_bytes)
+            if expired or evicted:
+                self._history.clear_cache()
+        return evicted
+
+    def _write_history(self, batches: Sequence[HistoryBatch], has_room: bool) -> None:
+        for batch in batches:
+            (self._history.write if has_room else self._history.skip)(batch)
+
+    def _has_room(self) -> bool:
+        disk = shutil.disk_usage(self.directory)
+        return disk.free >= min(SPARE_BYTES, SPARE_SHARE * disk.total)
+
+
+def write_audit_entry(database: sqlite3.Connection, entry: AuditEntry, *, announced: bool) -> None:
+    database.execute(
+        "INSERT OR IGNORE INTO audit_log VALUES (?, ?, ?, ?)",
+        (entry.id, entry.time.timestamp(), announced, json.encode(entry)),
+    )
+
+
+def write_state(database: sqlite3.Connection, state: Mapping[str, bytes]) -> None:
+    database.executemany(
+        "REPLACE INTO state VALUES (?, ?, ?)",
+        ((key, zlib.crc32(value), value) for key, value in state.items() if value),
+    )
+    database.executemany(
+        "DELETE FROM state WHERE key = ?", [(key,) for key, value in state.items() if not value]
+    )
+
+
+def _write_changes(database: sqlite3.Connection, changes: Changes) -> None:
+    now = time.time()
+    write_state(database, changes.state)
+    database.executemany(
+        "REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?)",
+        (
+            (it.id, it.server, it.status, it.time.timestamp(), now, json.encode(it))
+            for it in changes.incidents.values()
+        ),
+    )
+    database.executemany(
+        "UPDATE audit_log SET announced = TRUE WHERE id = ?", [(id,) for id in changes.announced]
+    )
+    if changes.rejects:
+        database.executemany(
+            "REPLACE INTO rejects VALUES (?, ?, ?)",
+            ((it.origin, it.position, it.reason) for it in changes.rejects),
+        )
+        database.execute(
+            "DELETE FROM rejects WHERE rowid <= (SELECT max(rowid) FROM rejects) - ?",
+            (MAX_REJECTS,),
+        )

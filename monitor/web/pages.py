@@ -142,6 +142,8 @@ class Frame:
             servers=self.servers,
             server=self.server,
             chosen=self.chosen,
-            accepted={it.id: it for it in backend().store.orders() if isinstance(it, Acceptance)},
+            accepted={
+                it.id: it for it in backend().store.overrides() if isinstance(it, Acceptance)
+            },
             **context,
         )

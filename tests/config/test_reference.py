@@ -27,6 +27,8 @@ HEADINGS = {
     "SchemaRegistry": ["Schema registry"],
     "DetectionSettings": ["Detection"],
     "SensitivityRule": ["Sensitivity rule"],
+    "HistorySettings": ["History"],
+    "HistoryTopic": ["History topic", "Kafka connection"],
     "Policy": ["Policy"],
     "SlackSettings": HTTP,
     "TeamsSettings": HTTP,

@@ -32,7 +32,7 @@ def test_incidents_orders_and_rejects_are_all_there(state):
         assert [it.title for it in store.incidents(only_open=True)] == [
             "mailer dropped or emptied outbox_old"
         ]
-        acceptance, silence = store.orders()
+        acceptance, silence = store.overrides()
         assert "web: destruction of carts" in acceptance.scope
         assert silence.window.weekdays == (6,)
         assert [it.reason for it in store.rejects()] == ["malformed"]

@@ -7,12 +7,13 @@ from datetime import UTC, datetime
 import pytest
 from msgspec.structs import replace
 
+from monitor.admin.overrides import withdraw
 from monitor.policies.overrides import Acceptance
 from monitor.records.alert import Alert
 from monitor.records.errors import TxmonError
 from monitor.records.parse_stats import Reject
 from monitor.store import Changes, OverrideRecord, Store
-from monitor.store.database import INCIDENT_DAYS, REJECTS_KEPT
+from monitor.store.database import MAX_REJECTS
 from monitor.store.outbox import Outbox
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -80,13 +81,13 @@ def test_a_failed_write_leaves_nothing_behind(tmp_path):
 def test_only_resolved_incidents_age_out(tmp_path):
     with Store(tmp_path, owner=True) as store:
         store.write(Changes(incidents={"a": OPEN, "b": replace(RESOLVED, id="b")}))
-        assert store.age_out(time.time()) == []
-        assert store.age_out(time.time() + (INCIDENT_DAYS + 1) * 86_400) == ["b"]
+        assert store.delete_old_incidents(time.time() - 60) == []
+        assert store.delete_old_incidents(time.time() + 60) == ["b"]
         assert store.incidents() == [OPEN]
 
 
 def test_the_latest_rejects_are_kept_once_each(tmp_path):
-    rejects = [Reject("log", line, "malformed") for line in range(REJECTS_KEPT + 50)]
+    rejects = [Reject("log", line, "malformed") for line in range(MAX_REJECTS + 50)]
     with Store(tmp_path, owner=True) as store:
         store.write(Changes(rejects=rejects))
         assert store.rejects() == rejects[50:]
@@ -94,16 +95,15 @@ def test_the_latest_rejects_are_kept_once_each(tmp_path):
         assert store.rejects().count(rejects[-1]) == 1
 
 
-def test_a_withdrawal_beats_an_order_from_a_faster_clock(tmp_path):
-    order = Acceptance(id="a", server="db", scope=("x",), created=NOON)
-    shared = OverrideRecord("a", time.time() + 600, order)
+def test_a_withdrawal_beats_an_acceptance_from_a_faster_clock(tmp_path):
+    acceptance = Acceptance(id="a", server="db", scope=("x",), created=NOON)
+    shared = OverrideRecord("a", time.time() + 600, acceptance)
     with Store(tmp_path, owner=True) as store:
-        store.put_order_record(shared)
-        assert store.orders() == [order]
-        assert store.withdraw_order("a")
-        store.put_order_record(shared)
-        assert store.orders() == []
-        assert not store.withdraw_order("a")
+        store.replicate([shared])
+        assert store.overrides() == [acceptance]
+        withdraw(store, Acceptance, "a", author="ann")
+        store.replicate([shared])
+        assert store.overrides() == []
 
 
 def restarted(outbox):

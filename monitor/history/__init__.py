@@ -1,0 +1,1 @@
+"""Who did what, and when: recording it, searching it, and reporting on it. It holds no values."""

@@ -1,0 +1,92 @@
+"""History as lines for a terminal. They still hold log text: pass them through `harmless`."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from monitor.history.rows import HistoryRow
+from monitor.history.search import Total
+from monitor.history.triage import ConnectionStory, IncidentDetails
+from monitor.text.words import plural, span
+
+MAX_PADDING = 40
+
+
+def format_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Columns that are empty throughout are left out, and numbers stand to the right."""
+    columns = [column for column in zip(header, *rows, strict=True) if any(column[1:])]
+    widths = [min(max(map(len, column)), MAX_PADDING) for column in columns]
+    aligns = [">" if column[0] in ("COUNT", "ROWS") else "<" for column in columns]
+    for cells in zip(*columns, strict=True):
+        padded = zip(cells, aligns, widths, strict=True)
+        yield "  ".join(f"{cell:{align}{width}}" for cell, align, width in padded)
+
+
+def format_rows(rows: Sequence[HistoryRow]) -> Iterator[str]:
+    several_servers = len({row.server for row in rows}) > 1
+    header = ("TIME (UTC)", "SERVER", "USER", "CLIENT", "APPLICATION", "SESSION", "COUNT", "ROWS")
+    cells = [
+        (
+            *(_time(row.time), row.server * several_servers, row.user or "", row.client or ""),
+            *(row.application or "", row.session or "", _number(row.count), _number(row.rows)),
+            _statement(row),
+        )
+        for row in rows
+    ]
+    return format_table((*header, "STATEMENT"), cells)
+
+
+def format_totals(totals: Sequence[Total], fields: Sequence[str]) -> Iterator[str]:
+    header = ("COUNT", "ROWS", "FIRST (UTC)", "LAST (UTC)", *map(str.upper, fields))
+    cells = [
+        (
+            *(_number(it.count), _number(it.rows), _time(it.time), _time(it.last_time)),
+            *(it.values[field] or "-" for field in fields),
+        )
+        for it in totals
+    ]
+    return format_table(header, cells)
+
+
+def format_details(details: IncidentDetails, statements: Sequence[str]) -> Iterator[str]:
+    """`statements` are the alert's own, which every worker has."""
+    recorded = {row.shape for row in details.activity}
+    others = [it for it in statements if it not in recorded]
+    if details.activity or others:
+        yield from ("", "Statements")
+        yield from (f"  {line}" for line in (*format_rows(details.activity), *others))
+    flagged = {(row.text, row.error) for row in details.activity}
+    for connection in details.connections:
+        yield from ("", _heading(connection))
+        for row in connection.events:
+            mark = ">" if (row.text, row.error) in flagged else " "
+            yield f"  {mark} {_time(row.time)}  {_statement(row)}{_outcome(row)}"
+        if connection.more:
+            yield f"    and more: txmon search --events --since {row.time:%Y-%m-%dT%H:%M:%S}"
+    if details.next_steps:
+        yield from ("", "What to check next")
+    for step in details.next_steps:
+        yield from (f"  {step.question}", f"    {step.command}")
+
+
+def _heading(it: ConnectionStory) -> str:
+    parts = (("", it.session), ("of ", it.user), ("from ", it.client), ("with ", it.application))
+    return " ".join(["Connection", *(word + value for word, value in parts if value)])
+
+
+def _outcome(row: HistoryRow) -> str:
+    parts = [] if row.rows is None else [plural(row.rows, "row")]
+    if row.duration_ms and row.duration_ms >= 100:
+        parts.append(span(row.duration_ms / 1000))
+    return f"  ({', '.join(parts)})" if parts else ""
+
+
+def _statement(row: HistoryRow) -> str:
+    return f"[failed: {row.error}] {row.text}" if row.error else row.text
+
+
+def _time(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M:%S}"
+
+
+def _number(number: int | None) -> str:
+    return "" if number is None else f"{number:,}"
