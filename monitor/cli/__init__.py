@@ -16,6 +16,8 @@ COMMANDS = {
     "search": "Search the history: who did what, and when.",
     "accept": "Declare what an incident did to be normal.",
     "silence": "Keep quiet about matching activity for a time.",
+    "audit": "Report privileged activity, policy breaches and overrides.",
+    "backup": "Copy the state while the daemon runs.",
     "events": "Print the events parsed from log files as JSON Lines.",
     "outliers": "Find the odd rows of a CSV or .npz table.",
 }

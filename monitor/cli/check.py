@@ -12,8 +12,11 @@ from monitor.channels.catalogue import open_channel
 from monitor.channels.check import send_test_alert
 from monitor.channels.settings import ChannelSettings
 from monitor.cli.options import config_option, live_config, log_options, state_option
+from monitor.config import Config
 from monitor.formats.reader import Reader
+from monitor.history.vocabulary import Vocabulary
 from monitor.pipeline import SERVER_KEY, summary
+from monitor.policies.review import review_policy
 from monitor.records.errors import TxmonError
 from monitor.sources.sample import sample_source
 from monitor.sources.settings import (
@@ -28,6 +31,7 @@ from monitor.store.file import FILE_NAME
 from monitor.text.words import harmless, plural
 
 REJECTS_SHOWN = 20
+_COLOURS = {"ok": "green", "warning": "yellow", "FAILED": "red"}
 
 
 @click.command("check")
@@ -52,17 +56,21 @@ def command(
     logging.getLogger().addHandler(logging.NullHandler())
     config = live_config(config_path, files, state, flags)
     check_together(config.sources)
+    seen = Vocabulary()
     trials: list[tuple[str, Callable[[], Iterator[str]]]] = [
-        (_title(source), partial(_try_source, source, config_only)) for source in config.sources
+        (_title(source), partial(_try_source, source, config_only, seen))
+        for source in config.sources
     ]
     trials += [(f"channel {it.name}", partial(_try_channel, it, send)) for it in config.channels]
     if not config_only:
         directory = Path(config.state_directory)
-        trials.append((f"state {directory}", partial(_try_state, directory)))
+        trials.append((f"state {directory}", partial(_try_state, directory, seen)))
 
     if config_path:
-        _show(True, f"config {config_path}", [])
-    if failures := sum(not _conduct(title, trial) for title, trial in trials):
+        _show("ok", f"config {config_path}", [])
+    failures = sum(not _conduct(title, trial) for title, trial in trials)
+    _review_policies(config, seen)
+    if failures:
         raise TxmonError(f"{plural(failures, 'check')} failed.")
 
 
@@ -72,13 +80,20 @@ def _conduct(title: str, trial: Callable[[], Iterator[str]]) -> bool:
         lines.extend(trial())
     except TxmonError as error:
         lines, passed = [*lines, str(error)], False
-    _show(passed, title, lines)
+    _show("ok" if passed else "FAILED", title, lines)
     return passed
 
 
-def _show(passed: bool, title: str, lines: list[str]) -> None:
-    verdict = click.style("ok    ", fg="green") if passed else click.style("FAILED", fg="red")
-    click.echo(f"{verdict}  {harmless(title)}")
+def _review_policies(config: Config, seen: Vocabulary) -> None:
+    if all(source.server and not source.server_from for source in config.sources):
+        seen.values["server"] = {source.default_server for source in config.sources}
+    for policy in config.policies:
+        warnings = list(review_policy(policy, seen.values, has_rows=seen.has_rows))
+        _show("warning" if warnings else "ok", f"policy {policy.name}", warnings)
+
+
+def _show(verdict: str, title: str, lines: list[str]) -> None:
+    click.echo(f"{click.style(f'{verdict:7}', fg=_COLOURS[verdict])} {harmless(title)}")
     for line in "\n".join(lines).splitlines():
         click.echo(f"        {harmless(line)}")
 
@@ -93,7 +108,7 @@ def _title(source: SourceSettings) -> str:
     return f"kafka {source.topic_pattern or ', '.join(source.topic_names)}"
 
 
-def _try_source(source: SourceSettings, config_only: bool) -> Iterator[str]:
+def _try_source(source: SourceSettings, config_only: bool, seen: Vocabulary) -> Iterator[str]:
     Reader(source, source.default_server)  # refuses a wrong format, zone or prefix
     if config_only or isinstance(source, StdinSource):
         return
@@ -104,8 +119,9 @@ def _try_source(source: SourceSettings, config_only: bool) -> Iterator[str]:
     readers = [Reader(source, source.default_server) for _ in samples]
     servers: set[str] = set()
     for reader, batches in zip(readers, samples, strict=True):
-        servers.update(event.server for batch in batches for event in reader.read(batch))
-        servers.update(event.server for event in reader.finish())
+        events = [event for batch in batches for event in reader.read(batch)] + reader.finish()
+        servers.update(event.server for event in events)
+        seen.add_events(events)
     tallies = [reader.stats for reader in readers]
     yield from summary.describe_reading(tallies)
     records = sum(stats.records for stats in tallies)
@@ -127,7 +143,7 @@ def _try_channel(channel: ChannelSettings, send: bool) -> Iterator[str]:
         open_channel(channel).close()
 
 
-def _try_state(directory: Path) -> Iterator[str]:
+def _try_state(directory: Path, seen: Vocabulary) -> Iterator[str]:
     nearest = next(path for path in (directory, *directory.absolute().parents) if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         raise TxmonError(f"{nearest} is not a directory that this user may write to.")
@@ -135,6 +151,7 @@ def _try_state(directory: Path) -> Iterator[str]:
         yield "There is no state yet, so learning will start afresh."
         return
     with Store(directory) as store:
+        seen.add_history(store)
         servers = sum(key.startswith(SERVER_KEY) for key in store.state())
         incidents = plural(len(store.incidents(only_open=True)), "open incident")
         yield f"It holds {plural(servers, 'model')} and {incidents}."

@@ -1,6 +1,7 @@
 """`txmon scan`: replay log files and print the alerts."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -20,7 +21,7 @@ from monitor.sources.logfile import GROWING_MINUTES
 from monitor.sources.replay import clear_progress, expand
 from monitor.store import Changes, Store
 from monitor.text.terminal import print_alert
-from monitor.text.words import harmless
+from monitor.text.words import harmless, plural
 
 _LEFT = (
     "Left {} and on for the next scan: it lacks a line feed or a closing quote. If the file is "
@@ -84,6 +85,10 @@ def command(
         _refuse_if_empty(pipeline, resumable=store is not None)
         incidents = pipeline.take_updates()
         _summarise(pipeline, list(incidents.values()))
+        breaches = Counter(it.policy for it in incidents.values())
+        _say(
+            f"Policy {it.name}: {plural(breaches[it.name], 'incident')}." for it in config.policies
+        )
         if store:
             snapshot = pipeline.snapshot(everything=True) | scan.snapshot()
             store.write(

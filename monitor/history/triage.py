@@ -3,7 +3,7 @@
 import re
 import shlex
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import starmap
 
@@ -18,6 +18,11 @@ from monitor.store import Store
 
 CONNECTIONS_SHOWN = 5
 EVENTS_SHOWN = 100  # of each connection
+
+_ACTIVITY = """SELECT series, min(first), max(last), sum(count), sum(rows), max(session)
+    FROM evidence WHERE incident = ? GROUP BY series ORDER BY 2, 1"""
+_EVIDENCE = """SELECT series, first, last, count, rows, session
+    FROM evidence WHERE incident = ? ORDER BY first, series"""
 
 # PostgreSQL's session id: the start time and the process id, in hexadecimal.
 _POSTGRES_SESSION = re.compile(r"([0-9a-f]{8})\.([0-9a-f]{1,6})")
@@ -62,15 +67,19 @@ def incident_details(store: Store, incident: Alert) -> IncidentDetails:
     """A worker that did not watch the incident's server has only the next steps to give."""
     with store.reading() as database:
         builder = RowBuilder(database)
-        select = "SELECT series, min(first), max(last), sum(count), sum(rows), {} FROM evidence"
-        select += " WHERE incident = ? GROUP BY {} ORDER BY 2, 1"
-        by_series = database.execute(select.format("max(session)", "series"), (incident.id,))
-        activity = tuple(starmap(builder.build, by_series))
-        by_session = database.execute(select.format("session", "series, session"), (incident.id,))
+        activity = tuple(starmap(builder.build, database.execute(_ACTIVITY, (incident.id,))))
+        by_session = database.execute(_EVIDENCE, (incident.id,))
         parts = _by_connection(starmap(builder.build, by_session))
         connections = tuple(_story(database, builder, it) for it in parts[:CONNECTIONS_SHOWN])
     connections = tuple(it for it in connections if it.events)
     return IncidentDetails(activity, connections, tuple(_next_steps(incident, activity)))
+
+
+def incident_activity(store: Store, ids: Iterable[str]) -> dict[str, list[HistoryRow]]:
+    """The statements of each of these incidents."""
+    with store.reading() as database:
+        build = RowBuilder(database).build
+        return {id: list(starmap(build, database.execute(_ACTIVITY, (id,)))) for id in ids}
 
 
 def _by_connection(rows: Iterator[HistoryRow]) -> list[HistoryRow]:

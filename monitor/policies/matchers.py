@@ -49,7 +49,7 @@ def value_matches(field: str, pattern: str, value: str | None) -> bool:
         except ValueError:
             return False
         return address in block or (getattr(address, "ipv4_mapped", None) or address) in block
-    return fnmatchcase(value or "", pattern)
+    return value == pattern or fnmatchcase(value or "", pattern)  # [local] looks like a glob
 
 
 def _holds(field: str, pattern: str, subject: Event | Alert) -> bool:
