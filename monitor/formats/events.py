@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Annotated, TypeVar, get_args
 
 import msgspec
@@ -10,12 +11,23 @@ from msgspec.structs import astuple
 
 from monitor.formats.jsonlines import UNREADABLE, decoded
 from monitor.formats.parser import MAX_NAME, Context, Parser
-from monitor.formats.quoting import in_any_dialect
+from monitor.formats.quoting import in_any_dialect, reshaped
+from monitor.records.analysis import (
+    MAX_ITEMS,
+    Access,
+    Analysis,
+    Ending,
+    Risk,
+    Verb,
+    distinct_risks,
+    of_operation,
+)
 from monitor.records.batch import Batch
 from monitor.records.event import MAX_ROWS, ErrorClass, Event, Kind
-from monitor.sql import POSTGRES
-from monitor.sql.meaning import MAX_TABLES
-from monitor.sql.shape import without_misquoted_values
+from monitor.records.risks import RISKS
+from monitor.sql import MYSQL, ORACLE, POSTGRES, SQL_SERVER, redact
+from monitor.sql.redaction import redacted
+from monitor.sql.statement import MAX_TABLES
 
 MAX_FIELDS = 128
 MAX_COLUMNS = 4096  # the most that a MySQL table can have
@@ -28,6 +40,34 @@ _TOO_MANY_FIELDS = (
 )
 _ERRORS: dict[str | None, ErrorClass | None] = {name: name for name in get_args(ErrorClass)}
 _ERRORS |= {None: None, "": None}
+
+
+_Name = Annotated[str, Meta(max_length=2 * MAX_NAME)]
+
+
+class _Access(Struct, frozen=True, gc=False):
+    verb: Verb
+    table: _Name
+    filtered: bool = True
+
+
+class _Risk(Struct, frozen=True, gc=False, omit_defaults=True):
+    name: str
+    table: _Name | None = None
+    detail: _Name | None = None
+    statement: str | None = None
+
+
+class _Analysis(Struct, frozen=True, gc=False, omit_defaults=True):
+    """An Analysis, field for field, with names for the parts that saved state keeps as arrays."""
+
+    accesses: tuple[_Access, ...] = ()
+    risks: tuple[_Risk, ...] = ()
+    statements: Annotated[int, Meta(ge=0, le=MAX_ROWS)] = 1
+    creates: Annotated[tuple[_Name, ...], Meta(max_length=MAX_ITEMS)] = ()
+    ends: Ending | None = None
+    stem: _Name | None = None
+    extended: bool = False
 
 
 class _Line(Struct, gc=False):
@@ -52,6 +92,9 @@ class _Line(Struct, gc=False):
     labels: dict[str, str] | None = None
     numbers: dict[str, float] | None = None
     pooler: str | UnsetType | None = UNSET  # txmon always writes it
+    analysis: _Analysis | None = None
+    outcome_logged: bool = True
+    blocker: str | None = None
 
 
 _DECODER = msgspec.json.Decoder(_Line, strict=False)
@@ -61,11 +104,14 @@ _LAST_TIME = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 def encoded(events: Iterable[Event]) -> bytes:
     """JSON Lines, with times in ISO 8601."""
-    lines = [_Line(*astuple(event)[: len(_Line.__struct_fields__)]) for event in events]
-    for line in lines:
-        assert not isinstance(line.time, datetime)
-        line.time = datetime.fromtimestamp(min(max(line.time, 0), _LAST_TIME), UTC)
-    return _ENCODER.encode_lines(lines)
+    return _ENCODER.encode_lines(map(_line, events))
+
+
+def _line(event: Event) -> _Line:
+    line = _Line(*astuple(event))
+    line.time = datetime.fromtimestamp(min(max(event.time, 0), _LAST_TIME), UTC)
+    line.analysis = _written_analysis(event.analysis)
+    return line
 
 
 class Events(Parser):
@@ -109,9 +155,10 @@ class Events(Parser):
                 line.labels and self._limited({k: v[:MAX_NAME] for k, v in line.labels.items()}),
                 line.numbers and self._limited(line.numbers),
                 line.pooler[:MAX_NAME] if line.pooler else None,
+                outcome_logged=line.outcome_logged,
+                blocker=line.blocker and line.blocker[:MAX_NAME],
             )
-            if line.shape:
-                _shape(event, line.shape, ours=line.pooler is not UNSET)
+            _describe(event, line)
             events.append(event)
         return events
 
@@ -139,16 +186,51 @@ def _names(names: tuple[str, ...], most: int) -> tuple[str, ...]:
     return tuple(name[:MAX_NAME] for name in names[:most])
 
 
-def _shape(event: Event, text: str, ours: bool) -> None:
-    """Another writer's shape may be plain SQL, so it is shaped again."""
-    statement = in_any_dialect(text)
-    event.shape = statement.shape
-    # In a shape of ours double quotes hold names, but another writer may have copied our fields.
-    if ours and event.shape != text and _is_postgres_shape(text):
-        event.shape = text
-    if event.operation is None and not event.tables:
-        event.operation, event.tables = statement.operation, statement.tables
+def _describe(event: Event, line: _Line) -> None:
+    """Another writer's shape may be plain SQL, so every shape is shaped again."""
+    if line.analysis:
+        event.shape = line.shape and _trusted_shape(line.shape)
+        event.analysis = _read_analysis(line.analysis)
+    elif line.shape:
+        # In a shape of ours double quotes hold names, but another writer may copy our fields.
+        is_ours = line.pooler is not UNSET and not _may_quote_values(line.shape)
+        statement = reshaped(line.shape) if is_ours else in_any_dialect(line.shape)
+        event.shape, event.analysis = statement.shape, statement.analysis
+        if event.operation is None and not event.tables:
+            event.operation, event.tables = statement.operation, statement.tables
+        redact(event)
+    elif event.kind != "server":
+        event.analysis = of_operation(event.operation, event.tables)
 
 
-def _is_postgres_shape(text: str) -> bool:
-    return POSTGRES.statement(text).shape == text and without_misquoted_values(text) == text
+@lru_cache(maxsize=2048)
+def _may_quote_values(text: str) -> bool:
+    statement = reshaped(text)
+    return "'" in text or redacted(statement, parsed=True).shape.count('"') < text.count('"')
+
+
+def _trusted_shape(text: str) -> str:
+    """Only txmon writes an analysis, so the text is kept if some dialect finds no literal in it."""
+    for dialect in (POSTGRES, MYSQL, SQL_SERVER, ORACLE):
+        if dialect.statement(text).shape == text:
+            return text
+    return in_any_dialect(text).shape
+
+
+@lru_cache(maxsize=4096)
+def _written_analysis(analysis: Analysis) -> _Analysis:
+    accesses = tuple(_Access(*astuple(access)) for access in analysis.accesses)
+    risks = tuple(_Risk(*astuple(risk)) for risk in analysis.risks)
+    return _Analysis(accesses, risks, *astuple(analysis)[2:])
+
+
+@lru_cache(maxsize=4096)
+def _read_analysis(written: _Analysis) -> Analysis:
+    """A risk that a later release has added is passed over."""
+    accesses = tuple(Access(*astuple(access)) for access in written.accesses[:MAX_ITEMS])
+    risks = distinct_risks(
+        Risk(it.name, it.table, it.detail, it.statement and _trusted_shape(it.statement))
+        for it in written.risks
+        if it.name in RISKS
+    )
+    return Analysis(accesses, risks, *astuple(written)[2:])

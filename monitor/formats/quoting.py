@@ -3,36 +3,55 @@
 import re
 from functools import lru_cache
 
-from monitor.sql import MYSQL, POSTGRES, Statement
-from monitor.sql.literals import CUT, POSTGRES_LEXER, without_literals
+from monitor.sql import CUT, MYSQL, ORACLE, POSTGRES, SQL_SERVER, Statement
 
 _DOUBLE_QUOTED = re.compile(r'(?:"[^"]*+")++')
 _QUALIFIED = re.compile(r'""\.[\w"*]|\w\.""')
+_TRANSACT_SQL = re.compile(
+    r"(?i)\b(?:from|join|into|update|table|select) \[|\]\.\[|\bselect top \(?\?|^exec\b|\bexec ?\("
+    r"|^execute (?:as|[\w.]*[sx]p_)|^waitfor\b|^declare @"
+)
 
 
 def in_any_dialect(sql: str) -> Statement:
     """What is in double quotes is hidden, unless the statement shows that they hold names."""
-    if "`" in sql and "`" in without_literals(sql, POSTGRES_LEXER):
+    if "`" in sql and "`" in _code(sql):
         return MYSQL.statement(sql)
+    if ("q'" in sql or "Q'" in sql) and re.search(r"\b[nN]?[qQ]\?", _code(sql)):
+        return ORACLE.statement(sql)
     statement = POSTGRES.statement(sql)
-    if '"' not in statement.shape or _quotes_names(statement.shape):
+    if _is_transact_sql(statement.shape) and '"' not in statement.shape:
+        return SQL_SERVER.statement(sql)
+    if '"' not in sql or '"' not in (code := _code(sql)) or _quotes_names(code):
         return statement
-    code = without_literals(sql, POSTGRES_LEXER)
-    if '\\"' in code:
-        return MYSQL.statement(sql)
-    return POSTGRES.statement(_hidden(code))
+    return MYSQL.statement(sql) if '\\"' in code else POSTGRES.statement(_hidden(code))
+
+
+def reshaped(shape: str) -> Statement:
+    """What a shape from this release or an earlier one reads as now."""
+    if "`" in shape:
+        return MYSQL.statement(shape)
+    return (SQL_SERVER if _is_transact_sql(shape) else POSTGRES).statement(shape)
 
 
 @lru_cache(maxsize=2048)
-def _quotes_names(shape: str) -> bool:
+def _is_transact_sql(shape: str) -> bool:
+    return bool(_TRANSACT_SQL.search(shape))
+
+
+def _quotes_names(code: str) -> bool:
     """Whether double quotes stand where no string can: around a table, or beside a dot."""
-    if '\\"' in shape:  # a string's escape, after which inside and outside change places
+    if '\\"' in code:  # a string's escape, after which inside and outside change places
         return False
-    head = shape.partition(f" {CUT} ")[0]  # and so they may where a long shape has lost its middle
+    head = code.partition(f" {CUT} ")[0]  # and so they may where a long shape has lost its middle
     head = head.rpartition('"')[0] if head.count('"') % 2 else head
     if _QUALIFIED.search(_DOUBLE_QUOTED.sub('""', head)):
         return True
     return POSTGRES.statement(head).tables != POSTGRES.statement(_hidden(head)).tables
+
+
+def _code(sql: str) -> str:
+    return POSTGRES.syntax.lexer.code(sql).text
 
 
 def _hidden(code: str) -> str:

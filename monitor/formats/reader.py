@@ -17,7 +17,7 @@ from monitor.records.batch import MAX_RECORD_BYTES, Batch
 from monitor.records.codec import decode_state
 from monitor.records.event import Event, Kind
 from monitor.records.parse_stats import ParseStats
-from monitor.sql.literals import CUT
+from monitor.sql import CUT
 
 STATE_VERSION = 2
 MAX_STREAMS = 2000

@@ -8,7 +8,7 @@ from monitor.formats.catalogue import parser_for, recognise
 from monitor.formats.jsonlines import UNREADABLE
 from monitor.records.analysis import incomplete
 from monitor.records.event import Event
-from monitor.sql.literals import CUT
+from monitor.sql import CUT
 
 DOUBTED = (
     "No line feed ends a file's last statement, so it may have lost a WHERE, and was not taken to "

@@ -1,12 +1,14 @@
 """What a message's SQL does, worked out once from its tokens, before its shape is cut."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 Verb = Literal["read", "insert", "update", "delete", "call"]
+Ending = Literal["commit", "rollback"]
 
 MAX_ITEMS = 64  # of accesses, of created tables, and of risks of one name
 
@@ -35,7 +37,7 @@ class Analysis(Struct, frozen=True, cache_hash=True, gc=False, omit_defaults=Tru
     risks: tuple[Risk, ...] = ()
     statements: int = 1
     creates: tuple[str, ...] = ()  # tables that it makes, and that did not exist
-    ends: Literal["commit", "rollback"] | None = None  # how it leaves its last transaction
+    ends: Ending | None = None  # "rollback" only if nothing in the message outlasts it
     # A digest of the statement up to the first value in its filter, and whether more than plain
     # conditions follow. Injected SQL keeps the stem of the query that it was added to.
     stem: str | None = None
@@ -43,6 +45,16 @@ class Analysis(Struct, frozen=True, cache_hash=True, gc=False, omit_defaults=Tru
 
 
 NO_SQL = Analysis()
+_VERBS: dict[str | None, Verb] = {
+    None: "read",
+    "SELECT": "read",
+    "READ": "read",
+    "INSERT": "insert",
+    "REPLACE": "insert",
+    "UPDATE": "update",
+    "MERGE": "update",
+    "DELETE": "delete",
+}
 _NEED_WHOLE_TEXT = ("bulk_read", "unfiltered_write")
 
 
@@ -74,3 +86,14 @@ def incomplete(analysis: Analysis) -> Analysis:
         accesses=tuple(dict.fromkeys(Access(it.verb, it.table) for it in analysis.accesses)),
         risks=tuple(it for it in analysis.risks if it.name not in _NEED_WHOLE_TEXT),
     )
+
+
+@lru_cache(maxsize=4096)
+def of_operation(operation: str | None, tables: tuple[str, ...]) -> Analysis:
+    """For a record with no SQL, such as a changed row: what its operation does to its table."""
+    if operation in ("TRUNCATE", "DROP TABLE"):
+        return Analysis(risks=tuple(Risk("destruction", table) for table in tables))
+    verb = _VERBS.get(operation)
+    if verb is None or not tables:
+        return NO_SQL
+    return Analysis((Access(verb, tables[0]), *(Access("read", table) for table in tables[1:])))

@@ -1,5 +1,20 @@
-"""From SQL text to its shape, operation and tables. No literal gets past this package."""
+"""From SQL text to its shape, tables and risks. No literal gets past this package."""
 
-from monitor.sql.dialect import MYSQL, POSTGRES, Dialect, Statement
+from monitor.sql.dialect import MYSQL, ORACLE, POSTGRES, SQL_SERVER, Dialect
+from monitor.sql.lexer import CUT
+from monitor.sql.redaction import redact
+from monitor.sql.risks.settings import is_safeguard, setting_risk
+from monitor.sql.statement import Statement
 
-__all__ = ["MYSQL", "POSTGRES", "Dialect", "Statement"]
+__all__ = [
+    "CUT",
+    "MYSQL",
+    "ORACLE",
+    "POSTGRES",
+    "SQL_SERVER",
+    "Dialect",
+    "Statement",
+    "is_safeguard",
+    "redact",
+    "setting_risk",
+]

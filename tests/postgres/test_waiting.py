@@ -96,7 +96,7 @@ def test_a_login_refused_after_it_was_authorized_is_one_failed_login():
 def test_a_value_in_the_wrong_quotes_does_not_survive():
     sql = 'UPDATE "t" SET a = "secret" WHERE "t"."b" IN ("secret", "secret") AND c = "t"."d"'
     [event] = read([record(0, 'column "x" does not exist', level="ERROR", statement=sql)]).events
-    assert event.shape == 'UPDATE "t" SET a = ? WHERE "t"."b" IN (?, ?) AND c = "t"."d"'
+    assert event.shape == 'UPDATE "t" SET a = ? WHERE "t"."b" IN (?) AND c = "t"."d"'
 
 
 def test_an_idle_sessions_end_and_a_workers_error_are_no_statements():

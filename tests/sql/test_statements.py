@@ -4,8 +4,9 @@ import random
 
 import pytest
 
-from monitor.sql import MYSQL, POSTGRES, Dialect
-from monitor.sql.literals import MYSQL_LEXER, POSTGRES_LEXER
+from monitor.sql import MYSQL, ORACLE, POSTGRES, SQL_SERVER, Dialect
+
+SYNTAXES = [dialect.syntax for dialect in (POSTGRES, MYSQL, SQL_SERVER, ORACLE)]
 
 
 @pytest.mark.parametrize(
@@ -23,7 +24,7 @@ from monitor.sql.literals import MYSQL_LEXER, POSTGRES_LEXER
         ("SELECT /* a /* it's */ b */ x -- don't\nFROM t -- end", "SELECT x FROM t"),
         ("SELECT/**/a/**/FROM/**/t", "SELECT a FROM t"),
         ("SELECT a FROM t WHERE b IN ( 1,2 , 3 )", "SELECT a FROM t WHERE b IN (?)"),
-        ("SELECT ARRAY['a'::uuid, 'b'::uuid]", "SELECT ARRAY[?::uuid]"),
+        ("SELECT ARRAY['a'::uuid, 'b'::uuid]", "SELECT ARRAY[?]"),
         ("INSERT INTO t VALUES (1, NULL), (DEFAULT, true)", "INSERT INTO t VALUES (?)"),
         ("INSERT INTO t VALUES (1, now()),(2, now())", "INSERT INTO t VALUES (?, now())"),
         ("SELECT a FROM t WHERE b IS NULL OR TRUE", "SELECT a FROM t WHERE b IS NULL OR TRUE"),
@@ -35,7 +36,7 @@ from monitor.sql.literals import MYSQL_LEXER, POSTGRES_LEXER
         ('SELECT "cut sho', "SELECT ? …"),
         ("SELECT $x$ cut sho", "SELECT ? …"),
         ("SELECT a /* cut sho", "SELECT a"),
-        ("SELECT 1 WHERE a = 'O'Brien' AND b = 'D'Arcy'", "SELECT ? WHERE a = ? …"),
+        ("SELECT 1 WHERE a = 'O'Brien' AND b = 'D'Arcy'", "SELECT ? WHERE a = ?"),
         ("SELECT 1 WHERE a = 'the dogs' bowl'", "SELECT ? WHERE a = ? …"),
         ("ALTER ROLE bob PASSWORD hunter2", "ALTER ROLE bob PASSWORD ?"),
         ('CREATE USER bob PASSWORD "hunter2"', "CREATE USER bob PASSWORD ?"),
@@ -184,8 +185,8 @@ def test_no_literal_survives_wherever_the_text_is_cut(dialect, hiding_places):
             assert "41" not in found
 
 
-@pytest.mark.parametrize("lexer", [POSTGRES_LEXER, MYSQL_LEXER], ids=["postgres", "mysql"])
-def test_caches_never_change_a_result_and_no_text_raises(lexer):
+@pytest.mark.parametrize("syntax", SYNTAXES, ids=["postgres", "mysql", "sqlserver", "oracle"])
+def test_caches_never_change_a_result_and_no_text_raises(syntax):
     chance = random.Random(2)
     pieces = [
         "'",
@@ -215,20 +216,20 @@ def test_caches_never_change_a_result_and_no_text_raises(lexer):
         "delete",
         "?",
     ]
-    used = Dialect(lexer, fold_case=True)
+    used = Dialect(syntax)
     for _ in range(2500):
         pattern = "".join(chance.choices([*pieces, " ", " ", " "], k=chance.randrange(14)))
         for _ in range(8):
             sql = "".join(chance.choice("012") if c == "#" else c for c in pattern)
-            assert used.statement(sql) == Dialect(lexer, fold_case=True).statement(sql)
+            assert used.statement(sql) == Dialect(syntax).statement(sql)
 
 
-@pytest.mark.parametrize("lexer", [POSTGRES_LEXER, MYSQL_LEXER], ids=["postgres", "mysql"])
-def test_a_text_reads_the_same_the_first_time_as_later(lexer):
+@pytest.mark.parametrize("syntax", SYNTAXES, ids=["postgres", "mysql", "sqlserver", "oracle"])
+def test_a_text_reads_the_same_the_first_time_as_later(syntax):
     """The first reading takes a short cut past what stands between apostrophes."""
     chance = random.Random(3)
     pieces = [*"''''\"`$\\*/#eE1 \n", "/*", "*/", "-- ", "$$", " from ", "word", "'a'", "'b c'"]
-    dialect = Dialect(lexer, fold_case=True)
+    dialect = Dialect(syntax)
     for _ in range(10_000):
         sql = "select " + "".join(chance.choices(pieces, k=chance.randrange(10)))
         assert dialect.statement(sql) == dialect.statement(sql), sql

@@ -3,8 +3,7 @@
 import re
 
 from monitor.formats.unended import may_lack_filter
-from monitor.sql import POSTGRES
-from monitor.sql.literals import CUT
+from monitor.sql import CUT, POSTGRES
 
 # A pgaudit record has more fields after its SQL, so only a cut one ends in it.
 _FINAL_SQL = re.compile(

@@ -16,8 +16,7 @@ from monitor.formats.postgres.traits import MAX_MISSED_AUDITS, QUICK_MS, LogTrai
 from monitor.records.analysis import Analysis
 from monitor.records.event import MAX_ROWS, ROLLBACK, ErrorClass, Event
 from monitor.records.parse_stats import ParseStats
-from monitor.sql import Statement
-from monitor.sql.shape import without_misquoted_values
+from monitor.sql import Statement, redact
 
 WAIT = 2.0  # seconds for which an event waits for a record that may not exist
 LONG_WAIT = 6 * 3600.0  # and for a duration that is sure to come
@@ -236,8 +235,7 @@ class Pairing:
             event = event or session.track(now, statement or _NO_STATEMENT, vxid)
             event.time, event.error = now, error
             session.track_failure(event)
-            if event.shape and error in ("undefined", "syntax"):
-                event.shape = without_misquoted_values(event.shape)
+            redact(event)
             self.events.append(session.merge_nested(event))
         self._stop_waiting(session)
         return self.disconnect(session, now) if session.fatal else None

@@ -11,8 +11,7 @@ from monitor.formats.postgres.nested import NestedStatements, joined_tables, wit
 from monitor.formats.postgres.record import Record
 from monitor.records.analysis import NO_SQL, Analysis
 from monitor.records.event import ErrorClass, Event, Kind
-from monitor.sql import Statement
-from monitor.sql.literals import CUT
+from monitor.sql import CUT, Statement
 
 UNKNOWN = ("", "[unknown]")
 MAX_DEFINED = 100  # prepared statements and cursors of one session

@@ -1,0 +1,293 @@
+"""Works out what each statement of a message does, and what they do together."""
+
+import zlib
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from monitor.records.analysis import (
+    MAX_ITEMS,
+    NO_SQL,
+    Access,
+    Analysis,
+    Ending,
+    distinct_risks,
+    merged,
+)
+from monitor.sql import splitting
+from monitor.sql.command import QUERIES, Command
+from monitor.sql.lexer import Code
+from monitor.sql.redaction import looks_broken, redacted
+from monitor.sql.risks import risks_of
+from monitor.sql.shape import capped, normalised, shape_of, unless_pasted
+from monitor.sql.statement import MAX_TABLES, Statement
+from monitor.sql.tokens import END, Literals, Source, Syntax, Tokens, word_set
+from monitor.sql.vocabulary import is_builtin, is_catalog
+
+MAX_WRAPPING = 6  # of statements in statements, as in a DO block that executes a string
+
+_HOUSEKEEPING = word_set("BEGIN COMMIT ROLLBACK SAVEPOINT RELEASE SET RESET DISCARD USE SHOW")
+_WRAPPERS = word_set("EXPLAIN DESCRIBE DESC ANALYZE PREPARE DECLARE SET")
+_EXPLAINABLE = QUERIES | word_set("EXECUTE CREATE DECLARE REFRESH")
+_RUNS_STRING = word_set("query_to_xml sp_executesql")
+_MORE_THAN_CONDITIONS = word_set("OR SELECT CASE UNION")
+
+
+def analyse(code: Code, literals: Literals, syntax: Syntax) -> Statement:
+    return _Analyser(syntax, literals).message(code)
+
+
+class _Analyser:
+    def __init__(
+        self, syntax: Syntax, literals: Literals, depth: int = 0, procedural: bool = False
+    ) -> None:
+        self._syntax = syntax
+        self._literals = literals
+        self._depth = depth
+        self._procedural = procedural
+
+    def message(self, code: Code) -> Statement:
+        text = normalised(code.text)
+        self._procedural |= self._syntax.needs_semicolons and splitting.opens_block(text)
+        by_keyword = self._procedural or not self._syntax.needs_semicolons
+        pieces = splitting.statements(text, self._syntax, by_keyword)
+        if len(pieces) == 1:
+            return self._statement(text, 0, code.doubtful)
+
+        parts: list[Statement] = []
+        shapes: dict[str, str] = {}  # each once, with the spaces and semicolon around it
+        known: dict[str, Statement] = {}
+        first_literal = 0
+        for piece in pieces:
+            if not (bare := piece.strip("; ")):
+                continue
+            consulted = len(self._literals.consulted)
+            part = known.get(bare) or self._statement(bare, first_literal, code.doubtful)
+            if len(self._literals.consulted) == consulted:
+                known[bare] = part
+            parts.append(part)
+            before, _, after = piece.partition(bare)
+            shapes.setdefault(part.shape, before + part.shape + after)
+            first_literal += self._syntax.split(bare).count("?")
+        return _together(parts, capped("".join(shapes.values()).strip("; ")))
+
+    def _statement(self, code: str, first_literal: int, doubtful: bool) -> Statement:
+        tokens = Tokens(code, self._syntax, Source(self._literals, first_literal))
+        shape = shape_of(code)
+        statement = self._read(tokens, 0, capped(shape), self._depth)
+        if not statement.operation and not self._procedural:
+            return redacted(replace(statement, shape=unless_pasted(statement.shape)), parsed=False)
+        if doubtful or looks_broken(shape):
+            return redacted(statement, parsed=False)
+        return statement
+
+    def _read(self, tokens: Tokens, start: int, shape: str, depth: int) -> Statement:
+        may_wrap = tokens.words[start] in _WRAPPERS and depth < MAX_WRAPPING
+        if may_wrap and (wrapped := self._read_wrapper(tokens, start, shape, depth + 1)):
+            return wrapped
+        command = Command(tokens, start, self._procedural)
+        calls = _calls(command)
+        statement = Statement(
+            shape,
+            command.operation,
+            _distinct(command.tables),
+            _analysis(command, calls),
+            runs=_names_run(command) if command.verb in ("EXECUTE", "FETCH") else (),
+        )
+        if calls or command.verb in ("DO", "EXECUTE"):
+            for at in _strings_run(command, calls):
+                statement = _including(statement, self._read_string(tokens, at, depth + 1))
+        return statement
+
+    def _read_wrapper(self, tokens: Tokens, start: int, shape: str, depth: int) -> Statement | None:
+        """Reads a command that holds another statement. None if this one holds none."""
+        words = tokens.words
+        verb, name = words[start], tokens.name(start + 1)
+        if verb == "PREPARE":
+            if words[start + 2] == "FROM":
+                body = self._read_string(tokens, start + 3, depth)
+            elif at := tokens.after("AS", start):
+                body = self._read(tokens, at, shape, depth)
+            else:
+                return None
+            return Statement(shape, verb, body.tables, defines=((f"prepared {name}", body),))
+        if verb == "DECLARE":
+            if not tokens.after("CURSOR", start) or not (at := tokens.after("FOR", start)):
+                return None
+            body = self._read(tokens, at, shape, depth)
+            return replace(body, operation=verb, defines=((f"cursor {name}", body),))
+        if verb == "SET":  # MariaDB's SET STATEMENT a = 1 FOR ...
+            if words[start + 1] != "STATEMENT" or not (at := tokens.after("FOR", start)):
+                return None
+            own = Analysis(risks=tuple(risks_of(Command(tokens, start), [])))
+            body = self._read(tokens, at, shape, depth)
+            return replace(body, analysis=merged(body.analysis, own))
+        at = next((at for at in range(start + 1, tokens.end) if words[at] in _EXPLAINABLE), 0)
+        if not at or (verb == "ANALYZE" and words[at] == "TABLE"):
+            return None
+        options = words[start:at]
+        while words[at - 1] == "(":
+            at -= 1
+        body = self._read(tokens, at, shape, depth)
+        if not _explain_runs(options):
+            return Statement(shape, "EXPLAIN", body.tables)
+        return replace(body, operation="EXPLAIN") if body.operation == "SELECT" else body
+
+    def _read_string(self, tokens: Tokens, at: int, depth: int) -> Statement:
+        """Reads a string that the server will run as SQL."""
+        sql = tokens.string(at) if depth < MAX_WRAPPING else None
+        if not sql:
+            return Statement("", None, ())
+        code = self._syntax.lexer.code(sql)
+        is_block = tokens.words[0] == "DO"
+        return _Analyser(self._syntax, Literals(sql, code.pattern), depth, is_block).message(code)
+
+
+def _explain_runs(options: list[str]) -> bool:
+    pairs = zip(options, [*options[1:], END], strict=True)
+    return any(a in ("ANALYZE", "ANALYSE") and b not in ("FALSE", "OFF") for a, b in pairs)
+
+
+def _calls(command: Command) -> list[int]:
+    """The indexes of the names of the functions and procedures that it runs."""
+    calls, at = command.queries.calls, command.rest
+    if (
+        command.verb == "CALL"
+        or command.words[command.start] == "EXEC"
+        or (command.verb == "EXECUTE" and not command.tokens.syntax.needs_semicolons)
+    ):
+        at += 2 * (command.words[at + 1] == "=")  # T-SQL's EXEC @result = name
+        if command.tokens.is_name(at) and command.words[at] != "AS":
+            return [at, *(call for call in calls if call != at)]
+    if command.verb == "CREATE":  # where only a query calls: the rest are types and defaults
+        first = min((query.at for query in command.queries.found), default=command.tokens.end)
+        return [call for call in calls if call > first]
+    if command.verb == "EXECUTE":
+        return [call for call in calls if call != at]
+    return calls if command.verb in QUERIES or command.verb in ("", "COPY", "SET", "DO") else []
+
+
+def _names_run(command: Command) -> tuple[str, ...]:
+    tokens = command.tokens
+    kind, at = ("cursor", tokens.end - 1) if command.verb == "FETCH" else ("prepared", command.rest)
+    return (f"{kind} {tokens.name(at)}",) if tokens.is_name(at) else ()
+
+
+def _strings_run(command: Command, calls: list[int]) -> list[int]:
+    """The indexes of the literals that are whole statements, which it runs."""
+    tokens, words = command.tokens, command.words
+    starts = [at + 1 for at in calls if tokens.last_name(at) in _RUNS_STRING]
+    if command.verb == "DO":
+        language = tokens.after("LANGUAGE")
+        if not language or tokens.last_name(language) == "plpgsql":
+            return list(tokens.places("?"))[:1]
+    elif command.verb == "EXECUTE":
+        starts.append(command.rest + (words[command.rest] == "IMMEDIATE"))
+    starts = [at + (words[at] == "(") for at in starts]
+    return [at for at in starts if words[at] == "?" and words[at + 1] not in ("|", "+")]
+
+
+def _analysis(command: Command, calls: list[int]) -> Analysis:
+    risks = risks_of(command, calls)
+    accesses = []
+    if command.runs_queries:
+        accesses = [access for access in command.accesses if not is_catalog(access.table)]
+        names = map(command.tokens.name, calls)
+        accesses += [Access("call", name) for name in names if not is_builtin(name)]
+    stem, extended = _stem(command, calls)
+    return Analysis(
+        tuple(dict.fromkeys(accesses))[:MAX_ITEMS],
+        distinct_risks(risks) if risks else (),
+        1,
+        tuple(command.creates),
+        _ending(command) if command.verb in ("COMMIT", "ROLLBACK") else None,
+        stem,
+        extended,
+    )
+
+
+def _ending(command: Command) -> Ending | None:
+    if command.has("TO", "PREPARED"):
+        return None
+    return "commit" if command.verb == "COMMIT" else "rollback"
+
+
+def _stem(command: Command, calls: list[int]) -> tuple[str | None, bool]:
+    words = command.words
+    try:
+        end = words.index("?", words.index("WHERE"))
+    except ValueError:
+        return None, False
+    text = " ".join(words[command.start : end])
+    for access in command.accesses:  # every tenant's schema and every partition has the same stem
+        if "." in access.table:
+            text = text.replace('"', "").replace(access.table.upper().rpartition(".")[0] + ".", "")
+    digest = zlib.crc32(text.encode("utf-8", "replace").translate(None, b'0123456789"`?, '))
+    extended = not _MORE_THAN_CONDITIONS.isdisjoint(words[end:]) or max(calls, default=0) > end
+    return f"{digest:08x}", extended
+
+
+def _including(outer: Statement, inner: Statement) -> Statement:
+    """`outer`, with what a statement that it runs does."""
+    analysis = merged(outer.analysis, _labelled(inner, outer.shape))
+    return replace(outer, tables=_distinct(outer.tables + inner.tables), analysis=analysis)
+
+
+def _labelled(part: Statement, shape: str) -> Analysis:
+    """The part's analysis, for an event of this shape."""
+    if part.shape == shape or not part.analysis.risks:
+        return part.analysis
+    risks = [replace(it, statement=it.statement or part.shape) for it in part.analysis.risks]
+    return replace(part.analysis, risks=tuple(risks))
+
+
+def _together(parts: list[Statement], shape: str) -> Statement:
+    """Of several statements, the first to change anything gives the operation."""
+    if not parts:
+        return Statement(shape, None, ())
+    defined: dict[str, Statement] = {}
+    runs: list[str] = []
+    distinct: dict[int, Statement] = {}
+    for part in parts:
+        runs += [key for key in part.runs if key not in defined]
+        bodies = [defined[key] for key in part.runs if key in defined]
+        distinct.update((id(it), it) for it in (part, *bodies))
+        defined.update(part.defines)
+    ranked = sorted(distinct.values(), key=_rank)
+    stems = [at for at, part in enumerate(parts) if part.analysis.stem]
+    stem = parts[stems[0]].analysis if stems else NO_SQL
+    followed = bool(stems) and any(
+        part.operation not in _HOUSEKEEPING and part.shape != parts[stems[0]].shape
+        for part in parts[stems[0] :]
+    )
+    whole = Analysis(
+        statements=len(parts),
+        ends=_last_ending(parts),
+        stem=stem.stem,
+        extended=stem.extended or followed,
+    )
+    return Statement(
+        shape,
+        ranked[0].operation,
+        _distinct(table for part in ranked for table in part.tables),
+        merged(whole, *(_labelled(part, shape) for part in ranked)),
+        tuple(defined.items())[:MAX_ITEMS],
+        tuple(dict.fromkeys(runs))[:MAX_ITEMS],
+    )
+
+
+def _rank(part: Statement) -> tuple[bool, bool, bool]:
+    return part.operation is None, part.operation in _HOUSEKEEPING, part.operation == "SELECT"
+
+
+def _last_ending(parts: list[Statement]) -> Ending | None:
+    """A rollback counts only if nothing in the message can have outlasted it."""
+    endings = [at for at, part in enumerate(parts) if part.analysis.ends]
+    if any(parts[at].analysis.ends == "commit" for at in endings):
+        return "commit"
+    undone = endings and all(part.operation in _HOUSEKEEPING for part in parts[endings[-1] :])
+    return "rollback" if undone else None
+
+
+def _distinct(tables: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(tables))[:MAX_TABLES]

@@ -1,0 +1,192 @@
+"""Keeps, of a statement that the server could not make sense of, only what is known to be SQL.
+
+In `WHERE password = hunter2` or `VALUES ({"token": "abc"})` the lexer sees names, not values.
+"""
+
+import re
+from difflib import get_close_matches
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from monitor.records.analysis import Analysis, distinct_risks
+from monitor.records.event import Event
+from monitor.sql.command import COMMANDS, OBJECTS
+from monitor.sql.lexer import CUT
+from monitor.sql.statement import Statement
+from monitor.sql.tokens import word_set
+from monitor.sql.vocabulary import KEYWORDS, is_builtin
+
+_PART = r'(?:[\w$#]++|"[^"]*+"|`[^`]*+`|\[[\w ]++\])++'
+_TOKEN = re.compile(rf"{_PART}(?:\.++(?:{_PART}|\*))*+|\S")
+_QUOTES = str.maketrans("", "", '"`[]')
+_NO_PART_OF_SQL = re.compile(r'"[^"]*+"|`[^`]*+`|([\\{](?! ?(?i:call|fn|oj|ts|d|t|\?) ))')
+_HIDDEN_RUN = re.compile(r"[?\0]?\0(?:[ ,?]*+\0)*+\??")
+_LIST = re.compile(r"\?(?: ?, ?\?)++")
+
+_KNOWN = (KEYWORDS | COMMANDS | OBJECTS | {CUT}) | word_set("""ADD CASCADE COLUMN CURRENT_DATE
+    CURRENT_TIMESTAMP CURRENT_USER DUPLICATE IDENTIFIED IF LAST LEFT LOCKED NOTHING NOWAIT NULLS
+    OUTFILE PASSWORD PROGRAM RECURSIVE RIGHT SHARE SKIP SUPERUSER TIME""")
+_BEGINS_VALUE = word_set("""= < > ~ | LIKE ILIKE BETWEEN IN VALUES VALUE DEFAULT THEN ELSE LIMIT
+    OFFSET PASSWORD IDENTIFIED ARRAY {""")
+_ENDS_VALUE = word_set("""AND OR WHERE FROM ORDER GROUP HAVING RETURNING ON JOIN UNION WHEN END AS
+    FOR SET ,""")
+_BEFORE_COLUMN = word_set("WHERE AND OR NOT SET ON , (")
+_AFTER_COLUMN = word_set("= < > ! IS IN LIKE ILIKE BETWEEN")
+_BEFORE_OBJECT = OBJECTS | word_set("FROM JOIN INTO UPDATE TRUNCATE COPY EXISTS ONLY COLUMN")
+_BEFORE_LISTED = word_set("SELECT DISTINCT BY AS , (")
+_AFTER_LISTED = word_set(", ) FROM AS ASC DESC")
+
+
+def redact(event: Event) -> None:
+    """Hides what may be values in a failed statement, if the server never resolved its names."""
+    if event.shape and event.error in ("syntax", "undefined", "aborted"):
+        statement = Statement(event.shape, event.operation, event.tables, event.analysis)
+        statement = _cached(statement, event.error != "syntax")
+        event.shape, event.tables = statement.shape, statement.tables
+        event.analysis = statement.analysis
+
+
+def looks_broken(shape: str) -> bool:
+    """Whether the text itself shows a syntax error, for logs that do not tell."""
+    return ("{" in shape or "\\" in shape) and any(_NO_PART_OF_SQL.findall(shape))
+
+
+def redacted(statement: Statement, parsed: bool) -> Statement:
+    """`parsed` says that the grammar was right, so that values can stand only in their places."""
+    shape = _redacted_shape(statement.shape, parsed)
+    if shape == statement.shape and CUT not in shape:
+        return statement
+    analysis = statement.analysis
+    risks = [
+        replace(risk, statement=risk.statement and _redacted_shape(risk.statement, parsed))
+        for risk in analysis.risks
+    ]
+    statement = replace(statement, shape=shape, analysis=replace(analysis, risks=tuple(risks)))
+    return statement if parsed else _with_shown_names(statement)
+
+
+_cached = lru_cache(maxsize=256)(redacted)
+
+
+def _with_shown_names(statement: Statement) -> Statement:
+    """A word that was hidden from the shape may also have been taken for a table."""
+    analysis = statement.analysis
+    text = " ".join([statement.shape, *(risk.statement or "" for risk in analysis.risks)])
+    shown = {_bare(token) for token in _TOKEN.findall(text)}
+
+    def known(name: str | None) -> str | None:
+        return name if name and (name.lower() in shown or name in _KNOWN) else None
+
+    risks = (replace(it, table=known(it.table), detail=known(it.detail)) for it in analysis.risks)
+    kept: Analysis = replace(
+        analysis,
+        accesses=tuple(access for access in analysis.accesses if known(access.table)),
+        risks=distinct_risks(risks),
+        creates=tuple(filter(known, analysis.creates)),
+        stem=None,
+    )
+    tables = tuple(filter(known, statement.tables))
+    return Statement(statement.shape, statement.operation, tables, kept)
+
+
+def _redacted_shape(shape: str, parsed: bool) -> str:
+    tokens = list(_TOKEN.finditer(shape))
+    words = [token[0].upper() for token in tokens] + [";", ";"]
+    kept = _Redactor(words, parsed)
+    pieces: list[str] = []
+    end = 0
+    for at, token in enumerate(tokens):
+        pieces += (shape[end : token.start()], token[0] if kept.keeps(at) else "\0")
+        end = token.end()
+    text = "".join(pieces)
+    return _LIST.sub("?", _HIDDEN_RUN.sub("?", text)) if "\0" in text else shape
+
+
+def _bare(name: str) -> str:
+    return name.translate(_QUOTES).lower()
+
+
+class _Redactor:
+    """Decides on each word of a shape, in order."""
+
+    def __init__(self, words: list[str], parsed: bool) -> None:
+        self._words = words
+        self._parsed = parsed
+        self._qualifiers = {"excluded", "new", "old"}  # and the tables and their aliases
+        for at, word in enumerate(words[:-2]):
+            if word in ("FROM", "JOIN", "UPDATE", "INTO", "USING", "AS"):
+                self._qualifiers.update(
+                    _bare(it).rpartition(".")[2] for it in words[at + 1 : at + 3]
+                )
+        self._begin_statement(0)
+
+    def _begin_statement(self, at: int) -> None:
+        self._start = at
+        self._in_value = False
+        self._outer: list[bool] = []  # for each open bracket, whether it stands in a value
+        self._all_values = False  # the innermost bracket holds nothing else
+        self._has_hidden = False
+
+    def keeps(self, at: int) -> bool:
+        word = self._words[at]
+        if word in _KNOWN:
+            # Among stray words, even a keyword or a sign is as likely a part of the value.
+            stray = self._has_hidden and not self._parsed and self._in_value
+            self._follow(at)
+            return not stray or word in _ENDS_VALUE or word in ("(", ")", ";", CUT)
+        self._in_value |= word == "{"
+        keeps = self._is_structure(at)
+        self._has_hidden |= not keeps
+        return keeps
+
+    def _follow(self, at: int) -> None:
+        word, before = self._words[at], self._words[at - 1]
+        if word == ";":
+            self._begin_statement(at + 1)
+        elif word == "(":
+            self._outer.append(self._in_value)
+            is_call = before not in _KNOWN and self._words[at - 2] not in _BEFORE_OBJECT
+            self._in_value |= is_call and not self._names_columns(at)
+            self._all_values = self._in_value
+        elif word == ")":
+            self._in_value = self._outer.pop() if self._outer else self._in_value
+            self._all_values = self._in_value and bool(self._outer)
+        elif word == "SELECT" and before in ("(", "UNION", "ALL"):
+            self._in_value = self._all_values = False
+        elif word in _BEGINS_VALUE:
+            self._in_value = True
+        elif word == "," and self._words[at + 1] == "(" and before == ")":
+            return  # the next row
+        elif word in _ENDS_VALUE and not self._all_values:
+            self._in_value = False
+
+    def _names_columns(self, opening: int) -> bool:
+        words = self._words
+        aggregates = words[opening - 1] in ("COUNT", "SUM", "MIN", "MAX", "AVG")
+        return aggregates or (self._parsed and words[self._start] in ("CREATE", "ALTER"))
+
+    def _is_structure(self, at: int) -> bool:
+        word, before, after = self._words[at], self._words[at - 1], self._words[at + 1]
+        if not (word[0].isalnum() or word[0] in '_#$"`['):
+            return self._parsed and not self._in_value
+        if after == "(" and (self._parsed or is_builtin(word)):
+            return True
+        if self._in_value:
+            qualifier = _bare(word).rpartition(".")[0].rpartition(".")[2]
+            is_type = before == ":" == self._words[at - 2]
+            return (qualifier in self._qualifiers and before != "@") or (self._parsed and is_type)
+        if self._parsed:
+            return True
+        if before in _BEFORE_COLUMN and after in _AFTER_COLUMN:
+            return True
+        if at == self._start:
+            return bool(get_close_matches(word, COMMANDS, cutoff=0.7))  # a typo
+        if self._has_hidden:
+            return False
+        is_alias = self._words[at - 2] in ("FROM", "JOIN") and after in ("WHERE", "JOIN", "ON")
+        return (
+            before in _BEFORE_OBJECT
+            or is_alias
+            or (before in _BEFORE_LISTED and after in _AFTER_LISTED)
+        )

@@ -1,0 +1,53 @@
+"""A rule says what calls it up, so that an ordinary statement runs hardly any."""
+
+from collections.abc import Callable, Iterable
+from typing import Generic, TypeVar
+
+from monitor.records.analysis import Access, Risk
+from monitor.sql.command import Command
+from monitor.sql.vocabulary import is_catalog
+
+R = TypeVar("R")
+
+
+class _Rules(dict[str, list[R]], Generic[R]):
+    def __call__(self, keys: str) -> Callable[[R], R]:
+        """Decorates a rule for each of the keys, which spaces separate."""
+
+        def register(rule: R) -> R:
+            for key in keys.split():
+                self.setdefault(key, []).append(rule)
+            return rule
+
+        return register
+
+
+# By the statement's verb: "GRANT".
+on_command = _Rules[Callable[[Command], Iterable[Risk]]]()
+# By a keyword anywhere in a statement that runs queries: "UNION".
+on_keyword = _Rules[Callable[[Command], Iterable[Risk]]]()
+# By a function or procedure that it calls, without its schema: "pg_sleep". Given the name's index.
+on_call = _Rules[Callable[[Command, int], Iterable[Risk]]]()
+# By the verb of an access to an application's table: "read". Or "catalog", for any to the server's.
+on_access = _Rules[Callable[[Command, Access], Iterable[Risk]]]()
+
+
+def risks_of(command: Command, calls: list[int]) -> list[Risk]:
+    risks: list[Risk] = []
+    for rule in on_command.get(command.verb, ()):
+        risks += rule(command)
+    if not command.runs_queries:
+        return risks
+    for at in calls:
+        for call_rule in on_call.get(command.tokens.last_name(at), ()):
+            risks += call_rule(command, at)
+    for access in dict.fromkeys(command.accesses):
+        for access_rule in on_access.get(
+            "catalog" if is_catalog(access.table) else access.verb, ()
+        ):
+            risks += access_rule(command, access)
+    if not on_keyword.keys().isdisjoint(command.words):
+        for keyword in sorted(on_keyword.keys() & command.words):
+            for rule in on_keyword[keyword]:
+                risks += rule(command)
+    return risks

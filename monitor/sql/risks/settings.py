@@ -1,0 +1,119 @@
+"""Server settings, logging and the other safeguards."""
+
+import re
+from collections.abc import Iterator
+
+from monitor.records.analysis import Risk
+from monitor.sql.command import Command
+from monitor.sql.risks.privileges import ACCOUNTS
+from monitor.sql.risks.rules import on_call, on_command
+from monitor.sql.tokens import word_set
+
+_SAFEGUARD = re.compile(
+    r"""pgaudit\.\w{1,40} | (?:cloudsql\.enable_pgaudit|rds\.force_ssl)
+    | log_(?!bin_trust|autovacuum|checkpoints|temp_files|timezone|rotation|startup)\w{1,40}
+    | logging_collector | syslog_\w{1,20} | (?:server_audit|audit)_\w{1,40} | general_log(?:_file)?
+    | slow_query_log(?:_file)? | long_query_time | min_examined_row_limit | sql_log_(?:bin|off)
+    | ssl | require_secure_transport | password_encryption | (?:hba|ident)_file | local_infile
+    | session_replication_role | fsync | full_page_writes | zero_damaged_pages
+    | archive_(?:mode|command|library) | (?:shared|session|local)_preload_libraries
+    | allow_system_table_mods | init_connect
+    | xp_cmdshell | clr\ enabled | ole\ automation\ procedures | ad\ hoc\ distributed\ queries
+    | c2\ audit\ mode | default\ trace\ enabled""",
+    re.VERBOSE,
+)
+_SERVER_WIDE = word_set("GLOBAL PERSIST PERSIST_ONLY")
+_SCOPES = _SERVER_WIDE | {"SESSION", "LOCAL", "STATEMENT"}
+_SCOPED_NAME = re.compile(
+    r"(?:(global|persist|persist_only)\.|(?:session|local)\.)?(.*)", re.DOTALL
+)
+
+
+def is_safeguard(setting: str) -> bool:
+    """Whether the setting governs logging, auditing or another protection."""
+    return bool(_SAFEGUARD.fullmatch(setting.lower()))
+
+
+def setting_risk(setting: str) -> Risk:
+    """The risk of changing the setting for more than one session."""
+    return Risk("safeguard_change" if is_safeguard(setting) else "setting_change", detail=setting)
+
+
+@on_command("SET RESET")
+def set_command(command: Command) -> Iterator[Risk]:
+    if phrase := command.has("RESET MASTER", "RESET BINARY LOGS"):
+        yield Risk("safeguard_change", detail=phrase)
+    tokens, words = command.tokens, command.words
+    outermost = command.queries.conditions.outermost((command.rest, tokens.end))
+    starts = [at + 1 for at in outermost if words[at] == "," and "=" in words[at + 2 : at + 4]]
+    server_wide = False
+    for at in (command.rest, *starts):
+        if words[at] in _SCOPES:
+            server_wide, at = words[at] in _SERVER_WIDE, at + 1
+        if words[at].startswith("@@") or tokens.is_name(at):  # @name is the user's own variable
+            scope, setting = _SCOPED_NAME.findall(tokens.name(at).lower())[0]
+            if server_wide or scope or is_safeguard(setting):
+                yield setting_risk(setting)
+
+
+@on_command("ALTER")
+def stored_setting(command: Command) -> Iterator[Risk]:
+    tokens = command.tokens
+    if command.object not in ACCOUNTS and command.object not in ("SYSTEM", "DATABASE", "SESSION"):
+        return
+    at = tokens.after("SET") or tokens.after("RESET")
+    if at and command.words[at] == "ALL":
+        name = "safeguard_change" if command.object == "SYSTEM" else "setting_change"
+        yield Risk(name, detail="RESET ALL")
+    elif at and tokens.is_name(at):
+        setting = tokens.name(at).lower()
+        if command.object != "SESSION" or is_safeguard(setting):
+            yield setting_risk(setting)
+    elif command.object == "SYSTEM" and not command.has("KILL SESSION"):
+        yield Risk("setting_change")
+
+
+@on_call("set_config sp_configure")
+def setting_function(command: Command, at: int) -> Iterator[Risk]:
+    """The name is a string here, so it is told only if it is one that we know."""
+    tokens = command.tokens
+    first = tokens.after("?", at)
+    setting = (tokens.string(first - 1) or "").lower() if 0 < first <= at + 5 else ""
+    if is_safeguard(setting):
+        yield setting_risk(setting)
+    elif setting in ("role", "session_authorization"):
+        yield Risk("role_switch")
+    elif tokens.last_name(at) == "sp_configure" and tokens.after("?", first):
+        yield Risk("setting_change")
+
+
+@on_command("ALTER DROP DISABLE NOAUDIT UNINSTALL")
+def safeguard_removed(command: Command) -> Iterator[Risk]:
+    table = command.table
+    if command.verb in ("NOAUDIT", "UNINSTALL"):
+        yield Risk("safeguard_change", detail=command.verb)
+    elif command.object == "AUDIT" or (command.verb, command.object) == ("DROP", "POLICY"):
+        yield Risk("safeguard_change", table, command.operation)
+    elif phrase := command.has(
+        "DISABLE TRIGGER", "DISABLE ALL TRIGGERS", "DISABLE ROW LEVEL SECURITY", "NO FORCE ROW"
+    ):
+        yield Risk("safeguard_change", table, phrase)
+    elif command.has("EVENT TRIGGER") and (command.verb == "DROP" or command.has("DISABLE")):
+        yield Risk("safeguard_change", detail="EVENT TRIGGER")
+    elif command.operation == "DROP EXTENSION" and any("AUDIT" in it for it in command.words):
+        yield Risk("safeguard_change", detail=command.operation)
+
+
+@on_call("audit_log_filter_remove_filter audit_log_filter_remove_user audit_log_filter_set_user")
+def audit_filter(command: Command, at: int) -> Iterator[Risk]:
+    yield Risk("safeguard_change", detail=command.tokens.last_name(at))
+
+
+@on_command("CHANGE STOP DROP_REPLICATION_SLOT")
+def replication_setting(command: Command) -> Iterator[Risk]:
+    yield Risk("setting_change", detail="replication")
+
+
+@on_call("pg_drop_replication_slot pg_promote pg_wal_replay_pause")
+def replication_setting_function(command: Command, at: int) -> Iterator[Risk]:
+    yield Risk("setting_change", detail=command.tokens.last_name(at))

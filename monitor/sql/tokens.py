@@ -1,0 +1,153 @@
+"""One statement's code as a list of words, with a way back to the literals that it had."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from monitor.sql.lexer import Lexer, literal_spans
+
+MAX_NAME = 200
+END = ";"  # pads the words, so that looking a little ahead, or behind the first, is safe
+
+_PADDING = f" {END}" * 4
+_PUNCTUATION = "(),?=*<>!+-/|:%&^~[]{};"
+_SPACED = [(mark, f" {mark} ") for mark in _PUNCTUATION]
+_AROUND_DOT = re.compile(r" ?\. ?")
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+class Syntax:
+    """What sets one family's SQL apart."""
+
+    def __init__(
+        self,
+        lexer: Lexer,
+        quotes: tuple[str, ...],
+        *,
+        folds_names: bool = True,
+        folds_quoted_names: bool = False,
+        selects_into_tables: bool = False,
+        needs_semicolons: bool = True,
+    ) -> None:
+        """Each of `quotes` is the pair of characters that stand around a quoted name."""
+        self.lexer = lexer
+        self.selects_into_tables = selects_into_tables
+        self.needs_semicolons = needs_semicolons
+        self._folds_names = folds_names
+        self._folds_quoted_names = folds_quoted_names
+        self.opening_quotes = "".join(pair[0] for pair in quotes)
+        pairs = [map(re.escape, pair) for pair in quotes]
+        self.quoted = "|".join(f"{a}[^{b}]*+(?:{b}{b}[^{b}]*+)*+{b}" for a, b in pairs)
+        part = rf"{self.quoted}|[^\s.@{re.escape(_PUNCTUATION + self.opening_quotes)}]++"
+        self._part = re.compile(part)
+        self.token = re.compile(rf"@*+(?:{part})(?:\.++(?:{part})?)*+|\S")
+        self._needs_pattern = re.compile(f"[@{re.escape(self.opening_quotes)}]").search
+        self.name = lru_cache(maxsize=4096)(self._name)
+
+    def split(self, code: str) -> list[str]:
+        if " ." in code or ". " in code:
+            code = _AROUND_DOT.sub(".", code)
+        if self._needs_pattern(code):
+            return self.token.findall(code)
+        for mark, spaced in _SPACED:  # several times quicker than the pattern
+            if mark in code:
+                code = code.replace(mark, spaced)
+        return code.split()
+
+    def _name(self, token: str) -> str:
+        """The name as the server would resolve it, without quotes."""
+        return ".".join(map(self._unquoted, self._part.findall(token)))[:MAX_NAME]
+
+    def _unquoted(self, part: str) -> str:
+        if part[0] not in self.opening_quotes:
+            return part.lower() if self._folds_names else part
+        name = part[1:-1].replace(part[-1] * 2, part[-1])
+        return name.lower() if self._folds_quoted_names else name
+
+
+class Literals:
+    """A message's literals. Few verdicts need one, and the caches must know which did."""
+
+    def __init__(self, sql: str, pattern: re.Pattern[str]) -> None:
+        self._sql = sql
+        self._pattern = pattern
+        self.consulted: dict[int, slice] = {}
+
+    def text(self, number: int) -> str:
+        """As it was written, with its quotes."""
+        span = self._spans[number] if number < len(self._spans) else slice(0, 0)
+        self.consulted[number] = span
+        return self._sql[span]
+
+    @cached_property
+    def _spans(self) -> list[slice]:
+        return literal_spans(self._sql, self._pattern)
+
+
+class Source(NamedTuple):
+    """Where a statement's literals are to be found."""
+
+    literals: Literals
+    first: int  # the number of those that come before it in its message
+
+
+class Tokens:
+    def __init__(self, code: str, syntax: Syntax, source: Source) -> None:
+        self.syntax = syntax
+        self._source = source
+        self.written = syntax.split(code + _PADDING)
+        self.words = "\n".join(self.written).upper().split("\n")
+        self.end = len(self.words) - _PADDING.count(END)
+
+    def name(self, at: int) -> str:
+        return self.syntax.name(self.written[at][: 4 * MAX_NAME])
+
+    def last_name(self, at: int) -> str:
+        """In lower case and without its schema."""
+        return self.name(at).rpartition(".")[2].lower()
+
+    def is_name(self, at: int) -> bool:
+        first = self.words[at][0]
+        return first.isalnum() or first in "_#$" or self.is_quoted(at)
+
+    def is_quoted(self, at: int) -> bool:
+        word = self.words[at]
+        return word[0] in self.syntax.opening_quotes and len(word) > 2
+
+    def places(self, word: str, start: int = 0) -> Iterator[int]:
+        try:
+            while True:
+                start = self.words.index(word, start) + 1
+                yield start - 1
+        except ValueError:
+            return
+
+    def after(self, phrase: str, start: int = 0) -> int:
+        """The index that follows the phrase's first occurrence, or 0 if there is none."""
+        words = phrase.split()
+        for at in self.places(words[0], start):
+            if self.words[at : at + len(words)] == words:
+                return at + len(words)
+        return 0
+
+    def literal(self, at: int) -> str:
+        """The literal or placeholder that the "?" at this index stands for, as it was written."""
+        return self._source.literals.text(self._source.first + self._numbers[at])
+
+    def string(self, at: int) -> str | None:
+        """The content of the string at this index, if there is one. Never put it in a result."""
+        text = self.literal(at) if self.words[at] == "?" else ""
+        if text.startswith(("'", '"')):
+            return text[1:-1].replace(text[0] * 2, text[0])
+        if text.startswith("$") and text.endswith("$"):
+            tag = text.index("$", 1) + 1
+            return text[tag:-tag]
+        return None
+
+    @cached_property
+    def _numbers(self) -> dict[int, int]:
+        return {at: number for number, at in enumerate(self.places("?"))}
