@@ -54,6 +54,7 @@ COMMON = [
     "%p %m %u@%d ",
     "%m [%p] %L %r %u@%d ",
     "%m [%p] %r %L %u@%d ",
+    "%m [%p] %L user=%u,db=%d,client=%h ",
     "%m [%p] %b %u@%d %a ",
     "%m [%p] local=%L,client=%h,user=%u,db=%d ",
     "%m [%p]: [%l-1] [%x] usr=%u,db=%d,appli=%a ",

@@ -56,8 +56,6 @@ def audited_statement(command: str, name: str, sql: str) -> Statement:
 
 def audited_rows(statement: Statement, count: str) -> int | None:
     """pgaudit writes 0 for what it does not count, such as COPY and TRUNCATE."""
-    if count == "1":  # much the commonest
-        return 1
     if count == "0":
         return 0 if statement.operation in QUERIES else None
     return int(count) if len(count) < _TOO_MANY_DIGITS and count.isdecimal() else None

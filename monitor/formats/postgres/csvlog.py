@@ -16,13 +16,16 @@ _START = re.compile(_SEPARATOR.pattern + rb".{0,600}?\1" + _SESSION + rb'\1"?\d+
 _SURE_START = re.compile(_START.pattern + rb'.{0,300}?\1[A-Z]+\1\w{5}\1"\w')
 _END = re.compile(rb',,"[^"]*+","[a-z ]++"(?:,\d*+,-?\d++)?\Z')  # from the application on
 
-# Most rows, as the server writes them. The message is found from the row's end, past its quotes.
-_USUAL_ROW = re.compile(
-    r"""(\d[^,]*+),"([^"]*+)","([^"]*+)",\d++,"([^"]*)(?::\d++|(?<=\]))",([^,]*+),\d++,
-    "[^"]*+",[^,]*+,([^,]*+),\d++,LOG,00000,
-    (?: "([^"]++)",(?:"[Pp]arameters[^"]*+")? | "(\w.*)", ) ,{8}
-    "([^"]*+)" (?:,"[a-z\ ]*+" (?:,\d*+,-?\d*+)?)? \r?""",
-    re.VERBOSE | re.DOTALL,
+# A LOG row as the server writes it, over all its lines; or else one line of any other row.
+# This takes about half the time of `csv`.
+_USUAL_ROW_OR_LINE = re.compile(
+    r"""(\d{4}-\d\d-\d\d\ \d\d:\d\d:\d\d[\w\ .:+-]{0,16}+),"([^"\n]*+)","([^"\n]*+)",\d++,
+    "([^"\n]*)(?::\d++|(?<=\]))",([\da-f]{8}\.[\da-f]++),\d++,"[^"\n]*+",[^,"\n]*+,([\d/]*+),\d++,
+    LOG,00000,
+    "(\w[^"]*+(?:""[^"]*+)*+)",(?:"[Pp]arameters[^"\n]*+")?,{8}
+    "([^"\n]*+)" (?:,"[a-z\ ]*+" (?:,\d*+,-?\d*+)?)? \r?\n
+    | [^\n]*+\n""",
+    re.VERBOSE | re.ASCII,
 )
 
 
@@ -61,27 +64,24 @@ class Csvlog(PostgresLog):
         return self._held_from is not None
 
     def records(self, batch: Batch) -> Records:
-        usual = _USUAL_ROW.fullmatch
-        for position, line in zip(batch.positions, batch.records, strict=True):
-            if self._held_from is not None and line.find(b'"') < 0:
-                self._extend(line)
-                continue
-            match = usual(line.decode("utf-8", "replace"))
-            if match is None:
-                if not (row := self._completed(position, line)):
-                    continue
-                position, line = row
-                match = usual(line.decode("utf-8", "replace"))
-            elif self._held_from is not None:
-                self.held_records()
-            if match:
-                time, user, db, host, session, vxid, plain, quoted, app = match.groups()
-                text = plain or quoted.replace('""', '"')
-                yield position, Record(text, time, "LOG", session, user, db, host, app, vxid)
-            elif record := _record(line):
-                yield position, record
-            else:
-                self._set_aside(position, line)
+        lines, positions, index = batch.records, batch.positions, 0
+        text = (b"\n".join(lines) + b"\n").decode("utf-8", "replace")
+        for time, user, db, host, session, vxid, message, app in _USUAL_ROW_OR_LINE.findall(text):
+            position = positions[index]
+            if time:
+                if self._held_from is not None:
+                    self.held_records()
+                if "\n" in message:
+                    index += message.count("\n")
+                if '"' in message:
+                    message = message.replace('""', '"')
+                yield position, Record(message, time, "LOG", session, user, db, host, app, vxid)
+            elif row := self._completed(position, lines[index]):
+                if record := _record(row[1]):
+                    yield row[0], record
+                else:
+                    self._set_aside(*row)
+            index += 1
 
     def _extend(self, line: bytes) -> None:
         if len(self._held) <= MAX_RECORD_BYTES:

@@ -139,7 +139,8 @@ class _Inference:
             position = self._read_labelled(match) if match["key"] else self._read_piece(match)
             self._account_for(match.start(), position)
         self._rest = _SERVERS_WORDS.sub(lambda it: "\0" * len(it[0]), self._rest)
-        self._choose_client()
+        if "host" not in self._labelled or "user" not in self._labelled:
+            self._choose_client()
         self._extend_user()
         self._apply_labels()
         if self.spans.keys().isdisjoint(("pid", "numbered_pid")):

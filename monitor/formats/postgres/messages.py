@@ -51,6 +51,7 @@ class MessageReader:
         self._context = context
         self._clock = context.clock
         self._sessions = sessions
+        self._by_id = sessions.by_id
         self._pairing = pairing
         self._server_events = server_events
         self._evidence = evidence
@@ -58,20 +59,21 @@ class MessageReader:
         self.prefix_is_inferred = False
 
     def read(self, records: Records) -> None:
-        read_any, read_timed, waiting = self._read_any, self._read_timed, self._pairing.waiting
+        read_any, read_timed = self._read_any, self._read_timed
+        waiting = self._pairing.waiting
         audit = None  # kept back for one record, which is usually its statement's duration
         audit_position = 0
         for position, record in records:
             opening = record.message[:10]
             if audit is not None:
-                if opening == "duration: " and read_timed(record, audit):
-                    audit = None
+                kept, audit = audit, None
+                if opening == "duration: " and read_timed(record, kept):
                     continue
-                read_any(audit_position, audit)
-                audit = None
-            if opening == "duration: " and read_timed(record, None):
-                continue
-            if opening in _AUDITS and record.session not in waiting:
+                read_any(audit_position, kept)
+            if opening == "duration: ":
+                if not read_timed(record, None):
+                    read_any(position, record)
+            elif opening in _AUDITS and record.session not in waiting:
                 audit_position, audit = position, record
             else:
                 read_any(position, record)
@@ -84,64 +86,68 @@ class MessageReader:
 
         Returns False, having changed nothing, if the records need the general treatment.
         """
-        pairing, key = self._pairing, record.session
-        session = self._sessions.by_id.get(key)
+        key = record.session
+        try:
+            session = self._by_id[key]
+            _, number, _, gap, step, sql = record.message.split(" ", 5)
+            duration = float(number)
+        except (KeyError, ValueError):
+            return False
+        if step == "statement:":
+            extended = False
+        elif step == "execute" and sql[:11] != "fetch from ":
+            extended, sql = True, sql.partition(": ")[2]
+        elif step in _SETUP_STEPS and audit is None and not gap and 0.0 <= duration < QUICK_MS:
+            session.setup_ms += duration
+            return True
+        else:
+            return False
+        pairing = self._pairing
         if (
-            session is None
+            gap
+            or not 0.0 <= duration < MAX_MILLISECONDS
             or key in pairing.waiting
             or session.released_unfinished
             or session.stated != (record.user, record.host, record.application)
             or record.level != "LOG"
         ):
             return False
-        clock = self._clock
+        stamp, vxid, count = record.timestamp, record.transaction, None
         try:
-            _, number, _, gap, step, sql = record.message.split(" ", 5)
-            if gap:
+            now = self._clock.seconds(stamp)
+            if (
+                audit is not None
+                and audit.timestamp != stamp
+                and self._clock.seconds(audit.timestamp) > now
+            ):
                 return False
-            duration = float(number)
-            if step in _SETUP_STEPS:
-                if audit is not None or not 0.0 <= duration < QUICK_MS:
-                    return False
-                session.setup_ms += duration
-                return True
-            audited_at = 0.0
-            if audit is not None and audit.timestamp != record.timestamp:
-                audited_at = clock.seconds(audit.timestamp)
-            now = clock.seconds(record.timestamp)
         except ValueError:
             return False
-        if extended := step != "statement:":
-            name, _, sql = sql.partition(": ")
-            if step != "execute" or name[:11] == "fetch from ":
-                return False
-        if audited_at > now or not 0.0 <= duration < MAX_MILLISECONDS:
-            return False
-        statement = POSTGRES.statement(sql)
-        if statement.runs:
-            return False
-        rows, vxid, audit_may_follow = None, record.transaction, extended
         if audit is not None:
-            count = rows_field(audit.message, sql)
+            count, vxid = rows_field(audit.message, sql), audit.transaction
             if (
                 count is None
-                or session.released_unaudited
-                or (session.audit_id and session.audit_id == audit.message.split(",", 2)[1][:20])
                 or audit.session != key
                 or session.stated != (audit.user, audit.host, audit.application)
                 or audit.level != "LOG"
+                or session.released_unaudited
+                or (session.audit_id and session.audit_id == audit.message.split(",", 2)[1][:20])
             ):
                 return False
-            if count:
-                pairing.traits.audit_waits_left = MAX_MISSED_AUDITS
-                rows = audited_rows(statement, count)
-            audit_may_follow, vxid = False, audit.transaction
+        statement = POSTGRES.statement(sql)
+        if statement.runs:
+            return False
+        rows = None
+        if count:
+            pairing.traits.audit_waits_left = MAX_MISSED_AUDITS
+            rows = 1 if count == "1" else audited_rows(statement, count)
         if now >= pairing.due:
             pairing.expire(now)
         self._now = session.seen = now
         if not extended:
             session.setup_ms = 0.0
-        pairing.end(session, session.track(now, statement, vxid, rows), duration, audit_may_follow)
+        event = session.track(now, statement, vxid, rows)
+        pairing.end(session, event, duration, extended and audit is None)
         return True
 
     def _read_any(self, position: int, record: Record) -> None:
@@ -171,7 +177,7 @@ class MessageReader:
         self._now = now = self._clock.seconds(record.timestamp)
         if now >= pairing.due:
             pairing.expire(now, record.session)
-        session = self._sessions.by_id.get(record.session)
+        session = self._by_id.get(record.session)
         if session is None or session.stated != (record.user, record.host, record.application):
             session = self._identify(session, record)
         if session.failure and record.level not in ("STATEMENT", "DETAIL"):
