@@ -1,7 +1,8 @@
-"""When an event is let go, and what the log's settings hide."""
+"""When an event is released, and what the log's settings hide."""
 
 from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
+from monitor.records.batch import Batch
 from tests.formats.reading import as_lines, batch_of, read
 
 NOON = 1709294400
@@ -29,7 +30,7 @@ def test_a_statement_that_may_get_no_outcome_waits_two_seconds():
     assert [event.operation for event in reader.tick(NOON + 2)] == ["DELETE"]
 
 
-def test_a_statement_that_is_owed_a_duration_waits_for_it():
+def test_a_statement_that_is_sure_to_get_a_duration_waits_for_it():
     reader, _ = reader_of(
         record(0, "statement: SELECT 1"),
         record(0, "duration: 0.100 ms"),
@@ -159,3 +160,40 @@ def test_idle_sessions_are_forgotten_only_if_their_records_say_everything():
         ("shop", "psql"),
         ("shop", None),
     ]
+
+
+def test_a_slow_bind_is_an_event_where_only_slow_steps_are_logged():
+    log = [
+        record(9, "duration: 9000.000 ms  bind S_1: SELECT a FROM t"),
+        record(20, "duration: 1500.000 ms  execute S_2: SELECT b FROM u"),
+    ]
+    assert [(it.tables, it.duration_ms) for it in read(log).events] == [
+        (("t",), 9000),
+        (("u",), 1500),
+    ]
+
+
+def test_a_crash_releases_what_was_running():
+    _, events = reader_of(
+        record(0, "duration: 0.100 ms  statement: SELECT 1"),
+        record(1, "statement: DELETE FROM t"),
+        record(9, "terminating any other active server processes", session="p", user=""),
+    )
+    assert [event.operation for event in events] == ["SELECT", "DELETE", "CRASH"]
+
+
+def test_a_locks_holder_is_known_after_its_session_is_forgotten():
+    timed = "duration: 0.1 ms  statement: SELECT 1"
+    wait = record(
+        900,
+        "process 1 still waiting for ShareLock on transaction 7 after 1000.5 ms",
+        detail="Processes holding the lock: 99999, 4100. Wait queue: 1.",
+        statement="UPDATE t SET a = 1",
+    )
+    reader, _ = reader_of(
+        record(0, timed, session="65e1c345.1004", user="bob", dbname="shop"),
+        *(record(n, timed, session=str(n), dbname="shop") for n in range(1, 900)),
+    )
+    restored = Reader(FormatSettings(), "db", reader.snapshot())
+    [event] = restored.read(Batch("test.log", as_lines([wait]), [2000]))
+    assert (event.user, event.blocker, event.duration_ms) == ("ann", "bob", 1000.5)

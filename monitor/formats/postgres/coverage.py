@@ -63,11 +63,11 @@ class Coverage:
     def __init__(self, evidence: Iterable[str]) -> None:
         self.evidence = set(evidence)
         self._first_client: str | None = None
-        self._allowance = 1000  # events to look at closely; later, one from each batch
+        self._sample_size = 1000  # events to look at closely; later, one from each batch
 
     def note(self, events: list[Event]) -> None:
-        sample = events[: max(self._allowance, 1)]
-        self._allowance -= len(sample) if "statement" in self.evidence else 0
+        sample = events[: max(self._sample_size, 1)]
+        self._sample_size -= len(sample) if "statement" in self.evidence else 0
         for event in sample:
             if event.kind == "statement" and not event.error:
                 self._note_statement(event)

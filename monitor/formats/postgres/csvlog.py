@@ -76,19 +76,19 @@ class Csvlog(PostgresLog):
                 if '"' in message:
                     message = message.replace('""', '"')
                 yield position, Record(message, time, "LOG", session, user, db, host, app, vxid)
-            elif row := self._completed(position, lines[index]):
+            elif row := self._add_line(position, lines[index]):
                 if record := _record(row[1]):
                     yield row[0], record
                 else:
-                    self._set_aside(*row)
+                    self._reject(*row)
             index += 1
 
     def _extend(self, line: bytes) -> None:
         if len(self._held) <= MAX_RECORD_BYTES:
             self._held += b"\n" + line
 
-    def _completed(self, position: int, line: bytes) -> tuple[int, bytes] | None:
-        """The row that this line ends, if it ends one."""
+    def _add_line(self, position: int, line: bytes) -> tuple[int, bytes] | None:
+        """Returns the row that this line ends, if it ends one."""
         if self._held_from is not None and _SURE_START.match(line):
             self.held_records()
         odd = line.count(b'"') & 1
@@ -109,7 +109,7 @@ class Csvlog(PostgresLog):
         self._held, self._held_from = bytearray(), None
         return ()
 
-    def _set_aside(self, position: int, line: bytes) -> None:
+    def _reject(self, position: int, line: bytes) -> None:
         if not line.strip(b' ,;\t\r"'):
             self.context.stats.skip("blank")
         else:

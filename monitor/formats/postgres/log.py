@@ -9,6 +9,7 @@ from monitor.formats.parser import Context, Parser
 from monitor.formats.postgres.coverage import Coverage
 from monitor.formats.postgres.locks import ProcessUsers
 from monitor.formats.postgres.messages import MessageReader
+from monitor.formats.postgres.notices import NoticeReader
 from monitor.formats.postgres.pairing import Pairing
 from monitor.formats.postgres.record import Records
 from monitor.formats.postgres.server import ServerEvents
@@ -43,19 +44,21 @@ class PostgresLog(Parser):
         self.calendar = saved.calendar  # the year and month, for layouts that write no year
         self._coverage = Coverage(saved.evidence)
         self._pairing = Pairing(context.stats, saved.traits, waiting)
+        evidence, processes = self._coverage.evidence, ProcessUsers(saved.process_users)
         self._sessions = SessionTable(
-            sessions, saved.session_limit, ProcessUsers(saved.process_users), self._pairing
+            context, sessions, saved.session_limit, processes, self._pairing, evidence
         )
         self._server_events = ServerEvents(saved.server_states)
+        self._notices = NoticeReader(self._sessions, self._pairing, self._server_events, evidence)
         self._messages = MessageReader(
-            context, self._sessions, self._pairing, self._server_events, self._coverage.evidence
+            context, self._sessions, self._pairing, self._notices, evidence
         )
 
     def records(self, batch: Batch) -> Records:
         raise NotImplementedError
 
     def held_records(self) -> Records:
-        """Gives up the multi-line records that were waiting for more lines."""
+        """Releases the multi-line records that were waiting for more lines."""
         return ()
 
     def held_time(self) -> float | None:

@@ -1,6 +1,4 @@
-"""Reads what each record's message says, and passes that on under the right session."""
-
-import re
+"""Reads each record under its session, and passes statements, audits and errors to the pairing."""
 
 from monitor.formats.parser import Context
 from monitor.formats.postgres.audit import (
@@ -13,30 +11,19 @@ from monitor.formats.postgres.audit import (
 from monitor.formats.postgres.coverage import NO_TIME
 from monitor.formats.postgres.failures import error_class, login_failure
 from monitor.formats.postgres.layout import LEVELS
-from monitor.formats.postgres.locks import WAITING
+from monitor.formats.postgres.notices import NoticeReader
 from monitor.formats.postgres.pairing import Pairing
 from monitor.formats.postgres.record import Record, Records
-from monitor.formats.postgres.server import ServerEvents
-from monitor.formats.postgres.session import UNKNOWN, Session
+from monitor.formats.postgres.session import Session
 from monitor.formats.postgres.sessions import SessionTable
 from monitor.formats.postgres.traits import MAX_MISSED_AUDITS, QUICK_MS
-from monitor.records.event import LOCK_WAIT, Event
 from monitor.sql import POSTGRES
 
 MAX_MILLISECONDS = 1e15
 
 _SETUP_STEPS = ("bind", "parse")
 _AUDITS = frozenset(("AUDIT: SES", "AUDIT: OBJ"))
-_AUTHORIZED = ("connection authorized: ", "replication connection authorized: ")
-_REPLICATION = "received replication command: "
-_LOST_IN_TRANSACTION = "unexpected EOF on client connection with an open transaction"
 _ENGLISH_LEVELS = frozenset(LEVELS.split("|"))
-# A duration, a statement or a login in the languages that leave the level LOG as it is.
-_TRANSLATED = re.compile(
-    r"(?:Dauer|durata|varaktighet|[a-z]*+[^\0-\x7f][^\d:]{0,30}): ?\d+\.\d{3}"
-    r"|(?:Anweisung|instruction |sentencia|istruzione|文):"
-    r"|(?:Verbindung|connexion|conexión|connessione) a"
-)
 
 
 class MessageReader:
@@ -45,7 +32,7 @@ class MessageReader:
         context: Context,
         sessions: SessionTable,
         pairing: Pairing,
-        server_events: ServerEvents,
+        notices: NoticeReader,
         evidence: set[str],
     ) -> None:
         self._context = context
@@ -53,10 +40,9 @@ class MessageReader:
         self._sessions = sessions
         self._by_id = sessions.by_id
         self._pairing = pairing
-        self._server_events = server_events
+        self._notices = notices
         self._evidence = evidence
         self._now = 0.0
-        self.prefix_is_inferred = False
 
     def read(self, records: Records) -> None:
         read_any, read_timed = self._read_any, self._read_timed
@@ -163,7 +149,7 @@ class MessageReader:
             elif record.level == "LOG":
                 self._read_log(session, record)
             elif session.lock_wait:
-                self._add_to_lock_wait(session, session.lock_wait, record)
+                self._notices.add_to_lock_wait(session, session.lock_wait, record)
             else:
                 self._read_error(session, record)
         except ValueError:
@@ -179,36 +165,12 @@ class MessageReader:
             pairing.expire(now, record.session)
         session = self._by_id.get(record.session)
         if session is None or session.stated != (record.user, record.host, record.application):
-            session = self._identify(session, record)
+            session = self._sessions.identify(record, now)
         if session.failure and record.level not in ("STATEMENT", "DETAIL"):
             pairing.fail_without_statement(session)
         elif session.lock_wait and record.level not in ("STATEMENT", "DETAIL"):
             pairing.release_lock_wait(session)
         return session
-
-    def _identify(self, session: Session | None, record: Record) -> Session:
-        sessions = self._sessions
-        if session and self._is_reused(session, record):
-            sessions.close(session)
-            session = None
-        if session is None:
-            server = self._context.server_named(record.server)
-            session = sessions.open(record.session, server, self._now)
-        user = session.user
-        session.identify(record)
-        if session.user != user:
-            sessions.note_user(session)
-        if record.user:
-            self._evidence.add("named")
-        if session.pooler:
-            self._evidence.add("pooled")
-        return session
-
-    def _is_reused(self, session: Session, record: Record) -> bool:
-        """Whether another user now has the session's process id."""
-        if session.confirmed and "ambiguous prefix" in self._evidence:
-            return False
-        return session.stated is not None and session.stated[0] not in (record.user, *UNKNOWN)
 
     def _read_log(self, session: Session, record: Record) -> None:
         pairing, now, message, duration = self._pairing, self._now, record.message, None
@@ -225,7 +187,7 @@ class MessageReader:
                 return pairing.add_setup(session, now, statement, record.transaction, duration)
         extended = message[:8] == "execute "
         if not extended and message[:10] != "statement:":
-            return self._read_notice(session, record)
+            return self._notices.read(session, now, record)
         name, _, sql = message.partition(": ")
         statement = POSTGRES.statement(sql)
         if statement.runs and record.detail.startswith("prepare: "):
@@ -264,7 +226,7 @@ class MessageReader:
         elif level in ("ERROR", "FATAL", "PANIC"):
             error, session.fatal = error_class(record.state, record.message), level != "ERROR"
             if level == "PANIC":
-                self._read_server_message(session, record)
+                self._notices.read_server_message(session.server, now, record)
             if not record.user and "named" in self._evidence:
                 self._context.stats.skip("background")  # a parallel worker repeats its leader's
             elif record.statement:
@@ -274,65 +236,6 @@ class MessageReader:
                 pairing.expect_statement(session, now, error)
         elif level.rstrip("12345") not in _ENGLISH_LEVELS:
             self._evidence.add("translated")
-
-    def _read_notice(self, session: Session, record: Record) -> None:
-        """A LOG record that holds no SQL statement."""
-        message, pairing = record.message, self._pairing
-        if message.startswith("connection received: "):
-            if session.seen:
-                self._sessions.close(session)
-                session = self._identify(None, record)
-            self._read_connection(session, message)
-            session.seen = self._now
-        elif message.startswith(_AUTHORIZED):
-            self._read_connection(session, message)
-            self._evidence.add("login")
-            pairing.log_in(session, self._now)
-        elif message.startswith(("disconnection: ", _LOST_IN_TRANSACTION)):
-            pairing.disconnect(session, self._now)
-            self._sessions.close(session)
-        elif message.startswith(_REPLICATION):
-            self._evidence.add("replication")
-            pairing.release(session)
-            command = POSTGRES.statement(message.removeprefix(_REPLICATION))
-            pairing.events.append(session.track(self._now, command, ""))
-        elif match := WAITING.match(message):
-            self._read_lock_wait(session, record, float(match[1]))
-        elif _TRANSLATED.match(message):
-            self._evidence.add("translated")
-        elif not session.user:  # or a client's RAISE LOG could pass for the server
-            self._read_server_message(session, record)
-
-    def _read_connection(self, session: Session, message: str) -> None:
-        user = session.user
-        if self.prefix_is_inferred and session.overrule_prefix(message):
-            self._evidence.add("ambiguous prefix")
-        session.read_connection_message(message)
-        if session.user != user:
-            self._sessions.note_user(session)
-
-    def _read_server_message(self, session: Session, record: Record) -> None:
-        event = self._server_events.read(session.server, self._now, record.level, record.message)
-        if event:
-            self._pairing.events.append(event)
-
-    def _read_lock_wait(self, session: Session, record: Record, waited_ms: float) -> None:
-        self._evidence.add("lock wait")
-        if not session.user and "named" in self._evidence:
-            return  # autovacuum, which no client waits for
-        event = session.event(self._now, "server", LOCK_WAIT)
-        event.duration_ms = waited_ms
-        self._pairing.hold_lock_wait(session, event)
-        self._add_to_lock_wait(session, event, record)
-
-    def _add_to_lock_wait(self, session: Session, event: Event, record: Record) -> None:
-        """A text log gives the holder and the statement on lines of their own."""
-        if detail := record.message if record.level == "DETAIL" else record.detail:
-            event.blocker = self._sessions.processes.holder(session.server, detail)
-        if sql := record.message if record.level == "STATEMENT" else record.statement:
-            statement = POSTGRES.statement(sql)
-            event.shape, event.tables = statement.shape, statement.tables
-            self._pairing.release_lock_wait(session)
 
 
 def _milliseconds(text: str) -> float:

@@ -91,18 +91,8 @@ class Pairing:
             session.released_unfinished = None
             return self._stats.skip("late_duration")
         else:
-            if event and not session.announced and not session.audited:
-                session.setup_ms = 0.0  # that was another statement's
-            if (
-                event
-                and session.audited
-                and not session.announced
-                and event.time >= self._started(session, now, duration)
-            ):
-                session.add_nested(event)
-            elif event:
-                self.events += (*session.earlier, session.merge_nested(event))
-                session.earlier = ()
+            if event:
+                self._nest_or_release(session, event, now, duration)
             event, audited = session.track(now, statement, vxid), False
         if session.earlier:
             self._nest_earlier(session, self._started(session, now, duration))
@@ -350,6 +340,17 @@ class Pairing:
         rounding = 1.0 if now.is_integer() else 0.005
         started = now - (duration + session.setup_ms) / 1000
         return started - rounding if self.traits.times(session.user) else started + rounding
+
+    def _nest_or_release(self, session: Session, event: Event, now: float, duration: float) -> None:
+        """Another statement has ended while `event` was still running."""
+        only_audited = session.audited and not session.announced
+        if only_audited and event.time >= self._started(session, now, duration):
+            return session.add_nested(event)
+        if not session.audited and not session.announced:
+            session.setup_ms = 0.0  # that was this one's parse or bind
+        self.events += (*session.earlier, session.merge_nested(event))
+        session.earlier = ()
+        return None
 
     def _nest_earlier(self, session: Session, started: float) -> None:
         """What was audited while a statement ran is part of it. The rest went untimed."""

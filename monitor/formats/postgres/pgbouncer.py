@@ -14,7 +14,7 @@ from monitor.records.event import ErrorClass, Event
 
 WAIT = 2.0  # seconds after which an attempt that has not been refused counts as a login
 MAX_ATTEMPTS = 10_000
-MAX_REASON = 80  # characters that tell why a connection was closed
+MAX_REASON = 80  # characters that tell reason a connection was closed
 
 _HEAD = r"(\d{4}-\d\d-\d\d [\d:.]++(?: [A-Za-z+\d-]++)??) \[?\d++\]? (?:LOG|WARNING|ERROR) "
 _RECOGNISED = re.compile(
@@ -24,7 +24,7 @@ _CLIENT = re.compile(
     _HEAD + r"C-0x[\da-f]++: "
     r"(?>([^/]{0,128})/(.{0,128}?)@\[?(unix|[\da-f.:]+)\]?(?:\(\d*\))?:(\d+) )"
     r"(?:login attempt: db=(.{0,128}?) user=(.{0,128}?) tls="
-    r"|(?:closing because|pooler error): (?P<why>.*))",
+    r"|(?:closing because|pooler error): (?P<reason>.*))",
     re.ASCII,
 )
 _REFUSALS: dict[ErrorClass, re.Pattern[str]] = {
@@ -39,7 +39,7 @@ _REFUSALS: dict[ErrorClass, re.Pattern[str]] = {
 
 class _Attempt(Struct):
     event: Event
-    told: bool = False  # a refusal is logged twice
+    reported: bool = msgspec.field(default=False, name="told")  # a refusal is logged twice
 
 
 class PgBouncer(Parser):
@@ -67,24 +67,24 @@ class PgBouncer(Parser):
                 context.reject_time(position, error)
                 continue
             events += self.tick(now)
-            if match["why"] is None:
-                events += self._try(now, match)
-            elif error_class := _refusal(match["why"][:MAX_REASON]):
-                events += self._refuse(now, match, error_class)
+            if match["reason"] is None:
+                events += self._record_attempt(now, match)
+            elif error_class := _refusal(match["reason"][:MAX_REASON]):
+                events += self._record_refusal(now, match, error_class)
         return events
 
-    def _try(self, now: float, match: re.Match[str]) -> list[Event]:
+    def _record_attempt(self, now: float, match: re.Match[str]) -> list[Event]:
         key, login = self._login(now, match)
         earlier = self._attempts.pop(key, None)
         self._attempts[key] = _Attempt(login)
-        return [earlier.event] if earlier and not earlier.told else []
+        return [earlier.event] if earlier and not earlier.reported else []
 
-    def _refuse(self, now: float, match: re.Match[str], error: ErrorClass) -> list[Event]:
+    def _record_refusal(self, now: float, match: re.Match[str], error: ErrorClass) -> list[Event]:
         key, login = self._login(now, match)
         attempt = self._attempts.setdefault(key, _Attempt(login))
-        if attempt.told:
+        if attempt.reported:
             return []
-        attempt.told = True
+        attempt.reported = True
         return [msgspec.structs.replace(attempt.event, time=now, error=error)]
 
     def _login(self, now: float, match: re.Match[str]) -> tuple[str, Event]:
@@ -100,7 +100,7 @@ class PgBouncer(Parser):
             key = next(iter(attempts))
             if abs(now - attempts[key].event.time) < WAIT and len(attempts) <= MAX_ATTEMPTS:
                 break
-            if not (attempt := attempts.pop(key)).told:
+            if not (attempt := attempts.pop(key)).reported:
                 events.append(attempt.event)
         return events
 
@@ -112,8 +112,8 @@ class PgBouncer(Parser):
 
 
 @lru_cache(maxsize=1024)
-def _refusal(why: str) -> ErrorClass | None:
-    return next((name for name, words in _REFUSALS.items() if words.match(why)), None)
+def _refusal(reason: str) -> ErrorClass | None:
+    return next((name for name, words in _REFUSALS.items() if words.match(reason)), None)
 
 
 def _known(name: str) -> str | None:

@@ -79,8 +79,8 @@ class Session(Struct, gc=False, omit_defaults=True):
         self._learn(user, database, host, record.application)
 
     @property
-    def is_restated(self) -> bool:
-        """Whether its next record will say again all that is known of who it is."""
+    def is_named_by_records(self) -> bool:
+        """Whether each record gives all that is known of who it is, so it can be forgotten."""
         user, host, application = self.stated or ("", "", "")
         return (
             self.states_database

@@ -2,29 +2,61 @@
 
 from operator import attrgetter
 
+from monitor.formats.parser import Context
 from monitor.formats.postgres.locks import ProcessUsers, process_id
 from monitor.formats.postgres.pairing import LONG_WAIT, Pairing
-from monitor.formats.postgres.session import Session
+from monitor.formats.postgres.record import Record
+from monitor.formats.postgres.session import UNKNOWN, Session
 
 MIN_SESSIONS = 200
 MAX_SESSIONS = 16_000
 IDLE_SECONDS = 60.0
 
+_STATEMENTS = ("duration: ", "statement: ", "execute ", "AUDIT: ")
+
 
 class SessionTable:
     def __init__(
-        self, by_id: dict[str, Session], limit: int, processes: ProcessUsers, pairing: Pairing
+        self,
+        context: Context,
+        by_id: dict[str, Session],
+        limit: int,
+        processes: ProcessUsers,
+        pairing: Pairing,
+        evidence: set[str],
     ) -> None:
         self.by_id = by_id
         self.limit = limit  # how many there may be before the idle ones are evicted
         self.processes = processes
+        self._context = context
         self._pairing = pairing
+        self._evidence = evidence
 
-    def open(self, session_id: str, server: str, now: float) -> Session:
-        if len(self.by_id) >= self.limit:
-            self._evict(now)
-        session = self.by_id[session_id] = Session(session_id, server)
+    def identify(self, record: Record, now: float) -> Session:
+        """Finds or opens the record's session, and brings it up to date."""
+        session = self.by_id.get(record.session)
+        if session and self._is_reused(session, record):
+            self.close(session)
+            session = None
+        if session is None:
+            if len(self.by_id) >= self.limit:
+                self._evict(now)
+            session = Session(record.session, self._context.server_named(record.server))
+            self.by_id[session.id] = session
+        session.identify(record)
+        if record.message.startswith(_STATEMENTS):  # before a login, the name may be a password
+            self.note_user(session)
+        if record.user:
+            self._evidence.add("named")
+        if session.pooler:
+            self._evidence.add("pooled")
         return session
+
+    def _is_reused(self, session: Session, record: Record) -> bool:
+        """Whether another user now has the session's process id."""
+        if session.confirmed and "ambiguous prefix" in self._evidence:
+            return False
+        return session.stated is not None and session.stated[0] not in (record.user, *UNKNOWN)
 
     def note_user(self, session: Session) -> None:
         if session.user:
@@ -40,7 +72,7 @@ class SessionTable:
         for session in list(self.by_id.values()):
             timeout = LONG_WAIT if session.affects_later_records else IDLE_SECONDS
             is_idle = now - session.seen >= timeout
-            if is_idle and session.is_restated and session.id not in self._pairing.waiting:
+            if is_idle and session.is_named_by_records and session.id not in self._pairing.waiting:
                 del self.by_id[session.id]
         if self.limit == MAX_SESSIONS:
             for session in sorted(self.by_id.values(), key=attrgetter("seen"))[

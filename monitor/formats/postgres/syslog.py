@@ -47,7 +47,9 @@ class Syslog(ChunkedLog):
             if _ESCAPE in text:
                 text = text.replace(b"#011", b"\t").replace(b"#012", b"\n").replace(b"#015", b"")
             if text[:1] != b"\t" and begins_entry(text):
-                self.begin(Entry(position, self._dated(stamp), server, process, key, text, chunk))
+                self.begin(
+                    Entry(position, self._add_year(stamp), server, process, key, text, chunk)
+                )
             elif text[:1] == b"\t" or chunk > 1:
                 self.extend(key, self._separator(key, text) + text, chunk)
             else:
@@ -64,7 +66,7 @@ class Syslog(ChunkedLog):
         end = entry.text[-FULL_CHUNK:]
         return b"\n" if len(end) < FULL_CHUNK or len(end.split()) > 1 else b""
 
-    def _dated(self, stamp: bytes) -> str:
+    def _add_year(self, stamp: bytes) -> str:
         """A BSD stamp has no year. Take the one that keeps the log in order, or else the latest."""
         if stamp[:1].isdigit():
             return stamp.decode("latin-1")

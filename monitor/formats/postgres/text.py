@@ -10,7 +10,7 @@ from monitor.formats.postgres.layout import LEVELS, MAX_PREFIX, Layout, layout_o
 from monitor.formats.postgres.prefix import prefix_pattern
 from monitor.formats.postgres.record import Record
 
-MAX_REPEATED = 1024
+MAX_KNOWN_PREFIXES = 1024
 TIME_LENGTH = len("2024-01-01 12:00:00.123")
 
 Text = bytes | bytearray
@@ -41,16 +41,18 @@ class TextEntries:
         self._prefix = context.settings.log_line_prefix
         if self._prefix:
             prefix_pattern(self._prefix)  # so that a bad one is refused before anything is read
-        self._repeated: dict[str, tuple[Any, ...]] = {}  # a prefix's fields, by all but its time
+        self._known_prefixes: dict[
+            str, tuple[Any, ...]
+        ] = {}  # a prefix's fields, by all but its time
         self._misses = 0
         self._context = context
         self._evidence = evidence
 
     def records(self, entries: Iterable[tuple[int, Text]]) -> Iterator[tuple[int, Record]]:
-        repeated = self._repeated
+        known_prefixes = self._known_prefixes
         for position, entry in entries:
             head, _, message = entry.decode("utf-8", "replace").partition(":  ")
-            if known := repeated.get(head[TIME_LENGTH:]):
+            if known := known_prefixes.get(head[TIME_LENGTH:]):
                 time_end, level, session, user, database, host, application = known
                 record = Record(
                     message, head[:time_end], level, session, user, database, host, application
@@ -87,18 +89,18 @@ class TextEntries:
         # prefix numbers them they never do, so only some are kept.
         self._misses += 1
         if not self._misses % 8:
-            self._remember(head, fields)
+            self._cache_prefix(head, fields)
         return Record(message, *fields)
 
-    def _remember(self, head: str, fields: tuple[str, ...]) -> None:
+    def _cache_prefix(self, head: str, fields: tuple[str, ...]) -> None:
         time = fields[0]
         if len(time) >= TIME_LENGTH and head.startswith(time) and not (fields[7] or fields[8]):
-            if len(self._repeated) >= MAX_REPEATED:
-                self._repeated.clear()
-            self._repeated[head[TIME_LENGTH:]] = (len(time), *fields[1:7])
+            if len(self._known_prefixes) >= MAX_KNOWN_PREFIXES:
+                self._known_prefixes.clear()
+            self._known_prefixes[head[TIME_LENGTH:]] = (len(time), *fields[1:7])
 
     def time_of(self, entry: bytes, otherwise: str = "") -> float | None:
-        """A look at an entry that is still being read."""
+        """The time of an entry that is still being read."""
         head, _, layout = self._split(entry)
         stamp = layout.fields(head)[0] if layout else ""
         try:

@@ -12,7 +12,7 @@ class TextLog(PostgresLog):
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         super().__init__(context, state)
         self.texts = TextEntries(context, self._coverage.evidence)
-        self._messages.prefix_is_inferred = not context.settings.log_line_prefix
+        self._notices.prefix_is_inferred = not context.settings.log_line_prefix
         if context.settings.log_line_prefix:
             self._coverage.evidence.discard("ambiguous prefix")
 
