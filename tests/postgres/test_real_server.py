@@ -1,6 +1,7 @@
 """One workload under each logging setting of a real server, read back in all three layouts."""
 
 import re
+from contextlib import contextmanager
 
 import pytest
 from msgspec.structs import replace
@@ -81,11 +82,23 @@ WORKLOAD = [
 ]
 
 
+@contextmanager
+def quiet_server(**options):
+    prefix = {"log_line_prefix": "%m [%p] %q%u@%d ", "log_disconnections": "on"}
+    with postgres(QUIET | prefix, **options) as running:
+        running.sql(SCHEMA)
+        yield running
+
+
 @pytest.fixture(scope="module")
 def server():
-    prefix = {"log_line_prefix": "%m [%p] %q%u@%d ", "log_disconnections": "on"}
-    with postgres(QUIET | prefix, pgaudit=True) as running:
-        running.sql(SCHEMA)
+    with quiet_server(pgaudit=True) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def server_18():
+    with quiet_server(version=18) as running:
         yield running
 
 
@@ -115,6 +128,15 @@ def run_workload(client):
 
 @pytest.mark.parametrize("name", SETTINGS)
 def test_each_statement_is_one_event(server, name):
+    check_workload(server, name)
+
+
+@pytest.mark.parametrize("name", [it for it in SETTINGS if not re.search("audited|counted", it)])
+def test_each_statement_is_one_event_on_version_18(server_18, name):
+    check_workload(server_18, name)
+
+
+def check_workload(server, name):
     settings = SETTINGS[name]
     logs = logged(server, settings, run_workload)
     login, *events = read(logs["jsonlog"]).events

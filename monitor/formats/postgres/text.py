@@ -41,9 +41,7 @@ class TextEntries:
         self._prefix = context.settings.log_line_prefix
         if self._prefix:
             prefix_pattern(self._prefix)  # so that a bad one is refused before anything is read
-        self._known_prefixes: dict[
-            str, tuple[Any, ...]
-        ] = {}  # a prefix's fields, by all but its time
+        self._known_prefixes: dict[str, tuple[Any, ...]] = {}  # fields, by all but the time
         self._misses = 0
         self._context = context
         self._evidence = evidence
