@@ -24,15 +24,22 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: txmon is not ready, or has trouble with a source
+          summary: txmon is not ready, or has a problem of its own
           description: Its status page and its log say what is wrong.
 
       - alert: TxmonStarved
-        expr: increase(txmon_records_total[30m]) == 0
+        # Everything, or else one server that was active in the past day.
+        expr: |
+          increase(txmon_records_total[30m]) == 0
+            or ignoring (server) (
+              increase(txmon_server_events_total[30m]) == 0
+                and increase(txmon_server_events_total[1d]) > 0
+            )
+            or ignoring (server) txmon_silent_servers > 0
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: txmon has read nothing for a long time
+          summary: txmon has read nothing from {{ or $labels.server "one or more servers" }} for an hour
           description: Unless the database is idle, check its logging and the shipper.
 
       - alert: TxmonLagging
@@ -65,8 +72,8 @@ groups:
         expr: increase(txmon_deliveries_abandoned_total[1h]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.channel }} refused an alert for good"
-          description: txmon incidents shows what was missed, and the log says why.
+          summary: An alert for {{ $labels.channel }} was given up
+          description: The outbox was full, or a later step replaced a refused one. See txmon incidents.
 
       - alert: TxmonCannotSave
         expr: increase(txmon_checkpoint_failures_total[5m]) > 0

@@ -70,6 +70,23 @@ tests:
         eval_time: 75m
         exp_samples: [{labels: '{alertname="TxmonStarved"}', value: 1}]
 
+  - name: one shipper of two is dead
+    interval: 1m
+    input_series:
+      - *up
+      - {series: txmon_records_total, values: 0+100x90}
+      - {series: 'txmon_server_events_total{server="east"}', values: 0+100x90}
+      - {series: 'txmon_server_events_total{server="west"}', values: 0+100x9 900x80}
+      - {series: 'txmon_server_events_total{server="long-gone"}', values: 900x90}
+    alert_rule_test:
+      - alertname: TxmonStarved
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: {severity: warning, server: west}
+            exp_annotations:
+              summary: txmon has read nothing from west for an hour
+              description: Unless the database is idle, check its logging and the shipper.
+
   - name: lagging
     interval: 1m
     input_series:

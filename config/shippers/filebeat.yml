@@ -13,4 +13,5 @@ output.kafka:
   hosts: ${KAFKA_BROKERS}
   topic: ${KAFKA_TOPIC}
   key: ${SERVER_NAME} # one partition for each server keeps its lines in order
+  version: "2.1.0" # the oldest protocol that Kafka 4 accepts
   required_acks: -1

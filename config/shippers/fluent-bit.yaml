@@ -27,5 +27,6 @@ pipeline:
       topics: ${KAFKA_TOPIC}
       message_key: ${SERVER_NAME} # one partition for each server keeps its lines in order
       rdkafka.enable.idempotence: true # and so do retries
+      rdkafka.message.timeout.ms: 0 # the default drops what waits for five minutes
       queue_full_retries: 0 # for ever
       retry_limit: no_limits

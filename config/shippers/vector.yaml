@@ -1,11 +1,13 @@
 # Ships a database's log to Kafka, a line a message. See docs/shippers.md.
 # Set LOG_FILES (a glob), KAFKA_BROKERS, KAFKA_TOPIC and SERVER_NAME in the environment.
+# From 0.57, also set VECTOR_DANGEROUSLY_ALLOW_ENV_VAR_INTERPOLATION=true, or write the values in.
 data_dir: /var/lib/vector
 
 sources:
   database_log:
     type: file
     include: ["${LOG_FILES}"]
+    oldest_first: true # the default alternates between the files of a backlog
     max_line_bytes: 900000 # the default drops lines over 100 kB
     fingerprint:
       strategy: device_and_inode # every MySQL log begins with the same line
@@ -26,6 +28,7 @@ sinks:
     encoding:
       codec: json
     compression: zstd
+    message_timeout_ms: 0 # the default drops what waits for five minutes
     acknowledgements:
       enabled: true
     librdkafka_options:

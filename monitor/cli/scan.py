@@ -143,10 +143,10 @@ def _refuse_if_empty(pipeline: Pipeline, *, resumable: bool) -> None:
 def _notes(pipeline: Pipeline) -> list[str]:
     readers = [stream.reader for stream in pipeline.streams.values() if stream.reader.stats.records]
     notes = summary.notes(readers)
-    if pipeline.unwatched_events:
+    if pipeline.evictions:
         notes.append(
-            f"{pipeline.unwatched_events:,} events were not judged, as the records name more than "
-            f"{MAX_SERVERS} servers. Check server_from, or give --server."
+            f"The records name more than {MAX_SERVERS:,} servers, so only the most recently active "
+            "are listed. If that is unexpected, check server_from, or give --server."
         )
     return notes
 

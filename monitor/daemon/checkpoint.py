@@ -1,4 +1,4 @@
-"""Gets each step of the daemon into the store, on a thread of its own.
+"""Writes the daemon's changes on a thread of its own, and then releases their alerts.
 
 So a slow disk delays no alert, and what a full disk refuses is kept and written later.
 """
@@ -7,52 +7,42 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 
-from msgspec import Struct, field
 from msgspec.structs import replace
 
-from monitor.records.alert import Alert
+from monitor.daemon.state import Bookmarks, PendingWrite, StateStore
+from monitor.pipeline import SERVER_KEY
 from monitor.records.errors import TxmonError
-from monitor.sources.source import Source
-from monitor.store import Changes, Store
+from monitor.records.status import Problem
+from monitor.sources.source import Handover
+from monitor.store import Changes
 from monitor.store.outbox import Outbox
 
 IDLE_SECONDS = 0.5
 RETRY_SECONDS = 1.0
 
-Bookmarks = Mapping[Source, Mapping[str, object]]
-
-
-class PendingWrite(Struct):
-    """What awaits writing."""
-
-    basis: Mapping[str, bytes] = {}  # the saved state that it follows from
-    changes: Changes = field(default_factory=Changes)
-    bookmarks: Bookmarks = {}  # of the latest checkpoint, written or not
-    checkpoint: bool = False
-    last_message: int = 0
-
 
 class CheckpointWriter:
-    def __init__(self, store: Store, outbox: Outbox) -> None:
-        self.store = store
-        self.outbox = outbox
+    def __init__(self, state: StateStore) -> None:
+        self.state = state
+        self.outbox = Outbox()
         self.failures = 0
         self.checkpointed_at: float | None = None
-        self._trouble: str | None = None
+        self._error: str | None = None
         self._pending = PendingWrite()
-        self._writing = False
+        self._writing: PendingWrite | None = None
         self._change = threading.Condition()
         self._closed = threading.Event()
 
     def start(self, wake: Callable[[], None]) -> None:
-        """`wake` is called whenever messages have been released."""
+        """`wake` is called whenever outbox messages have been released."""
         self._wake = wake
-        threading.Thread(target=self._work, name="writer", daemon=True).start()
+        self.state.start(self._closed)
+        threading.Thread(target=self._run, name="checkpoints", daemon=True).start()
 
-    def hand_over(self, saved: Mapping[str, bytes]) -> None:
+    def restart_from(self, handover: Handover) -> None:
         """Drop what is unwritten: from now on, all that is saved follows from this state."""
         with self._change:
-            self._pending = PendingWrite(saved)
+            self._pending = PendingWrite(handover)
 
     def save(self, changes: Changes, bookmarks: Bookmarks | None = None) -> None:
         """With bookmarks, this is a checkpoint."""
@@ -62,9 +52,18 @@ class CheckpointWriter:
             pending.last_message = self.outbox.last_number
             if bookmarks is not None:
                 pending.bookmarks, pending.checkpoint = bookmarks, True
-            if self._writing or self._trouble:
+            if self._writing or self._error:
                 self._release_unwritten(pending.last_message)
             self._change.notify_all()
+
+    def load_server(self, name: str) -> Mapping[str, bytes]:
+        """The latest state of a server that is not in memory, written or not."""
+        key = SERVER_KEY + name
+        with self._change:
+            for write in filter(None, (self._pending, self._writing)):
+                if key in write.changes.state and write.handover is self._pending.handover:
+                    return {key: write.changes.state[key]}
+        return self.state.load_server(name)
 
     def flush(self, seconds: float) -> bool:
         """Whether everything was written in this time."""
@@ -74,67 +73,57 @@ class CheckpointWriter:
     def close(self) -> None:
         self._closed.set()
 
-    def is_ours(self, incident: Alert) -> bool:
-        """Whether it is for this worker to resolve."""
-        return True
-
-    def age_out(self, before: float) -> None:
-        self.store.delete_old_incidents(before)
-
-    def troubles(self) -> list[str]:
-        return [self._trouble] if self._trouble else []
-
-    def _write(self, sent: PendingWrite) -> bool:
-        """The order of these steps is what loses nothing:
-
-        1. Models, half-assembled statements, bookmarks and the outbox are written together.
-        2. Kafka's offsets are committed, so they are never ahead of the state.
-        3. The workers get the new messages.
-        """
-        try:
-            if sent.changes:
-                self.store.write(sent.changes)  # 1
-        except TxmonError as error:
-            self._fail(f"{error} Detection and alerts go on, and saving will be tried again.")
-            self._release_unwritten(sent.last_message)
-            return False
-        for source, bookmarks in sent.bookmarks.items():
-            source.commit(bookmarks)  # 2
-        self._release(sent.last_message)  # 3
-        return True
-
-    def _release_unwritten(self, through: int) -> None:
-        """An alert that may be repeated after a crash is better than one that waits for a disk."""
-        self._release(through)
-
-    def _release(self, through: int) -> None:
-        if self.outbox.release(through):
-            self._wake()
-
-    def _fail(self, words: str) -> None:
-        self.failures += 1
-        self._trouble = words
+    def problems(self) -> list[Problem]:
+        return [Problem("storage", it) for it in [self._error] if it] + self.state.problems()
 
     def _is_due(self) -> bool:
-        return bool(self._pending.changes or self._pending.checkpoint)
+        pending = self._pending
+        # A shared store is fenced by offsets. A checkpoint with them follows each handover.
+        if self.state.shared and not any(pending.bookmarks.values()):
+            return False
+        return bool(pending.changes or pending.checkpoint)
 
-    def _work(self) -> None:
+    def _run(self) -> None:
         while not self._closed.is_set():
             with self._change:
-                due = self._change.wait_for(self._is_due, IDLE_SECONDS)
-                pending, self._writing = self._pending, due
-                sent = replace(pending) if due else PendingWrite()
-                if due:
+                pending, sent = None, PendingWrite()
+                if self._change.wait_for(self._is_due, IDLE_SECONDS):
+                    pending = self._pending
+                    sent = self._writing = replace(pending)
                     pending.changes, pending.checkpoint = Changes(), False
             written = self._write(sent)
             with self._change:
                 if written:
-                    self._trouble = None
+                    self._error = None
                     self.checkpointed_at = time.time() if sent.checkpoint else self.checkpointed_at
-                else:  # after a handover, nobody looks at `pending` again
+                elif pending:  # after a handover, nobody looks at it again
                     pending.changes = sent.changes.then(pending.changes)
                     pending.checkpoint |= sent.checkpoint
-                self._writing = False
+                self._writing = None
                 self._change.notify_all()
             if not written:
                 self._closed.wait(RETRY_SECONDS)
+
+    def _write(self, sent: PendingWrite) -> bool:
+        try:
+            written = self.state.write(sent)
+        except TxmonError as error:
+            self.failures += 1
+            self._error = str(error)
+            self._release_unwritten(sent.last_message)
+            return False
+        if written:
+            self._release(sent.last_message)
+        return written
+
+    def _release_unwritten(self, through: int) -> None:
+        """An alert that may be repeated after a crash is better than one that waits for a disk.
+
+        Not in a group, where a worker that has been replaced could contradict its successor.
+        """
+        if not self.state.shared:
+            self._release(through)
+
+    def _release(self, through: int) -> None:
+        if self.outbox.release(through):
+            self._wake()

@@ -1,6 +1,6 @@
-"""What all workers of a group know: the operator's orders, the incidents, and who watches what.
+"""What all workers of a group know: acceptances, silences, incidents, and who watches what.
 
-Orders and incidents are copied into each worker's store, so every command works on any of them.
+The first three are copied into each worker's store, so every command works on any of them.
 """
 
 import threading
@@ -30,7 +30,7 @@ class Claim(Struct, frozen=True):
 
 
 def metadata_records(kind: str, values: Mapping[str, object]) -> dict[str, bytes | None]:
-    """None takes a notice down."""
+    """None deletes a key."""
     return {kind + name: json.encode(value) if value else None for name, value in values.items()}
 
 

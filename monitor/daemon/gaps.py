@@ -5,13 +5,13 @@ from hashlib import blake2s
 
 from msgspec.structs import replace
 
-from monitor.incidents.case import RESOLVED_AFTER
 from monitor.pipeline import Server
 from monitor.records.alert import Alert, Evidence
 from monitor.sources.source import Gap
 from monitor.text.words import utc
 
 GAP = "gap"
+GAP_SECONDS = 3600.0  # after which such an alert resolves
 
 
 def gap_alert(gap: Gap, server: str, now: float) -> Alert:
@@ -21,11 +21,12 @@ def gap_alert(gap: Gap, server: str, now: float) -> Alert:
         time=time,
         status="open",
         severity="warning",
-        title="part of the log was lost before txmon could read it",
+        title="Part of the log was lost before txmon could read it",
         started=time,
         server=server,
         reasons=(gap.words,),
         evidence=(Evidence(GAP, gap.words),),
+        signals=(GAP,),
     )
 
 
@@ -44,5 +45,5 @@ def overdue_resolutions(
             present = progress.last_time + server.quiet
         else:
             continue
-        if present > incident.time.timestamp() + 2 * RESOLVED_AFTER:
+        if present > incident.time.timestamp() + GAP_SECONDS:
             yield replace(incident, status="resolved", time=utc(present))

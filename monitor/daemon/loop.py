@@ -19,7 +19,7 @@ from monitor.daemon.streams import StreamTracker
 from monitor.pipeline import SERVER_KEY, STREAM_KEY, Pipeline
 from monitor.records.alert import Alert
 from monitor.records.errors import TxmonError
-from monitor.records.status import DaemonStatus
+from monitor.records.status import DaemonStatus, Problem
 from monitor.records.summary import ModelSummary
 from monitor.sources.positions import is_scan_stream
 from monitor.sources.source import Source, SourceReport
@@ -93,7 +93,8 @@ class MainLoop:
         interval = CHECKPOINT_AFTER_ALERT_SECONDS if self._alerted else CHECKPOINT_SECONDS
         if self._pipeline.recorder and self._pipeline.recorder.is_due:
             interval = 0.0
-        if now - self._checkpointed >= max(interval, self._checkpoint_seconds / CHECKPOINT_SHARE):
+        interval = max(interval, self._checkpoint_seconds / CHECKPOINT_SHARE)
+        if now - self._checkpointed >= interval or self._pipeline.needs_snapshot:
             self.checkpoint()
         while not self._summary_requests.empty():
             name, summary = self._summary_requests.get()
@@ -146,32 +147,36 @@ class MainLoop:
         return None
 
     def _restore(self, saved: MutableMapping[str, bytes]) -> None:
-        self._saved = saved
-        self._pipeline = Pipeline(
+        self._pipeline = pipeline = Pipeline(
             self.config.detection,
             saved,
             MERGE_WAIT_SECONDS,
             policies=self.config.policies,
             history=self.config.history.enabled,
+            load_server=self._load_server,
         )
-        self._pipeline.now = time.monotonic()
-        self._tracker = StreamTracker(self._pipeline)
+        pipeline.now = time.monotonic()
+        self._tracker = StreamTracker(pipeline)
         self._writer.outbox.restore(saved)
         self._overrides = self._store.overrides()
-        self._pipeline.obey(self._overrides)
-        for key in saved:
-            if key.startswith(SERVER_KEY):
-                self._pipeline.watch(key.removeprefix(SERVER_KEY))
-            elif is_scan_stream(stream := key.removeprefix(STREAM_KEY)):
-                self._pipeline.wind_up(stream)
+        pipeline.obey(self._overrides)
+        pipeline.watch_saved_servers()
+        for stream in filter(is_scan_stream, pipeline.unopened_streams()):
+            pipeline.close_stream(stream)
+        for key in [key for key in saved if key.startswith((SERVER_KEY, STREAM_KEY))]:
+            del saved[key]  # the sources hold on to `saved`, for its bookmarks
         self._caught_up, self._fresh = False, True
 
-    def _forget_restored(self) -> None:
-        """Or the saved copy of every model would stay in memory beside it."""
+    def _load_server(self, name: str) -> bytes | None:
+        state = self._writer.load_server(name)
+        self._writer.outbox.load(state)
+        return state.get(SERVER_KEY + name)
+
+    def _close_removed_streams(self) -> None:
+        """Those that were saved, and that no source has opened again."""
         pipeline = self._pipeline
-        for kind, names in ((STREAM_KEY, pipeline.streams), (SERVER_KEY, pipeline.servers)):
-            for name in names:
-                self._saved.pop(kind + name, None)
+        servers = {it for name in pipeline.unopened_streams() for it in pipeline.close_stream(name)}
+        pipeline.evict_orphans(sorted(servers - {it.default_server for it in self.config.sources}))
 
     def _gather(self) -> None:
         deadline = time.monotonic() + GATHER_SECONDS
@@ -186,16 +191,20 @@ class MainLoop:
             raise report.failure
         if report.handover is not None:
             self._reporter.retire(self._pipeline)
-            self._writer.hand_over(report.handover)
-            self._restore(report.handover)
+            self._writer.restart_from(report.handover)
+            self._restore(report.handover.state)
             self.dispatcher.wake()
         self._tracker.take(report)
         if report.assigned is not None:
-            self._forget_restored()
+            if self._tracker.attached.issuperset(self.sources):
+                self._close_removed_streams()
             self.checkpoint()  # or a source that starts at the end would do so again after a crash
         if gap := report.gap:
             servers = self._pipeline.streams[gap.stream].servers
             server = min(servers, default=report.source.settings.default_server)
+            if not self._writer.outbox.holds(server):
+                self._load_server(server)
+            self._reporter.note_gap(gap)
             self._raise([gaps.gap_alert(gap, server, time.time())])
         if report.ended:
             self.sources.remove(report.source)
@@ -224,7 +233,7 @@ class MainLoop:
         self._tracker.pass_time(time.monotonic(), self._tracker.attached.issuperset(self.sources))
 
     def _load_overrides(self) -> None:
-        with suppress(TxmonError):  # the writer reports a store in trouble
+        with suppress(TxmonError):  # the writer reports a store that fails
             if (orders := self._store.overrides()) != self._overrides:
                 self._overrides = orders
                 self._pipeline.obey(orders)
@@ -233,25 +242,24 @@ class MainLoop:
     def _resolve_overdue(self) -> None:
         with suppress(TxmonError):
             if self._caught_up:
-                incidents = filter(self._writer.is_ours, self._store.incidents(only_open=True))
+                incidents = self._store.incidents(only_open=True)
+                if self._writer.state.shared:  # the rest are for other workers to resolve
+                    incidents = [it for it in incidents if self._writer.outbox.holds(it.server)]
                 resolved = gaps.overdue_resolutions(incidents, self._pipeline.servers, time.time())
                 self._raise(list(resolved))
 
     def _age_out(self) -> None:
         self._writer.outbox.age_out([channel.name for channel in self.config.channels], time.time())
         with suppress(TxmonError):
-            self._writer.age_out(time.time() - self.config.history.incident_days * 86_400)
+            self._writer.state.age_out(time.time() - self.config.history.incident_days * 86_400)
 
     def _publish_status(self) -> None:
         now, writer, tracker = time.monotonic(), self._writer, self._tracker
         attached = tracker.attached.issuperset(self.sources)
         self._caught_up = attached and not tracker.behind(now)
-        troubles = [*(source.trouble for source in self.sources), *writer.troubles()]
-        troubles += self._reporter.troubles(self._pipeline)
         status = replace(
             self._reporter.status(self._pipeline, self.status.started_at),
             ready=attached,
-            trouble=tuple(dict.fromkeys(filter(None, troubles))),
             lag_seconds=tracker.lag_seconds(now),
             lag_records=tracker.lag_records(),
             notifications=dict(self._notified),
@@ -260,5 +268,8 @@ class MainLoop:
             checkpoint_failures=writer.failures,
             channels=self.dispatcher.status(),
         )
+        problems = [Problem("source", it.trouble) for it in self.sources if it.trouble]
+        problems += writer.problems() + self._reporter.problems(self._pipeline, status)
+        status = replace(status, problems=tuple(dict.fromkeys(problems)))
         self._reporter.log_changes(self.status, status, self._pipeline)
         self.status = status

@@ -1,5 +1,6 @@
 """The daemon's status as Prometheus metrics. No label names a user, table, address or query."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.metadata import version
@@ -14,8 +15,11 @@ from monitor.records.alert import SEVERITIES
 from monitor.records.event import Kind
 from monitor.records.status import ChannelStatus, DaemonStatus
 from monitor.records.summary import SCORE_BOUNDS, Progress
+from monitor.text.words import harmless
 
 MAX_SERVERS = 100  # with series of their own; server names may come from the log
+
+HOUR, DAY = 3600, 86_400
 
 # A series that first appears at 1 shows no increase, so the likely ones start at 0.
 COMMON_REJECTS = ("malformed", "too_long")
@@ -41,6 +45,7 @@ class _StatusCollector(Collector):
         yield from _process(status)
         yield from _input(status)
         yield from _servers(status.servers[:MAX_SERVERS])
+        yield _silent_servers(status.servers)
         yield _scores(status.servers)
         yield from _incidents(status)
         yield from _channels(status.channels)
@@ -48,7 +53,7 @@ class _StatusCollector(Collector):
 
 def _process(status: DaemonStatus) -> Iterator[Metric]:
     yield _single("ready", "1 once state is loaded and the sources are attached.", status.ready)
-    yield _single("troubles", "Things that are wrong now; the log says what.", len(status.trouble))
+    yield _single("troubles", "Things that are wrong now; the log says what.", len(status.problems))
     yield _single("cycle_timestamp_seconds", "When the main loop last ran.", status.cycled_at)
     yield _single(
         "checkpoint_timestamp_seconds", "When state was last saved.", status.checkpointed_at
@@ -89,6 +94,14 @@ def _servers(servers: tuple[Progress, ...]) -> Iterator[Metric]:
     yield _family("learning_ratio", "1 once an aspect is judged.", progress, "server", "aspect")
 
 
+def _silent_servers(servers: tuple[Progress, ...]) -> Metric:
+    """Of all servers, so that a dead shipper shows also among those without series."""
+    times = [server.last_time for server in servers if server.last_time]
+    newest = min(max(times, default=0), time.time())
+    count = sum(HOUR < newest - last < DAY for last in times)
+    return _single("silent_servers", "Servers an hour to a day behind the newest event.", count)
+
+
 def _scores(servers: tuple[Progress, ...]) -> Metric:
     bounds = [*map(str, SCORE_BOUNDS), "+Inf"]
     counts = map(sum, zip([0] * len(bounds), *(s.score_counts for s in servers), strict=True))
@@ -125,7 +138,7 @@ def _channels(channels: tuple[ChannelStatus, ...]) -> Iterator[Metric]:
     )
     yield each("deliveries_total", "Alerts delivered.", lambda c: c.delivered)
     yield each("delivery_failures_total", "Attempts that will be repeated.", lambda c: c.failures)
-    yield each("deliveries_abandoned_total", "Alerts refused for good.", lambda c: c.abandoned)
+    yield each("deliveries_abandoned_total", "Alerts given up.", lambda c: c.abandoned)
 
 
 def _counts(counts: Mapping[str, int], expected: Iterable[str] = ()) -> Series:
@@ -142,5 +155,5 @@ def _family(name: str, text: str, series: Series, *labels: str) -> Metric:
     family = kind(f"txmon_{name}", text, labels=labels)
     for values, value in series.items():
         if value is not None:
-            family.add_metric(values, value)
+            family.add_metric(list(map(harmless, values)), value)
     return family

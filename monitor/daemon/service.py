@@ -15,6 +15,7 @@ from monitor.daemon import logs, systemd
 from monitor.daemon.checkpoint import CheckpointWriter
 from monitor.daemon.loop import MainLoop
 from monitor.daemon.metrics import build_registry
+from monitor.daemon.state import LocalState
 from monitor.records.errors import TxmonError
 from monitor.sources.follow import FileFollower
 from monitor.sources.settings import (
@@ -27,7 +28,6 @@ from monitor.sources.settings import (
 from monitor.sources.source import Source
 from monitor.sources.stdin import StdinFollower
 from monitor.store import Changes, Store
-from monitor.store.outbox import Outbox
 from monitor.web.backend import Backend
 from monitor.web.server import WebServer
 
@@ -76,7 +76,7 @@ def run(config: Config, reread: Callable[[], Config] | None = None) -> None:
         if not writer.flush(SAVE_SECONDS):
             raise TxmonError(
                 "The latest state could not be saved; the next start will read those records "
-                f"again. {' '.join(writer.troubles())}"
+                f"again. {' '.join(problem.message for problem in writer.problems())}"
             )
     if not loop.sources and (diagnosis := loop.diagnosis()):
         raise TxmonError(diagnosis)
@@ -103,7 +103,8 @@ def _serve(
         loop.cycle()
         if time.monotonic() >= watchdog_at:
             watchdog_at = time.monotonic() + WATCHDOG_SECONDS
-            status = next(iter(loop.status.trouble), f"{loop.status.records:,} records read")
+            problems = (problem.message for problem in loop.status.problems)
+            status = next(problems, f"{loop.status.records:,} records read")
             systemd.notify("WATCHDOG=1", f"STATUS={' '.join(status.split())}")
 
 
@@ -116,17 +117,19 @@ def _assemble(
         store.write(Changes({WORKER_KEY: saved[WORKER_KEY]}))
     worker, first = saved[WORKER_KEY].decode(), config.sources[0]
     if isinstance(first, KafkaSource) and first.state_topic:
-        from monitor.daemon.group import TopicCheckpointWriter
+        from monitor.daemon.group import TopicState
 
-        writer = TopicCheckpointWriter(store, Outbox(), first, saved, worker)
-        return writer, {}, [writer.source]
-    sources = [_open(it, saved, worker, len(config.sources)) for it in config.sources]
-    return CheckpointWriter(store, Outbox()), saved, sources
+        state = TopicState(store, first, saved, worker)
+        return CheckpointWriter(state), {}, [state.source]
+    sources = [_open(it, saved, worker, config) for it in config.sources]
+    return CheckpointWriter(LocalState(store)), saved, sources
 
 
-def _open(settings: SourceSettings, saved: Mapping[str, bytes], worker: str, among: int) -> Source:
+def _open(
+    settings: SourceSettings, saved: Mapping[str, bytes], worker: str, config: Config
+) -> Source:
     if isinstance(settings, FileSource):
-        return FileFollower(settings, saved, among)
+        return FileFollower(settings, saved, config.sources)
     if isinstance(settings, KafkaSource):
         from monitor.sources.kafka.follower import KafkaFollower  # slow to import
 

@@ -24,12 +24,14 @@ CHUNK_BYTES = 512 * 1024
 # A worker that dies in a transaction holds up every takeover for this long.
 TRANSACTION_SECONDS = 15
 READ_SECONDS = 120
-TOPIC_CONFIG = {
-    "cleanup.policy": "compact",
-    "segment.bytes": str(32 * 1024 * 1024),  # only closed segments are compacted
+COMPACTED = {"cleanup.policy": "compact"}
+# Only closed segments are compacted, and a takeover reads all the rest.
+SMALL_SEGMENTS = {
+    "segment.bytes": str(50 * 1024 * 1024),  # the least that Confluent Cloud allows
     "segment.ms": "600000",
     "min.cleanable.dirty.ratio": "0.3",
 }
+REFUSALS = (errors.PolicyViolationError, errors.InvalidConfigurationError)
 
 
 class _Chunk(Struct, array_like=True):
@@ -53,9 +55,7 @@ class StateTopic:
         admin = connect(KafkaAdminClient, self._connection)
         try:
             if self.name not in admin.list_topics():
-                layout = {"num_partitions": 2, "configs": TOPIC_CONFIG}
-                with suppress(errors.TopicAlreadyExistsError):
-                    admin.create_topics({self.name: layout}, wait_for_metadata=True)
+                self._create(admin)
                 return
             (topic,) = admin.describe_topics([self.name])
             if len(topic["partitions"]) < 2 or _cleanup_policy(admin, self.name) != "compact":
@@ -65,6 +65,24 @@ class StateTopic:
                 )
         finally:
             admin.close()
+
+    def _create(self, admin: Any) -> None:
+        """A managed cluster may not let a client tune a topic, which then only costs time."""
+        for config in (COMPACTED | SMALL_SEGMENTS, COMPACTED):
+            try:
+                with suppress(errors.TopicAlreadyExistsError):
+                    layout = {"num_partitions": 2, "configs": config}
+                    admin.create_topics({self.name: layout}, wait_for_metadata=True)
+                return
+            except REFUSALS as error:
+                refusal = type(error).__name__
+            except errors.TopicAuthorizationFailedError:
+                refusal = "no permission"
+                break
+        raise TxmonError(
+            f"Kafka refused to create the state topic {self.name} ({refusal}). "
+            "Create it yourself, with two partitions and cleanup.policy=compact."
+        )
 
     def write(
         self,

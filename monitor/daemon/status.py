@@ -4,13 +4,19 @@ import logging
 import re
 import time
 
+from monitor.daemon.gaps import GAP_SECONDS
 from monitor.pipeline import MAX_SERVERS, Pipeline
 from monitor.records.parse_stats import ParseStats, total_of
-from monitor.records.status import DaemonStatus
+from monitor.records.status import DaemonStatus, Problem
+from monitor.sources.source import Gap
+from monitor.text.words import span
 
 # A log may begin with a few lines that hold no statement. That is no reason to doubt it.
 RECORDS_TO_JUDGE_BY = 50
 SECONDS_TO_JUDGE_BY = 5.0
+LAG_SECONDS = 300.0
+LAG_GRACE_SECONDS = 60.0  # most backlogs are read sooner
+EVICTION_SECONDS = 3600.0  # more evictions in this time than there are servers are a problem
 REMARK_SECONDS = 10.0
 REJECT_WARNING_SECONDS = 60.0
 REMARKS_KEPT = 1000
@@ -18,7 +24,7 @@ REMARKS_KEPT = 1000
 log = logging.getLogger(__name__)
 
 
-def _gist(words: str) -> str:
+def _without_numbers(words: str) -> str:
     return re.sub(r"[\d,.]+", "", words)  # a count that goes up is no news
 
 
@@ -28,7 +34,10 @@ class StatusReporter:
         self._retired_late = 0
         self._remarks: set[str] = set()
         self._remark_at = 0.0
-        self._rejects_told, self._rejects_due = 0, 0.0
+        self._gaps: dict[str, tuple[str, float]] = {}  # by stream, with the time it is shown until
+        self._lag_is_due = time.monotonic() + LAG_GRACE_SECONDS
+        self._evictions, self._evictions_due = 0, 0.0
+        self._rejects_logged, self._rejects_due = 0, 0.0
 
     def retire(self, pipeline: Pipeline) -> None:
         """Keep the counts of a pipeline that is being replaced."""
@@ -50,40 +59,58 @@ class StatusReporter:
             servers=tuple(detector.progress() for detector in detectors),
         )
 
-    def troubles(self, pipeline: Pipeline) -> list[str]:
-        troubles = []
-        for stream in pipeline.streams.values():
-            stats = stream.reader.stats
-            if stats.records >= RECORDS_TO_JUDGE_BY or (
-                stats.records and stream.quiet > SECONDS_TO_JUDGE_BY and not stream.servers
-            ):
-                # Beside streams that work, one of heartbeats alone is no trouble.
-                harmless = pipeline.servers and not stats.events and not stats.rejected
-                if not (harmless and len(pipeline.streams) > 1):
-                    troubles.append(stream.reader.diagnosis())
-        if pipeline.unwatched_events:
-            troubles.append(
-                f"The records name more than {MAX_SERVERS} servers, and the rest are not judged. "
-                "Check server_from, or add workers."
+    def note_gap(self, gap: Gap) -> None:
+        self._gaps[gap.stream] = gap.words, time.monotonic() + GAP_SECONDS
+
+    def problems(self, pipeline: Pipeline, status: DaemonStatus) -> list[Problem]:
+        now = time.monotonic()
+        problems = [
+            Problem("gap", words, stream)
+            for stream, (words, until) in self._gaps.items()
+            if now < until
+        ]
+        problems += _format_problems(pipeline)
+        for channel in status.channels:
+            if channel.last_error:
+                words = (
+                    f"Cannot deliver to {channel.name}: {channel.last_error}. Its alerts are kept "
+                    "and retried; after a change to the config, reload txmon."
+                )
+                problems.append(Problem("channel", words, channel.name))
+        if status.lag_seconds < LAG_SECONDS:
+            self._lag_is_due = now + LAG_GRACE_SECONDS
+        elif now > self._lag_is_due:
+            words = (
+                f"Reading is {span(status.lag_seconds)} behind the log, so alerts are late. Unless "
+                "this is a backlog, check the source, give txmon more CPU, or add workers."
             )
-        return list({_gist(words): words for words in troubles if words}.values())
+            problems.append(Problem("lag", words))
+        if pipeline.evictions > self._evictions + MAX_SERVERS:
+            words = (
+                f"Far more servers are active than the {MAX_SERVERS:,} that stay in memory, which "
+                "slows txmon down. Check server_from, or add workers."
+            )
+            problems.append(Problem("servers", words))
+        if now > self._evictions_due:
+            self._evictions, self._evictions_due = pipeline.evictions, now + EVICTION_SECONDS
+        return problems
 
     def log_changes(self, before: DaemonStatus, after: DaemonStatus, pipeline: Pipeline) -> None:
-        known = set(map(_gist, before.trouble))
-        for words in after.trouble:
-            if _gist(words) not in known:
-                log.warning("%s", words)
-        if before.trouble and not after.trouble:
+        known = {_without_numbers(problem.message) for problem in before.problems}
+        for problem in after.problems:
+            if _without_numbers(problem.message) not in known:
+                log.warning("%s", problem.message)
+        if before.problems and not after.problems:
             log.info("All is well again.")
 
         now, rejected = time.monotonic(), sum(after.rejected.values())
-        if rejected > self._rejects_told and now >= self._rejects_due:
+        if rejected > self._rejects_logged and now >= self._rejects_due:
             log.warning(
                 "Records set aside as unreadable: %d. `txmon check` lists them.",
-                rejected - self._rejects_told,
+                rejected - self._rejects_logged,
                 extra={"fields": {"rejected": after.rejected}},
             )
-            self._rejects_told, self._rejects_due = rejected, now + REJECT_WARNING_SECONDS
+            self._rejects_logged, self._rejects_due = rejected, now + REJECT_WARNING_SECONDS
         if after.events and now >= self._remark_at:
             self._remark_at = now + REMARK_SECONDS
             self._remark(after, pipeline)
@@ -105,7 +132,20 @@ class StatusReporter:
                 log.info("%s", remark)
 
     def _parse_stats(self, pipeline: Pipeline) -> ParseStats:
-        total = total_of([self._retired, *(it.reader.stats for it in pipeline.streams.values())])
-        if pipeline.unwatched_events:
-            total.skip("too_many_servers", pipeline.unwatched_events)
-        return total
+        return total_of([self._retired, *(it.reader.stats for it in pipeline.streams.values())])
+
+
+def _format_problems(pipeline: Pipeline) -> list[Problem]:
+    problems = {}
+    for name, stream in pipeline.streams.items():
+        stats = stream.reader.stats
+        has_had_time = stats.records and stream.quiet > SECONDS_TO_JUDGE_BY and not stream.servers
+        # Beside streams that work, one of heartbeats alone is no problem.
+        is_idle = pipeline.servers and not stats.events and not stats.rejected
+        if (
+            (stats.records >= RECORDS_TO_JUDGE_BY or has_had_time)
+            and not (is_idle and len(pipeline.streams) > 1)
+            and (words := stream.reader.diagnosis())
+        ):
+            problems[_without_numbers(words)] = Problem("format", words, name)
+    return list(problems.values())

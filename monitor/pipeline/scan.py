@@ -14,8 +14,9 @@ from monitor.formats.unended import is_whole
 from monitor.pipeline.pipeline import Pipeline
 from monitor.records.alert import Alert
 from monitor.records.batch import Batch
+from monitor.sources.bookmarks import BOOKMARK_KEY
 from monitor.sources.logfile import STDIN
-from monitor.sources.positions import BOOKMARK_KEY, FileBookmark, FilePositions, scan_stream
+from monitor.sources.positions import FileBookmark, FilePositions, scan_stream
 from monitor.sources.replay import explaining, open_log, read_batches, read_to_end
 from monitor.sources.settings import SourceSettings
 
@@ -39,7 +40,7 @@ class Scan:
         self._resumable = saved is not None
         self._pipeline = pipeline
         self._settings = settings
-        self._positions = FilePositions.saved_for(settings.default_server, saved or {})
+        self._positions = FilePositions.saved_for(settings, saved or {})
 
     def read(self, paths: Sequence[str]) -> Iterator[list[Alert]]:
         """The notifications, a batch at a time. Nothing is finished: the log may go on."""

@@ -33,7 +33,6 @@ class DaemonStatus(Struct, frozen=True, kw_only=True):
     started_at: float
     cycled_at: float  # the main loop last came round
     ready: bool = False  # state is loaded and the sources are attached
-    trouble: tuple[str, ...] = ()  # what is wrong right now, in words
     problems: tuple[Problem, ...] = ()
     records: int = 0
     events: dict[str, int] = {}  # by kind

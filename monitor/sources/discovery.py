@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from monitor.sources.logfile import READ_ERRORS, LogFile, explain
-from monitor.sources.positions import MAX_POSITIONS
+from monitor.sources.positions import MAX_POSITIONS, FilePosition
 
 MAX_FILES = MAX_POSITIONS // 2  # so that no file in view loses its position
+MIN_HEAD_BYTES = 512  # fewer may be a header that another server's log has too
 
 
 class FoundFile(NamedTuple):
@@ -34,6 +35,23 @@ class FileFinder:
         self.pattern = pattern
         self.trouble: str | None = None
         self._seen: dict[tuple[str, int, int, int], FoundFile] = {}
+        self._olddir: str | None = None
+
+    def add_olddir(self, position: FilePosition) -> bool:
+        """Look for a lost file in the directories below and beside the log's, where logrotate's
+        `olddir` usually is. If it is there, so are the later rotations."""
+        if position.head_bytes < MIN_HEAD_BYTES:
+            return False
+        lost = Path(position.path).absolute()
+        for root in (lost.parent, lost.parent.parent):
+            for path in root.glob(f"*/{glob.escape(lost.name)}[._-]*"):
+                with suppress(*READ_ERRORS):
+                    if path.is_file() and position.fits(
+                        _inspect(str(path), False, path.stat()).head
+                    ):
+                        self._olddir = str(path.parent)
+                        return True
+        return False
 
     def find(self) -> list[FoundFile]:
         """The files as they are now, oldest first. Only those that have changed are opened."""
@@ -58,9 +76,11 @@ class FileFinder:
     def _paths(self) -> Iterator[tuple[str, bool]]:
         wild = has_wildcards(self.pattern)
         pattern = self.pattern if wild else glob.escape(self.pattern)
-        for path in glob.iglob(f"{pattern}[._-]*"):  # noqa: PTH207
-            if _is_rotated(path):
-                yield path, False
+        moved = [f"{glob.escape(self._olddir)}/{Path(pattern).name}"] if self._olddir else []
+        for stem in (pattern, *moved):
+            for path in glob.iglob(f"{stem}[._-]*"):  # noqa: PTH207
+                if _is_rotated(path):
+                    yield path, False
         for path in glob.iglob(pattern) if wild else [self.pattern]:  # noqa: PTH207
             yield path, True
 

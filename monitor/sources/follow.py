@@ -7,32 +7,36 @@ first bytes, a renamed, copied or compressed file is simply the same file in ano
 import logging
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack, suppress
+from fnmatch import fnmatchcase
+from math import inf
 from pathlib import Path
 
 from msgspec import msgpack
 from msgspec.structs import replace
 
 from monitor.records.batch import Batch
+from monitor.sources.bookmarks import saved_bookmark
 from monitor.sources.discovery import FileFinder, FoundFile
 from monitor.sources.logfile import READ_ERRORS, LogFile, explain
 from monitor.sources.positions import (
-    BOOKMARK_KEY,
     FileBookmark,
     FilePosition,
     FilePositions,
     digest,
     file_stream,
 )
-from monitor.sources.settings import FileSource
-from monitor.sources.source import Gap, Source, StreamUpdate
+from monitor.sources.predecessors import find_predecessors
+from monitor.sources.settings import FileSource, SourceSettings
+from monitor.sources.source import Gap, Source, StreamUpdate, split_replay
 
 POLL_SECONDS, MAX_POLL_SECONDS = 0.05, 0.25
 POLLS_A_SECOND = 400  # by all followers together, or their threads do little but wake each other
 SEARCH_SECONDS = 0.5
 SEARCH_SHARE = 0.05  # of the time, at most, when there are thousands of files
 HALF_LINE_SECONDS = 2.0  # how long an unfinished line may keep the next file waiting
+IDLE_SECONDS = 2.0  # a file that was seen unchanged for so long lost nothing to a truncation
 RETRY_SECONDS = 60.0  # for a damaged file that has not changed
 
 DATED_NAME = re.compile(r"\d{4}-\d\d-\d\d")
@@ -41,27 +45,32 @@ log = logging.getLogger(__name__)
 
 
 class FileFollower(Source):
-    """`among` is the number of the daemon's sources."""
+    """`configured` are all of the daemon's sources."""
 
-    def __init__(self, settings: FileSource, saved: Mapping[str, bytes], among: int = 1) -> None:
+    settings: FileSource
+
+    def __init__(
+        self,
+        settings: FileSource,
+        saved: Mapping[str, bytes],
+        configured: Collection[SourceSettings] = (),
+    ) -> None:
         super().__init__(settings, saved)
-        self._poll_seconds = min(max(POLL_SECONDS, among / POLLS_A_SECOND), MAX_POLL_SECONDS)
+        self._configured = configured
+        share = len(configured) / POLLS_A_SECOND
+        self._poll_seconds = min(max(POLL_SECONDS, share), MAX_POLL_SECONDS)
         self._stream = file_stream(settings.default_server, settings.path)
         self._finder = FileFinder(settings.path)
         self._search_at = 0.0
-        own = saved.get(BOOKMARK_KEY + self._stream)
-        bookmark = (
-            msgpack.decode(own, type=FileBookmark) if own else FileBookmark(since=time.time())
-        )
-        self._skips_history = own is None and settings.start == "end"
-        self._since = bookmark.since
-        self._positions = FilePositions.saved_for(settings.default_server, saved)
-        # A scan may have gone further in the current file since.
-        self._current = bookmark.current if bookmark.current in self._positions.all else None
-        self._positions.remove(self._current)
+        self._since = time.time()
+        self._positions = FilePositions.saved_for(settings, saved)
+        self._current: FilePosition | None = None
+        self._alerted = FilePositions()  # how far files were read under another server's name
         self._failures: dict[FoundFile, tuple[float, str]] = {}  # when to retry, and what was wrong
         self._file: LogFile | None = None
         self._ended = 0.0  # the open file's time of modification, if it has been read to its end
+        self._size_seen = 0  # the open file's, at the last look
+        self._looked_at = 0.0
         self._behind = True
 
     def read(self) -> None:
@@ -72,9 +81,7 @@ class FileFollower(Source):
                 self._finder.pattern,
             )
         try:
-            if self._skips_history:
-                self._go_to_end()
-            self.report(assigned={self._stream: self._bookmark()})
+            self._resume()
             while True:
                 if self._current and not self._file:
                     self._find_again(self._current)
@@ -83,6 +90,34 @@ class FileFollower(Source):
         finally:
             self._close()
 
+    def _resume(self) -> None:
+        """From this stream's bookmark, or else from that of the source that it replaces."""
+        files = [found for found in self._find_files() if found.head]
+        former = find_predecessors(self.settings, files, self.saved, self._configured)
+        prefix = file_stream(self.settings.default_server, "")
+        others = [bookmark for name, bookmark in former.items() if not name.startswith(prefix)]
+        self._alerted = FilePositions(it for old in others for it in old.all_positions if it.lines)
+
+        bookmark, renamed = FileBookmark(since=self._since), {}
+        if own := saved_bookmark(self.saved, self._stream, self.settings):
+            bookmark = msgpack.decode(own, type=FileBookmark)
+        elif name := next((name for name in former if name.startswith(prefix)), None):
+            bookmark, renamed = former[name], {name: self._stream}
+            if (current := bookmark.current) and not (
+                fnmatchcase(current.path, self.settings.path)
+                or any(current.fits(found.head) for found in files)
+            ):
+                bookmark = replace(bookmark, current=None)  # the new path leaves that file out
+        elif others:
+            bookmark = FileBookmark(since=min(old.since for old in others))
+        self._since = bookmark.since
+        if bookmark.current in self._positions.all:  # unless a scan has gone further since
+            self._current = bookmark.current
+            self._positions.remove(self._current)
+        if not own and self.settings.start == "end":
+            self._skip_history(files, continues=bool(former))
+        self.report(assigned={self._stream: self._bookmark()}, renamed=renamed)
+
     def _read_on(self) -> bool:
         """Whether the open file may have more to give at once."""
         if not (file := self._file):
@@ -90,7 +125,8 @@ class FileFollower(Source):
         while self._stream in self.paused:
             self.sleep(self._poll_seconds)
         try:
-            modified = file.stat().st_mtime
+            status = file.stat()
+            self._size_seen = max(self._size_seen, 0 if file.compressed else status.st_size)
             batch = file.read()
             # Checked after reading, as those bytes may already belong to the new content.
             if file.was_truncated():
@@ -100,7 +136,7 @@ class FileFollower(Source):
             self._note_failure(self._found, error)
             self._leave()
             return False
-        self._ended = 0.0 if batch else modified
+        self._ended, self._looked_at = 0.0 if batch else status.st_mtime, time.time()
         if batch:
             self._deliver(batch, file)
         return batch is not None
@@ -151,7 +187,8 @@ class FileFollower(Source):
             return False
         position = self._position_of(found.head)
         if position is None:
-            return found.named or found.modified >= self._since
+            is_history = found.modified < self._since and not self._alerted.find(found.head)
+            return found.named or not is_history
         if position is self._current and self._file:  # unless it has been replaced by a longer copy
             is_plain = not (found.compressed or self._file.compressed)
             return is_plain and found.size > self._file.stat().st_size
@@ -179,7 +216,7 @@ class FileFollower(Source):
             self._leave()
             self._positions.remove(position)
             self._deliver(None, file)
-        self._file, self._found, self._ended = file, found, 0.0
+        self._file, self._found, self._ended, self._size_seen = file, found, 0.0, 0
         log.debug("Reading %s from line %d.", file.path, file.lines + 1)
         return True
 
@@ -188,45 +225,67 @@ class FileFollower(Source):
 
     def _find_again(self, position: FilePosition) -> None:
         """After a restart or a truncation: go on in whichever file now holds these bytes."""
-        if not (files := self._find_files()):
+        files = self._find_files()
+        if not any(position.fits(it.head) for it in files) and self._finder.add_olddir(position):
+            files = self._find_files()
+        if not files:
             return  # the disk may not be mounted yet
         same = [it for it in files if self._position_of(it.head) is position]
         whole = [it for it in same if it.compressed or it.size >= position.offset]
-        if any(self._open(found) for found in reversed(whole)):
-            return
+        size_seen = self._size_seen
+        for found in reversed(whole):
+            if self._open(found):
+                if not found.compressed and found.size < size_seen:
+                    self._report_gap(position, "was truncated after its copy had been made")
+                return
         if whole and not any(found in self._failures for found in whole):
             return
-        if self._ended:
-            log.warning("%s was truncated, and no copy of it was found.", position.path)
-        else:
-            words = (
-                f"{position.path} was removed or overwritten after line {position.lines:,} had "
-                "been read, and no rotated copy is beside it. Later lines were not judged."
-            )
-            self.report(gap=Gap(self._stream, f"{position.digest.hex()}:{position.offset}", words))
-        if same and not whole:
+        if not self._ended or size_seen > position.offset:
+            self._report_gap(position, "was removed or overwritten, and no whole copy was found")
+        elif not same and not self._was_idle():
+            self._report_gap(position, "was truncated while in use, and no copy was found")
+        if not whole and any(found.path == position.path for found in same):
             self._current = None  # cut short in place: read what it now holds
         self._leave()
         self.report(updates=[StreamUpdate(self._stream, None, self._bookmark())])
 
-    def _go_to_end(self) -> None:
-        files = [found for found in self._find_files() if found.head]
-        positions = [
-            FilePosition(it.path, digest(it.head), len(it.head), it.size, 0, it.modified)
-            for it in files
-        ]
-        if positions and not files[-1].compressed:
-            # Read through, to stop at the end of a line and to know its number.
-            with suppress(*READ_ERRORS), LogFile(positions[-1].path) as file:
-                while file.offset < files[-1].size and file.read():
-                    self.sleep(0)
-                positions[-1] = file.position()
-        self._positions = FilePositions(positions)
+    def _was_idle(self) -> bool:
+        """Whether the file had not been written for a while, and was being watched just now."""
+        return time.time() - self._looked_at < IDLE_SECONDS < self._looked_at - self._ended
+
+    def _report_gap(self, position: FilePosition, what_happened: str) -> None:
+        words = (
+            f"{position.path} {what_happened}. Lines after line {position.lines:,} may not have "
+            "been judged. Rotate it by renaming, and keep the rotated files beside it."
+        )
+        self.report(gap=Gap(self._stream, f"{position.digest.hex()}:{position.offset}", words))
+
+    def _skip_history(self, files: list[FoundFile], *, continues: bool) -> None:
+        """For `start: end`: pass over the files from before anything of this log was read."""
+        known = [it for it in files if self._position_of(it.head) or self._alerted.find(it.head)]
+        began = self._since if continues else min((it.modified for it in known), default=inf)
+        for found in files:
+            if found in known or found.modified >= began:
+                continue
+            head = found.head
+            position = FilePosition(
+                found.path, digest(head), len(head), found.size, 0, found.modified
+            )
+            if found is files[-1] and not found.compressed:
+                # Read through, to stop at the end of a line and to know its number.
+                with suppress(*READ_ERRORS), LogFile(found.path) as file:
+                    while file.offset < found.size and file.read():
+                        self.sleep(0)
+                    position = file.position()
+            self._positions.add(position)
 
     def _deliver(self, batch: Batch | None, file: LogFile) -> None:
+        earlier = self._bookmark()
         self._current, self._behind = file.position(), True
-        update = StreamUpdate(self._stream, batch, self._bookmark())
-        self.report(updates=[update], lag={self._stream: 1})
+        updates = [StreamUpdate(self._stream, batch, self._bookmark())]
+        if batch and (alerted := self._alerted.find(file.head)):
+            updates = split_replay(updates[0], alerted.lines + 1, earlier)
+        self.report(updates=updates, lag={self._stream: 1})
 
     def _leave(self) -> None:
         if self._current:

@@ -8,43 +8,33 @@ import stat
 import sys
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from io import BufferedReader, BytesIO
 from itertools import repeat
 from pathlib import Path
 from typing import Self
 
-import zstandard
 from msgspec.structs import replace
 
 from monitor.records.batch import MAX_RECORD_BYTES, Batch
 from monitor.sources.positions import FilePosition, digest, head_size
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 STDIN = "-"
 CHUNK_BYTES = 512 * 1024
 GROWING_MINUTES = 5  # no writer stays in the middle of a line for so long
-READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError)
+READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 
 
-def _unzstd(file: BufferedReader) -> Iterator[bytes]:
-    """zstandard's own stream reader would take a cut-off file for a whole one."""
-    frame = zstandard.ZstdDecompressor().decompressobj()
-    while packed := file.read1(4096):
-        while packed:
-            if frame.eof:
-                frame = zstandard.ZstdDecompressor().decompressobj()
-            if chunk := frame.decompress(packed):
-                yield chunk
-            packed = frame.unused_data
-    if not frame.eof:
-        raise EOFError("the compressed data ends too early")
-
-
-def _unpacker(file: BufferedReader) -> Callable[[], bytes] | None:
+def _decompressor(file: BufferedReader) -> Callable[[], bytes] | None:
     magic = file.peek(6)
     if magic.startswith(b"\x28\xb5\x2f\xfd"):
-        return partial(next, _unzstd(file), b"")
+        return partial(zstd.ZstdFile(file).read1, CHUNK_BYTES)
     if magic.startswith(b"\x1f\x8b"):
         return partial(gzip.GzipFile(fileobj=file).read1, CHUNK_BYTES)
     if magic.startswith(b"\xfd7zXZ"):
@@ -63,7 +53,7 @@ class LogFile:
         raw = os.dup(sys.stdin.fileno()) if path == STDIN else Path(path)
         self._file = open(raw, "rb")  # noqa: PTH123, SIM115
         self.regular = stat.S_ISREG(self.stat().st_mode)
-        unpack = _unpacker(self._file)
+        unpack = _decompressor(self._file)
         self.compressed = unpack is not None
         self._next_chunk = unpack or partial(self._file.read1, CHUNK_BYTES)
         self._ahead = b""  # read to learn the head, and not yet split

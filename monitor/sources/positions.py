@@ -6,7 +6,10 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct, field, msgpack
 
-BOOKMARK_KEY = "bookmark/"
+from monitor.formats.settings import FormatSettings
+from monitor.sources.bookmarks import BOOKMARK_KEY, saved_bookmark
+from monitor.sources.settings import SourceSettings
+
 HEAD_BYTES = 4096
 LONG_HEAD_BYTES = 65536
 MAX_POSITIONS = 10_000
@@ -34,6 +37,10 @@ class FileBookmark(Struct, frozen=True):
     current: FilePosition | None = None  # the file that the reader is in the middle of
     since: float = 0.0  # when following began; files rotated away before then are history
 
+    @property
+    def all_positions(self) -> tuple[FilePosition, ...]:
+        return (*self.positions, self.current) if self.current else self.positions
+
 
 def head_size(start: bytes) -> int:
     """A long first line may be a header that many files share, so their heads reach past it."""
@@ -56,6 +63,17 @@ def is_scan_stream(name: str) -> bool:
     return re.fullmatch(r"file/[^/]*/scan-\d+", name) is not None
 
 
+def saved_file_bookmarks(
+    saved: Mapping[str, bytes], settings: FormatSettings
+) -> dict[str, FileBookmark]:
+    """Those of all scans and file sources, by stream."""
+    keys = [key for key in saved if key.startswith(f"{BOOKMARK_KEY}file/") and saved[key]]
+    return {
+        stream: msgpack.decode(saved_bookmark(saved, stream, settings), type=FileBookmark)
+        for stream in (key.removeprefix(BOOKMARK_KEY) for key in keys)
+    }
+
+
 class FilePositions:
     """The furthest position of each file. The least recently added are forgotten first."""
 
@@ -68,12 +86,12 @@ class FilePositions:
             self.add(position)
 
     @classmethod
-    def saved_for(cls, server: str, saved: Mapping[str, bytes]) -> "FilePositions":
+    def saved_for(cls, settings: SourceSettings, saved: Mapping[str, bytes]) -> "FilePositions":
         """What any scan or file source has read of this server, so that none reads it again."""
-        keys = [key for key in saved if key.startswith(BOOKMARK_KEY + file_stream(server, ""))]
-        bookmarks = [msgpack.decode(saved[key], type=FileBookmark) for key in keys]
+        prefix = file_stream(settings.default_server, "")
+        bookmarks = saved_file_bookmarks(saved, settings).items()
         return cls(
-            position for it in bookmarks for position in (*it.positions, it.current) if position
+            it for name, own in bookmarks if name.startswith(prefix) for it in own.all_positions
         )
 
     @property

@@ -3,12 +3,14 @@
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, MutableMapping
+from bisect import bisect_left
+from collections.abc import Mapping
 from contextlib import suppress
 from queue import Full, Queue
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.records.batch import Batch
 from monitor.sources.settings import SourceSettings
@@ -20,6 +22,18 @@ class StreamUpdate(Struct):
     stream: str
     batch: Batch | None  # None: positions start afresh here, as they do in a new file
     bookmark: object  # where to resume after this step; anything that msgpack can encode
+    replayed: bool = False  # its alerts were sent under state that is gone, so only learn from it
+
+
+def split_replay(update: StreamUpdate, first_new: int, earlier: object) -> list[StreamUpdate]:
+    """With the records before this position as replayed. `earlier` is the previous bookmark."""
+    batch = update.batch
+    if batch is None or not (count := bisect_left(batch.positions, first_new)):
+        return [update]
+    if count == len(batch.records):
+        return [replace(update, replayed=True)]
+    replayed = StreamUpdate(update.stream, batch.part(0, count), earlier, replayed=True)
+    return [replayed, replace(update, batch=batch.part(count))]
 
 
 class Gap(Struct, frozen=True):
@@ -30,11 +44,19 @@ class Gap(Struct, frozen=True):
     words: str
 
 
+class Handover(Struct, eq=False):
+    """The saved state that came with an assignment of partitions, to replace all in memory."""
+
+    state: dict[str, bytes]
+    membership: Any  # in the consumer group, at that time
+
+
 class SourceReport(Struct, kw_only=True):
     source: "Source"
     at: float  # time.monotonic()
     assigned: dict[str, object] | None = None  # all of its streams from now on, with bookmarks
-    handover: MutableMapping[str, bytes] | None = None  # saved state, to replace all in memory
+    renamed: dict[str, str] = {}  # saved streams that go on under one of those names
+    handover: Handover | None = None
     updates: list[StreamUpdate] = []
     lag: dict[str, int] | None = None  # records known to be unread, by stream; files say 0 or 1
     gap: Gap | None = None
@@ -59,7 +81,7 @@ class Source(ABC):
 
     @abstractmethod
     def read(self) -> None:
-        """SourceReport until there is no more, or until `report` or `sleep` raises `Stopped`."""
+        """Report until there is no more, or until `report` or `sleep` raises `Stopped`."""
 
     def commit(self, bookmarks: Mapping[str, object]) -> None:  # noqa: B027
         """These bookmarks have been saved."""

@@ -52,23 +52,31 @@ class Outbox:
         self.dropped: Counter[str] = Counter()  # by channel, for want of room
         self._released = 0
         self._mutex = threading.RLock()
-        self._saved: Mapping[str, bytes] = {}
         self._by_server: dict[str, ServerOutbox] = {}
         self._changed: set[str] = set()
 
     def restore(self, saved: Mapping[str, bytes]) -> None:
         """Replace the contents with those saved."""
         with self._mutex:
-            self._saved, self._by_server, self._changed = saved, {}, set()
-            for key in saved:
-                if key.startswith(OUTBOX_KEY):
-                    self._load(key.removeprefix(OUTBOX_KEY))
+            self._by_server, self._changed = {}, set()
+            self.load(saved)
             self._released = self.last_number
+
+    def load(self, saved: Mapping[str, bytes]) -> None:
+        """Add the saved parts of servers that have none here."""
+        with self._mutex:
+            for key, value in saved.items():
+                server = key.removeprefix(OUTBOX_KEY)
+                if key.startswith(OUTBOX_KEY) and value and server not in self._by_server:
+                    box = self._by_server[server] = msgpack.decode(value, type=ServerOutbox)
+                    for name, message in box.messages.items():
+                        self.last_number += 1
+                        box.messages[name] = replace(message, number=self.last_number)
 
     def enter(self, alert: Alert, channels: Iterable[str], now: float) -> bool:
         """False if this notification was entered before, as it is when a crash is replayed."""
         with self._mutex:
-            box = self._load(alert.server)
+            box = self._by_server.setdefault(alert.server, ServerOutbox())
             if alert.notification_id in box.entered:
                 return False
             box.entered = [*box.entered[1 - NOTIFICATIONS_REMEMBERED :], alert.notification_id]
@@ -153,14 +161,3 @@ class Outbox:
             return None  # its server has gone to another worker
         self._changed.add(message.alert.server)
         return box
-
-    def _load(self, server: str) -> ServerOutbox:
-        if server not in self._by_server:
-            saved = self._saved.get(OUTBOX_KEY + server)
-            box = self._by_server[server] = (
-                msgpack.decode(saved, type=ServerOutbox) if saved else ServerOutbox()
-            )
-            for key, message in box.messages.items():
-                self.last_number += 1
-                box.messages[key] = replace(message, number=self.last_number)
-        return self._by_server[server]

@@ -2,13 +2,12 @@ import random
 import time
 
 import pytest
-from kafka import KafkaConsumer, errors
+from kafka import KafkaConsumer, TopicPartition, errors
 
 from benchmarks.drills import workers
 from benchmarks.drills.traffic import intrusion, routine
-from monitor.daemon.state_topic import CHUNK_BYTES, StateTopic
+from monitor.daemon.state_topic import CHUNK_BYTES, COMPACTED, SMALL_SEGMENTS, StateTopic
 from monitor.records.errors import TxmonError
-from monitor.sources.kafka.follower import offsets_of
 from monitor.sources.settings import KafkaSource
 from tests.servers.support import wait_for
 from tests.servers.txmon import daemon, txmon
@@ -28,7 +27,7 @@ def test_workers_that_die_hang_and_join_give_the_incidents_of_one(tmp_path, brok
 def test_a_former_member_cannot_overwrite_its_successors_state(broker, topic):
     former, successor = (state_topic(broker, topic, f"{topic}-state", name) for name in "ab")
     former.prepare()
-    offsets, large = offsets_of({f"kafka/db/{topic}/0": 0}), random.randbytes(3 * CHUNK_BYTES)
+    offsets, large = {TopicPartition(topic, 0): 0}, random.randbytes(3 * CHUNK_BYTES)
 
     def membership():
         consumer = KafkaConsumer(topic, bootstrap_servers=broker.bootstrap, group_id=topic)
@@ -52,7 +51,21 @@ def test_a_state_topic_that_would_lose_state_is_refused(broker, topic):
         state_topic(broker, topic, broker.create_topic(f"{topic}-plain", 2)).prepare()
 
 
-def test_alerts_and_orders_follow_and_a_spread_server_is_named(tmp_path, broker, topic, receiver):
+def test_a_cluster_that_refuses_the_tuning_still_gets_a_state_topic(broker, topic, monkeypatch):
+    assert int(SMALL_SEGMENTS["segment.bytes"]) >= 50 * 2**20  # Confluent Cloud's minimum
+    monkeypatch.setitem(SMALL_SEGMENTS, "segment.bytes", "1")
+    created = state_topic(broker, topic, f"{topic}-state")
+    created.prepare()
+    assert created.ends() == (0, 0)
+
+    monkeypatch.setitem(COMPACTED, "cleanup.policy", "refused")
+    with pytest.raises(TxmonError, match="Create it yourself"):
+        state_topic(broker, topic, f"{topic}-refused").prepare()
+
+
+def test_alerts_and_overrides_follow_and_a_spread_server_is_named(
+    tmp_path, broker, topic, receiver
+):
     topic = broker.create_topic(f"{topic}-log", 2)
     source = {
         "type": "kafka",

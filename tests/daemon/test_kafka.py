@@ -1,17 +1,23 @@
+import shutil
+import signal
 import time
 import uuid
 from contextlib import ExitStack
+from queue import Queue
 
 import confluent_kafka
 import pytest
 from confluent_kafka.admin import AdminClient
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 
 from benchmarks.drills import dump, kills
 from benchmarks.drills.traffic import intrusion, routine
 from monitor.kafka.settings import Sasl, Tls
 from monitor.records.errors import TxmonError
+from monitor.sources.kafka.follower import TOPIC_ID_SECONDS, KafkaFollower
 from monitor.sources.sample import sample_kafka
 from monitor.sources.settings import KafkaSource
+from monitor.store import Changes, Store
 from tests.servers.kafka import kafka
 from tests.servers.support import free_port, wait_for
 from tests.servers.txmon import daemon
@@ -160,6 +166,71 @@ def test_offsets_are_committed_and_their_expiry_is_an_alert(
         running.start()
         assert "Offsets 600 to 699" in receiver.wait()[0].json["reasons"][0]
         await_events(running, 900)
+
+
+def recreate(broker, topic):
+    admin = AdminClient({"bootstrap.servers": broker.bootstrap})
+    admin.delete_topics([topic], operation_timeout=30)[topic].result()
+    wait_for(lambda: topic not in admin.list_topics(timeout=30).topics)
+    broker.create_topic(topic)
+
+
+@both_clients
+def test_a_topic_recreated_and_refilled_is_read_whole(tmp_path, broker, topic, receiver, client):
+    lines = routine(time.time())
+    broker.produce(topic, lines[:100])
+    with daemon(tmp_path, config_for(broker, receiver, topics=topic, client=client)) as running:
+        await_events(running, 100)
+        assert running.stop() == 0
+        recreate(broker, topic)
+        broker.produce(topic, lines[100:400])
+        running.start()
+        await_events(running, 400)
+
+        running.process.send_signal(signal.SIGSTOP)
+        recreate(broker, topic)
+        broker.produce(topic, lines[400:])
+        time.sleep(TOPIC_ID_SECONDS)
+        running.process.send_signal(signal.SIGCONT)
+        await_events(running, 1000)
+        assert ["created again" in it.json["reasons"][0] for it in receiver.wait(2)] == [True] * 2
+
+
+def test_a_log_that_diverges_is_a_gap_and_is_read_from_there(broker, topic, monkeypatch):
+    """An unclean leader election needs several brokers, so the client's error is injected."""
+    broker.produce(topic, [b"%d" % number for number in range(10)])
+    settings = KafkaSource(brokers=broker.bootstrap, topics=topic, group=topic)
+    follower, reports = KafkaFollower(settings, {}, topic), Queue()
+    follower.start(reports)
+
+    def until(wanted):
+        return next(filter(wanted, iter(lambda: reports.get(timeout=60), None)))
+
+    def diverge(consumer, *_):
+        monkeypatch.undo()
+        raise errors.LogTruncationError({TopicPartition(topic, 0): OffsetAndMetadata(7, "", 0)})
+
+    until(lambda report: report.updates)
+    monkeypatch.setattr(KafkaConsumer, "poll", diverge)
+    assert "from offset 10 to 7" in until(lambda report: report.gap).gap.words
+    assert until(lambda report: report.updates).updates[0].batch.records == [b"7", b"8", b"9"]
+    follower.stopping.set()
+    follower.join(10)
+
+
+def test_lost_state_is_learned_again_without_repeating_alerts(tmp_path, broker, topic, receiver):
+    broker.produce(topic, [*routine(time.time()), intrusion(time.time())])
+    with daemon(tmp_path, config_for(broker, receiver, topics=topic, group=topic)) as running:
+        receiver.wait()
+        assert running.stop() == 0
+        worker = Store(running.state).state()["worker"]  # kept, so as not to wait for its session
+        shutil.rmtree(running.state)
+        with Store(running.state, owner=True) as store:
+            store.write(Changes({"worker": worker}))
+        broker.produce(topic, [intrusion(time.time(), user="intern")])
+        running.start()
+        await_events(running, 1002)
+        assert [it.json["user"] for it in receiver.wait(2)] == ["app", "intern"]
 
 
 def test_neither_client_loses_anything_through_a_broker_restart(tmp_path, receiver):

@@ -10,6 +10,7 @@ from benchmarks.drills import kills
 from benchmarks.drills.ledger import joined
 from benchmarks.drills.traffic import intrusion, record, routine
 from monitor.cli import main
+from monitor.pipeline import MAX_SERVERS
 from tests.servers.support import free_port, wait_for
 from tests.servers.txmon import daemon, txmon
 from tests.servers.webhook import Answer
@@ -89,6 +90,7 @@ def test_an_alert_outlasts_a_failing_channel_and_a_restart(tmp_path, log, config
     append(log, intrusion(time.time()))
     with daemon(tmp_path, config) as running:
         wait_for(lambda: len(receiver.requests) >= 2)
+        wait_for(lambda: "Cannot deliver to webhook: answered" in running.output)
         assert running.stop() == 0
         receiver.usual = Answer()
         running.start()
@@ -152,6 +154,64 @@ def test_a_log_lost_while_down_raises_an_alert(tmp_path, log, config, receiver):
         log.write_bytes(joined([record(time.time(), "SELECT total FROM orders WHERE id = 1")]))
         running.start()
         assert "after line 1,000" in receiver.wait()[0].json["reasons"][0]
+
+
+@pytest.mark.parametrize("wrong", [{}, {"format": "mysql-slow", "timezone": "Asia/Kolkata"}])
+def test_what_could_not_be_read_is_read_once_the_config_is_fixed(tmp_path, log, config, wrong):
+    lines = routine(time.time())
+    good = 0 if wrong else 600
+    log.write_bytes(joined(lines[:good] + [it.replace(b" UTC", b" IST") for it in lines[good:]]))
+    (source,) = config["sources"]
+    with daemon(tmp_path, config | {"sources": [source | wrong]}) as running:
+        wait_for(lambda: running.metric("txmon_records_total") == 1000)
+        assert running.metric("txmon_events_total") == good
+        assert running.stop() == 0
+        running.configure(config | {"sources": [source | {"timezone": "Asia/Kolkata"}]})
+        running.start()
+        await_events(running, 1000)
+
+
+def test_a_renamed_server_learns_again_and_repeats_no_alert(tmp_path, log, config, receiver):
+    append(log, intrusion(time.time()))
+    with daemon(tmp_path, config) as running:
+        receiver.wait()
+        assert running.stop() == 0
+        config["sources"][0]["server"] = "shop"
+        running.configure(config)
+        running.start()
+        wait_for(lambda: running.metric("txmon_server_events_total", server="shop") == 1001)
+        append(log, intrusion(time.time(), user="intern"))
+        wait_for(lambda: any(it.json["user"] == "intern" for it in receiver.accepted))
+    heard = [(it.json["server"], it.json["user"], it.json["status"]) for it in receiver.accepted]
+    assert ("default", "app", "resolved") in heard
+    assert [user for server, user, _ in heard if server == "shop"] == ["intern"]
+
+
+def test_a_removed_source_has_its_last_statement_judged(tmp_path, log, config):
+    announced = json.loads(intrusion(time.time())) | {"message": "statement: DROP TABLE orders"}
+    append(log, json.dumps(announced).encode())
+    with daemon(tmp_path / "daemon", config) as running:
+        wait_for(lambda: running.metric("txmon_records_total") == 1001)
+        assert running.stop() == 0
+        running.configure({"sources": [{"type": "file", "path": str(tmp_path / "other.log")}]})
+        running.start()
+        await_events(running, 1001)
+
+
+def test_an_evicted_server_comes_back_with_its_model(tmp_path, log, config):
+    def event(server):
+        fields = {"kind": "statement", "user": "web", "shape": "SELECT a FROM t", "server": server}
+        return json.dumps({"time": time.time(), **fields}).encode()
+
+    log.write_bytes(joined([event("first")] * 5))
+    with daemon(tmp_path, config) as running:
+        await_events(running, 5)
+        append(log, *(event(f"pod-{number}") for number in range(MAX_SERVERS)))
+        wait_for(lambda: not running.metric("txmon_server_events_total", server="first"))
+        assert running.stop() == 0
+        running.start()
+        append(log, event("first"))
+        wait_for(lambda: running.metric("txmon_server_events_total", server="first") == 6)
 
 
 def test_no_secret_reaches_the_state_the_log_or_an_alert(tmp_path, log, config, receiver):

@@ -37,7 +37,7 @@ RUNNING = replace(
 )
 
 
-def test_a_scraper_sees_the_vitals():
+def test_a_scraper_sees_the_status():
     value = build_registry(lambda: RUNNING).get_sample_value
     assert value("txmon_records_rejected_total", {"reason": "malformed"}) == 4
     assert value("txmon_learning_ratio", {"server": "shop", "aspect": "shape"}) == 0.5
@@ -61,6 +61,18 @@ def test_a_flood_of_server_names_adds_no_series():
         return sum(len(family.samples) for family in families)
 
     assert series(1000) == series(100)
+
+
+def test_a_silent_server_shows_even_without_series_of_its_own():
+    busy = (replace(SHOP, server=f"s{n}", last_time=10_000.0) for n in range(200))
+    value = build_registry(lambda: replace(STARTING, servers=(*busy, SHOP))).get_sample_value
+    assert value("txmon_silent_servers") == 1
+
+
+def test_no_control_character_of_a_name_reaches_a_scraper():
+    status = replace(STARTING, servers=(replace(SHOP, server="a\x1b[2J\r\u202e"),))
+    lines = generate_latest(build_registry(lambda: status)).decode().split("\n")
+    assert all(line.isprintable() for line in lines)
 
 
 def test_promtool_finds_no_fault_in_the_exposition():

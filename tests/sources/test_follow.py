@@ -9,8 +9,8 @@ from queue import Queue
 import pytest
 from msgspec import msgpack
 
+from monitor.sources.bookmarks import BOOKMARK_KEY
 from monitor.sources.follow import FileFollower
-from monitor.sources.positions import BOOKMARK_KEY
 from monitor.sources.settings import FileSource
 
 
@@ -21,6 +21,7 @@ class Log:
         self.directory = directory
         self.path = directory / "db.log"
         self.written, self.read, self.gaps, self.saved = [], [], [], {}
+        self.replayed = []
         self._numbers = count()
 
     def write(self, path=None, lines=3):
@@ -51,8 +52,10 @@ class Log:
             assert report.failure is None
             self.gaps += filter(None, [report.gap])
             bookmarks = report.assigned or {}
+            self.saved |= {BOOKMARK_KEY + former: b"" for former in report.renamed}
             for update in report.updates:
                 self.read += update.batch.records if update.batch else []
+                self.replayed += update.batch.records if update.replayed else []
                 bookmarks[update.stream] = update.bookmark
             self.saved |= {BOOKMARK_KEY + k: msgpack.encode(v) for k, v in bookmarks.items()}
             idle = 0 if report.updates or report.at < began else idle + 1
@@ -159,7 +162,7 @@ def test_a_file_lost_while_down_is_one_gap(log):
             pass
     assert log.read == log.written
     (gap,) = log.gaps
-    assert "db.log was removed or overwritten after line 3" in gap.words
+    assert "db.log was removed or overwritten" in gap.words and "after line 3 " in gap.words
 
 
 def test_a_file_cut_short_in_place_is_read_again(log):
@@ -188,6 +191,84 @@ def test_starting_at_the_end_applies_only_the_first_time(log):
     with log.followed(start="end"):
         pass
     assert log.read == log.written[3:]
+
+
+@pytest.mark.parametrize("start", ["beginning", "end"])
+def test_a_changed_path_goes_on_where_the_old_one_stopped(log, start):
+    log.path.touch()
+    with log.followed(start=start):
+        log.write()
+    for number in (1, 2):
+        log.write()
+        log.path.rename(log.directory / f"db.log.{number}")
+    log.write()
+    for pattern in ("*.log", "db.log"):
+        with log.followed(pattern, start=start):
+            pass
+        log.write()
+    assert (log.read, log.gaps) == (log.written[:-3], [])
+
+
+def test_a_wider_path_that_starts_at_the_end_still_skips_history(log):
+    log.write(log.directory / "old.log")
+    log.write()
+    with log.followed(start="end"):
+        pass
+    log.write()
+    with log.followed("*.log", start="end"):
+        pass
+    assert log.read == log.written[6:]
+
+
+@pytest.mark.parametrize("start", ["beginning", "end"])
+def test_a_renamed_server_replays_what_was_read_under_its_old_name(log, start):
+    log.write()
+    with log.followed():
+        log.path.rename(log.directory / "db.log.1")
+        log.write()
+    log.write()
+    log.read.clear()
+    with log.followed(server="shop", start=start):
+        pass
+    assert (log.read, log.replayed) == (log.written, log.written[:6])
+
+
+@pytest.mark.parametrize("rotate", [rename, copy_and_truncate, compress])
+def test_rotations_into_an_olddir_are_found(log, rotate):
+    (log.directory / "old").mkdir()
+    log.write(lines=100)
+    with log.followed():
+        pass
+    for number in (1, 2):
+        log.write(lines=100)
+        rotate(log.path, log.directory / f"old/db.log.{number}")
+    log.write()
+    with log.followed():
+        pass
+    assert (log.read, log.gaps) == (log.written, [])
+
+
+def test_a_copy_that_lacks_the_last_lines_read_is_not_read_again(log):
+    log.write(lines=1000)
+    with log.followed():
+        copy = log.path.read_bytes()
+        log.write()
+        log.settle()
+        (log.directory / "db.log.1").write_bytes(copy)
+        os.truncate(log.path, 0)
+        log.write()
+    assert (log.read, log.gaps) == (log.written, [])
+
+
+@pytest.mark.parametrize(("idle_seconds", "gaps"), [(0, 1), (600, 0)])
+def test_a_truncation_with_no_copy_is_a_gap_unless_the_log_was_idle(log, idle_seconds, gaps):
+    log.write()
+    os.utime(log.path, (time.time() - idle_seconds,) * 2)
+    with log.followed():
+        os.truncate(log.path, 0)
+        log.settle()
+        log.write()
+    assert (log.read, len(log.gaps)) == (log.written, gaps)
 
 
 def test_a_missing_file_is_trouble_until_it_appears(log):

@@ -1,12 +1,14 @@
 import bz2
 import gzip
 import lzma
+from contextlib import closing
 
 import pytest
 import zstandard
 
 from monitor.records.batch import MAX_RECORD_BYTES
 from monitor.records.errors import TxmonError
+from monitor.sources.logfile import CHUNK_BYTES
 from monitor.sources.replay import read_batches
 
 LINES = [b"line %d %s" % (n, b"x" * (n % 90)) for n in range(30_000)]
@@ -37,6 +39,13 @@ def test_a_cut_off_archive_is_refused(tmp_path, pack):
     (tmp_path / "log").write_bytes(pack(TEXT)[:-100])
     with pytest.raises(TxmonError, match="damaged or incomplete"):
         numbered(tmp_path / "log")
+
+
+@pytest.mark.parametrize("pack", PACKERS[:2])
+def test_a_highly_compressed_file_is_unpacked_a_little_at_a_time(tmp_path, pack):
+    (tmp_path / "log").write_bytes(pack(b"\n" * 20_000_000))
+    with closing(read_batches(tmp_path / "log")) as batches:
+        assert len(next(batches).records) <= CHUNK_BYTES
 
 
 def test_an_overlong_line_is_cut_and_its_neighbours_are_whole(tmp_path):

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from msgspec import msgpack
 
 from monitor.records.errors import TxmonError
+from monitor.sources.bookmarks import BOOKMARK_KEY, saved_bookmark
 from monitor.sources.cloudwatch.bookmark import Bookmark
 from monitor.sources.cloudwatch.client import LogGroup, LogsClient
 from monitor.sources.cloudwatch.group import GroupReader
-from monitor.sources.positions import BOOKMARK_KEY
 from monitor.sources.settings import CloudWatchSource
 from monitor.sources.source import Gap, Source, StreamUpdate
 from monitor.text.words import utc
@@ -70,7 +70,7 @@ class CloudWatchFollower(Source):
                 self._report_expired_events(stream, group)
 
     def _bookmark(self, stream: str) -> Bookmark:
-        if saved := self.saved.get(BOOKMARK_KEY + stream):
+        if saved := saved_bookmark(self.saved, stream, self.settings):
             return msgpack.decode(saved, type=Bookmark)
         return Bookmark.at(self._client.now() - int(self.settings.history_days * DAY))
 

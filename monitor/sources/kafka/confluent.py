@@ -27,6 +27,8 @@ from monitor.sources.settings import KafkaSource
 # librdkafka hands out its membership only in serialised form. This is how that starts.
 MEMBERSHIP_HEAD = struct.Struct("=7si")
 MEMBERSHIP_MAGIC = b"CGMDv2:"
+# It tells where a truncated log diverges only in the text of an error.
+TRUNCATION = re.compile(r"truncation detected at .* broker end offset is (\d+)")
 
 
 class ConfluentConsumer(GroupConsumer):
@@ -49,6 +51,9 @@ class ConfluentConsumer(GroupConsumer):
                 by_partition[message.topic(), message.partition()].append(message)
             elif error.code() == KafkaError._AUTO_OFFSET_RESET:
                 self.out_of_range = True
+                if truncation := TRUNCATION.search(error.str()):
+                    partition = TopicPartition(message.topic(), message.partition())
+                    self.truncated_at[partition] = int(truncation[1])
             elif error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                 raise KafkaException(error)
         partitions = [TopicPartition(*key) for key in by_partition]

@@ -29,6 +29,7 @@ class GroupConsumer(ABC):
         self.joining_since: float | None = time.monotonic()
         self.reassigned = False  # the follower must call `start` before reading on
         self.out_of_range = False  # some partition lacks the offset that was asked for
+        self.truncated_at: dict[TopicPartition, int] = {}  # where those diverge, if that is known
 
     def note_revoked(self) -> None:
         self.joining_since = self.joining_since or time.monotonic()

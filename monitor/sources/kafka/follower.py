@@ -2,36 +2,29 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping, MutableMapping
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 
-from kafka import ConsumerGroupMetadata, TopicPartition, errors
-from msgspec import msgpack
+from kafka import ConsumerGroupMetadata, KafkaAdminClient, TopicPartition, errors
+from msgspec.structs import replace
 
-from monitor.kafka.connection import explain, name_of
+from monitor.kafka.connection import connect, explain, name_of
 from monitor.records.batch import Batch
 from monitor.records.errors import TxmonError
+from monitor.sources.bookmarks import saved_bookmark
+from monitor.sources.kafka.bookmark import PartitionBookmark, decode_bookmark, group_offsets
 from monitor.sources.kafka.consumer import GroupConsumer, Offsets
 from monitor.sources.kafka.kafka_python import KafkaPythonConsumer
-from monitor.sources.positions import BOOKMARK_KEY
 from monitor.sources.settings import KafkaSource
-from monitor.sources.source import Gap, Source, Stopped, StreamUpdate
+from monitor.sources.source import Gap, Handover, Source, Stopped, StreamUpdate, split_replay
 
 ENDS_SECONDS = 0.25  # how often to ask where the partitions end; less than the merge's wait
+TOPIC_ID_SECONDS = 1.0  # no topic is deleted, created and refilled faster
 RETRY_SECONDS = 2.0
 
-TakeOver = Callable[[ConsumerGroupMetadata, list[str]], MutableMapping[str, bytes]]
+TakeOver = Callable[[ConsumerGroupMetadata, list[str]], Handover]
 
 log = logging.getLogger(__name__)
-
-
-def offsets_of(bookmarks: Mapping[str, object]) -> Offsets:
-    offsets = {}
-    for stream, offset in bookmarks.items():
-        assert isinstance(offset, int)
-        _, topic, number = stream.rsplit("/", 2)
-        offsets[TopicPartition(topic, int(number))] = offset
-    return offsets
 
 
 def client_for(settings: KafkaSource) -> Callable[[KafkaSource, str], GroupConsumer]:
@@ -66,14 +59,16 @@ class KafkaFollower(Source):
         self._worker = worker
         self._take_over = take_over
         self._streams: dict[TopicPartition, str] = {}
-        self._next: dict[TopicPartition, int] = {}  # the offset to read next
+        self._next: dict[TopicPartition, PartitionBookmark] = {}
+        self._topic_ids: dict[str, str | None] = {}
+        self._identified_at = 0.0
         self._ends: Offsets = {}
         self._ask_at = 0.0
         self._just_asked = False
         self._paused: frozenset[str] = frozenset()
         self._saved_bookmarks: Mapping[str, object] = {}
         self._committed: Mapping[str, object] = {}
-        self._standing_trouble: str | None = None
+        self._assignment_trouble: str | None = None
 
     def commit(self, bookmarks: Mapping[str, object]) -> None:
         self._saved_bookmarks = bookmarks
@@ -81,7 +76,10 @@ class KafkaFollower(Source):
     def read(self) -> None:
         while True:
             try:
-                with closing(self._join(self.settings, self._worker)) as self._consumer:
+                with (
+                    closing(self._join(self.settings, self._worker)) as self._consumer,
+                    closing(connect(KafkaAdminClient, self.settings.connection)) as self._admin,
+                ):
                     with suppress(Stopped):
                         while not self.stopping.is_set():
                             self._step()
@@ -92,47 +90,76 @@ class KafkaFollower(Source):
             self.sleep(RETRY_SECONDS)
 
     def _step(self) -> None:
-        member = self._consumer
-        fetched = member.poll()
-        if member.joining_since:
-            if time.monotonic() - member.joining_since > 2 * self.settings.session_timeout + 10:
+        consumer = self._consumer
+        fetched = consumer.poll()
+        if consumer.joining_since:
+            if time.monotonic() - consumer.joining_since > 2 * self.settings.session_timeout + 10:
                 raise errors.KafkaTimeoutError(f"group {self.settings.group} cannot be joined")
-        elif member.reassigned:  # what this poll fetched will be fetched again
-            member.reassigned = member.out_of_range = False
+        elif consumer.reassigned:  # what this poll fetched will be fetched again
+            consumer.reassigned = consumer.out_of_range = False
             self._take_assignment()
+        elif consumer.out_of_range or (self._may_have_moved(fetched) and self._any_recreated()):
+            self._skip_gaps()
         else:
             self._deliver(fetched)
-            if member.out_of_range:
-                member.out_of_range = False
-                self._skip_gaps()
             self._pause()
             self._commit(wait=False)
 
     def _take_assignment(self) -> None:
         partitions, server = self._consumer.assignment(), self.settings.default_server
         self._streams = {it: f"kafka/{server}/{name_of(it)}" for it in partitions}
-        self._standing_trouble = self._review()
+        self._assignment_trouble = self._review()
         handover = None
         if self._take_over:
             handover = self._take_over(self._consumer.membership(), list(self._streams.values()))
-            self.saved, self._next = handover, {}
-        self._next |= {it: self._first_offset(it) for it in partitions if it not in self._next}
+            self.saved, self._next = handover.state, {}
+        self._identify_topics()
+        self._next |= {it: self._first_bookmark(it) for it in partitions if it not in self._next}
         self._start()
         assigned = {stream: self._next[it] for it, stream in self._streams.items()}
         self.report(assigned=assigned, handover=handover)
         log.info("Partitions assigned in group %s: %d.", self.settings.group, len(partitions))
+        if self._any_recreated():
+            self._skip_gaps()
 
     def _start(self) -> None:
-        self._consumer.start({partition: self._next[partition] for partition in self._streams})
+        self._consumer.start({it: self._next[it].offset for it in self._streams})
         self._ends, self._ask_at, self._paused = {}, 0.0, frozenset()
 
-    def _first_offset(self, partition: TopicPartition) -> int:
-        if saved := self.saved.get(BOOKMARK_KEY + self._streams[partition]):
-            return msgpack.decode(saved, type=int)
-        if (offset := self._consumer.committed(partition)) is not None:
-            return offset
-        ask = self._consumer.ends if self.settings.start == "end" else self._consumer.beginnings
-        return ask([partition])[partition]
+    def _first_bookmark(self, partition: TopicPartition) -> PartitionBookmark:
+        """Without a saved one the models are new too, so they learn from all that is retained."""
+        consumer, topic_id = self._consumer, self._topic_ids.get(partition.topic)
+        if saved := saved_bookmark(self.saved, self._streams[partition], self.settings):
+            bookmark = decode_bookmark(saved)
+            return replace(bookmark, topic_id=bookmark.topic_id or topic_id)
+        committed, end = consumer.committed(partition), consumer.ends([partition])[partition]
+        if committed is not None and committed > end:  # in an earlier topic of this name
+            committed = None
+        if self.settings.start == "end":
+            return PartitionBookmark(end if committed is None else committed, topic_id)
+        first = consumer.beginnings([partition])[partition]
+        if committed is None:
+            return PartitionBookmark(first, topic_id)
+        return PartitionBookmark(min(first, committed), topic_id, replay_until=committed)
+
+    def _may_have_moved(self, fetched: Mapping[TopicPartition, Batch]) -> bool:
+        return bool(fetched) or any(end != self._next[it].offset for it, end in self._ends.items())
+
+    def _identify_topics(self) -> None:
+        topics = sorted({partition.topic for partition in self._streams})
+        for topic in self._admin.describe_topics(topics) if topics else ():
+            if topic_id := topic.get("topic_id"):
+                self._topic_ids[topic["name"]] = str(topic_id)
+        self._identified_at = time.monotonic()
+
+    def _any_recreated(self) -> bool:
+        if time.monotonic() - self._identified_at > TOPIC_ID_SECONDS:
+            self._identify_topics()
+        return any(map(self._is_recreated, self._streams))
+
+    def _is_recreated(self, partition: TopicPartition) -> bool:
+        known = self._next[partition].topic_id
+        return known is not None and known != self._topic_ids.get(partition.topic, known)
 
     def _review(self) -> str | None:
         """What is wrong with the assignment, if anything."""
@@ -150,8 +177,12 @@ class KafkaFollower(Source):
         return None
 
     def _deliver(self, fetched: Mapping[TopicPartition, Batch]) -> None:
-        self._next |= {partition: batch.positions[-1] + 1 for partition, batch in fetched.items()}
-        updates = [StreamUpdate(self._streams[it], fetched[it], self._next[it]) for it in fetched]
+        updates = []
+        for partition, batch in fetched.items():
+            earlier = self._next[partition]
+            self._next[partition] = replace(earlier, offset=batch.positions[-1] + 1)
+            update = StreamUpdate(self._streams[partition], batch, self._next[partition])
+            updates += split_replay(update, earlier.replay_until, earlier)
         passed = self._just_asked and self._pass_markers()
         due = self._just_asked = time.monotonic() >= self._ask_at
         if updates or passed:
@@ -161,17 +192,20 @@ class KafkaFollower(Source):
             self.report(lag=self._lag())
 
     def _pass_markers(self) -> bool:
-        """What a poll has left before an end may be no records, but the transaction markers.
+        """Move past transaction markers, which are no lag. Returns whether there was any lag.
 
-        Returns whether it left anything. Asking before that poll would be asking for every busy
-        partition, and kafka-python goes through all partitions to answer for one.
+        This follows a poll, as otherwise every busy partition would seem short of its end, and
+        kafka-python goes through all partitions to give the position of one.
         """
-        short = [partition for partition, end in self._ends.items() if end > self._next[partition]]
-        self._next |= {it: max(self._next[it], self._consumer.position(it)) for it in short}
+        short = [it for it, end in self._ends.items() if end > self._next[it].offset]
+        for partition in short:
+            offset = max(self._next[partition].offset, self._consumer.position(partition))
+            self._next[partition] = replace(self._next[partition], offset=offset)
         return bool(short)
 
     def _lag(self) -> dict[str, int]:
-        return {self._streams[it]: max(0, end - self._next[it]) for it, end in self._ends.items()}
+        ends = self._ends.items()
+        return {self._streams[it]: max(0, end - self._next[it].offset) for it, end in ends}
 
     def _ask_ends(self) -> None:
         """An answer is also the proof that the brokers are there, without which no time passes."""
@@ -182,27 +216,42 @@ class KafkaFollower(Source):
             self._ends, self._ask_at = {}, time.monotonic() + RETRY_SECONDS
             self.trouble = explain(self.settings.connection, error)
             return
-        self._ask_at, self.trouble = time.monotonic() + ENDS_SECONDS, self._standing_trouble
+        self._ask_at, self.trouble = time.monotonic() + ENDS_SECONDS, self._assignment_trouble
 
     def _skip_gaps(self) -> None:
-        firsts, ends = self._consumer.beginnings(self._streams), self._consumer.ends(self._streams)
+        """Move each partition that has lost its offset to where it can be read from."""
+        consumer = self._consumer
+        self._identify_topics()
+        firsts, ends = consumer.beginnings(self._streams), consumer.ends(self._streams)
         for partition, stream in self._streams.items():
-            wanted, first = self._next[partition], firsts[partition]
-            if wanted < first:
+            old, name = self._next[partition], name_of(partition)
+            first, end = firsts[partition], consumer.truncated_at.get(partition, ends[partition])
+            if self._is_recreated(partition) or (old.offset > end and not old.topic_id):
+                new = PartitionBookmark(first, self._topic_ids.get(partition.topic))
                 words = (
-                    f"Offsets {wanted:,} to {first - 1:,} of {name_of(partition)} expired before "
-                    "txmon read them. Raise the topic's retention, or shorten txmon's downtime."
+                    f"The topic of {name} was deleted and created again. Any records after offset "
+                    f"{old.offset:,} of the old one are lost. txmon is reading the new one."
                 )
-            elif wanted > ends[partition]:
+            elif old.offset > end:
+                new = PartitionBookmark(max(first, end), old.topic_id)
                 words = (
-                    f"{name_of(partition)} no longer reaches offset {wanted:,}: it was truncated "
-                    "or created anew. txmon is reading it from its start."
+                    f"Kafka truncated {name} from offset {old.offset:,} to {end:,}, so records may "
+                    "be lost. Turn off unclean leader election, and produce with acks=all."
+                )
+            elif old.offset < first:
+                new = replace(old, offset=first)
+                words = (
+                    f"Offsets {old.offset:,} to {first - 1:,} of {name} expired before txmon read "
+                    "them. Raise the topic's retention, or shorten txmon's downtime."
                 )
             else:
                 continue
-            self._next[partition] = first
-            gap = Gap(stream, str(wanted), words)
-            self.report(gap=gap, updates=[StreamUpdate(stream, None, first)])
+            self._next[partition] = new
+            # What expires during a replay was judged before.
+            is_lost = not old.offset < first <= new.replay_until
+            gap = Gap(stream, f"{old.topic_id}:{old.offset}", words) if is_lost else None
+            self.report(gap=gap, updates=[StreamUpdate(stream, None, new)])
+        consumer.out_of_range, consumer.truncated_at = False, {}
         self._start()
 
     def _pause(self) -> None:
@@ -216,5 +265,7 @@ class KafkaFollower(Source):
         if bookmarks is self._committed and not wait:
             return
         self._committed = bookmarks
-        if offsets := {it: at for it, at in offsets_of(bookmarks).items() if it in self._streams}:
+        if offsets := {
+            it: at for it, at in group_offsets(bookmarks).items() if it in self._streams
+        }:
             self._consumer.commit(offsets, wait=wait)

@@ -71,6 +71,13 @@ class KafkaPythonConsumer(GroupConsumer):
             self.reassigned = True
         except errors.OffsetOutOfRangeError:
             self.out_of_range = True
+        except errors.LogTruncationError as error:
+            self.out_of_range = True
+            self.truncated_at |= {
+                partition: diverges.offset
+                for partition, diverges in error.divergent_offsets.items()
+                if diverges
+            }
         return {}
 
     def assignment(self) -> list[TopicPartition]:

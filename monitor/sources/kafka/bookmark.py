@@ -1,0 +1,32 @@
+"""Where to resume a partition."""
+
+from collections.abc import Mapping
+
+from kafka import TopicPartition
+from msgspec import Struct, msgpack
+
+
+class PartitionBookmark(Struct, frozen=True, array_like=True):
+    offset: int  # the next to read
+    topic_id: str | None = None  # tells a topic from an earlier one of its name; from Kafka 2.8
+    replay_until: int = 0  # the group has alerted on earlier records, under state that is gone
+
+
+def decode_bookmark(saved: bytes) -> PartitionBookmark:
+    bookmark = _decode(saved)
+    return PartitionBookmark(bookmark) if isinstance(bookmark, int) else bookmark
+
+
+def group_offsets(bookmarks: Mapping[str, object]) -> dict[TopicPartition, int]:
+    """What to commit for these streams. A replay does not move the group back."""
+    offsets = {}
+    for stream, bookmark in bookmarks.items():
+        assert isinstance(bookmark, PartitionBookmark)
+        _, topic, number = stream.rsplit("/", 2)
+        offsets[TopicPartition(topic, int(number))] = max(bookmark.offset, bookmark.replay_until)
+    return offsets
+
+
+# Format 1 saved the offset alone.
+_decoder: msgpack.Decoder[int | PartitionBookmark] = msgpack.Decoder(int | PartitionBookmark)
+_decode = _decoder.decode
