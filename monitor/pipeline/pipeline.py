@@ -80,7 +80,9 @@ class Server:
         self.changed = False
 
     def snapshot(self, *, evicted: bool = False) -> bytes:
-        return msgpack.encode(SavedServer(self.detector.snapshot(), self.quiet, self.events, evicted))
+        return msgpack.encode(
+            SavedServer(self.detector.snapshot(), self.quiet, self.events, evicted)
+        )
 
 
 class Pipeline:

@@ -126,9 +126,7 @@ class Frame:
         self.server = self.chosen or next((it.server for it in self.servers), None)
 
     def render(self, view: str, **context: object) -> str:
-        problems = list(
-            dict.fromkeys([*(it.message for it in self._status.problems), *self._status.trouble])
-        )
+        problems = [problem.message for problem in self._status.problems]
         if stalled := stall(self._status):
             problems.insert(0, f"Nothing is being watched: {stalled}. Restart txmon.")
         return render(

@@ -10,7 +10,9 @@ from benchmarks.drills import kills
 from benchmarks.drills.ledger import joined
 from benchmarks.drills.traffic import intrusion, record, routine
 from monitor.cli import main
-from monitor.pipeline import MAX_SERVERS
+from monitor.pipeline import MAX_SERVERS, Pipeline
+from monitor.policies.settings import DetectionSettings
+from monitor.store import Store
 from tests.servers.support import free_port, wait_for
 from tests.servers.txmon import daemon, txmon
 from tests.servers.webhook import Answer
@@ -211,7 +213,12 @@ def test_an_evicted_server_comes_back_with_its_model(tmp_path, log, config):
         assert running.stop() == 0
         running.start()
         append(log, event("first"))
-        wait_for(lambda: running.metric("txmon_server_events_total", server="first") == 6)
+        wait_for(lambda: running.metric("txmon_events_total"))
+        assert running.stop() == 0
+    with Store(running.state) as store:
+        pipeline = Pipeline(DetectionSettings(), store.state())
+    assert pipeline.watch("first").detector.progress().events == 6
+    assert pipeline.watch(f"pod-{MAX_SERVERS - 1}").detector.progress().events == 1
 
 
 def test_no_secret_reaches_the_state_the_log_or_an_alert(tmp_path, log, config, receiver):
