@@ -2,7 +2,7 @@ FROM python:3.11.13-slim-bookworm AS build
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY monitor monitor
-RUN python -m venv /opt/txmon && /opt/txmon/bin/pip install --no-cache-dir '.[avro]'
+RUN python -m venv /opt/txmon && /opt/txmon/bin/pip install --no-cache-dir '.[avro,aws]'
 
 FROM python:3.11.13-slim-bookworm
 RUN useradd --uid 10001 --no-create-home txmon && install -d -o txmon -m 0700 /var/lib/txmon
