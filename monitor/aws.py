@@ -63,7 +63,7 @@ def explain(error: Exception, log_group: str | None = None) -> str:
                     return "AWS refused the credentials. Check the key, its secret and the clock."
                 case "AccessDenied" if operation.startswith("AssumeRole"):
                     return f"AWS denied sts:{operation}. Allow it in the role's trust policy."
-                case "AccessDenied":
+                case "AccessDenied" | "403":
                     return f"AWS denied logs:{operation}{where}. Allow it in txmon's IAM policy."
                 case "Throttling":
                     return (

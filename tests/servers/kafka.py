@@ -158,7 +158,7 @@ class Broker(Cluster):
         subprocess.run([*tool, "-t", "A" * 21 + "w", *accounts], check=True, capture_output=True)
 
     def _security_settings(self):
-        """SSL demands a client certificate. The SASL listeners take PLAIN, SCRAM and OAUTHBEARER."""
+        """SSL demands a client certificate. SASL takes PLAIN, SCRAM and unsigned OAuth tokens."""
         keystore = self.directory / "keystore.pem"
         keystore.write_text(self.certificates.key.read_text() + self.certificates.own.read_text())
         settings = {

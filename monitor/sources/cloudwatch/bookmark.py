@@ -29,12 +29,12 @@ class Bookmark(Struct, frozen=True):
 
     def next_range(self, now: int) -> tuple[int, int]:
         """The oldest seconds that are due. The end is exclusive, and may precede the start."""
-        first = self.cursors[0]
-        for cursor, age in zip(self.cursors[:0:-1], READ_AT_AGES[:0:-1], strict=True):
+        (first, first_age), *rereadings = zip(self.cursors, READ_AT_AGES, strict=True)
+        for cursor, age in reversed(rereadings):
             end = min(now - age, first)
             if end - cursor >= MIN_REREAD_SECONDS or cursor < end == first:
                 return cursor, end
-        return first, now - READ_AT_AGES[0]
+        return first, now - first_age
 
     def is_new(self, event: LogEvent) -> bool:
         return event.ingested not in self.uploads.get(event.second, ())
