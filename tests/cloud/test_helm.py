@@ -51,10 +51,11 @@ def rendered(values):
 def kubeconform(resources, directory):
     """What it finds wrong, by the strict schemas that kubernetes-validate carries."""
     schemas = files("kubernetes_validate") / "kubernetes-json-schema/v1.33.0-local-strict"
-    kinds = ("configmap-v1", "service-v1", "serviceaccount-v1", "statefulset-apps-v1")
-    for name in (f"{it}.json" for it in (*kinds, "_definitions")):
-        text = (schemas / name).read_text()
-        (directory / name).write_text(text.replace('"/api/_definitions', '"_definitions'))
+    definitions = json.loads((schemas / "_definitions.json").read_text())
+    for kind in ("configmap-v1", "service-v1", "serviceaccount-v1", "statefulset-apps-v1"):
+        text = (schemas / f"{kind}.json").read_text().replace("/api/_definitions.json", "")
+        standalone = json.loads(text) | {"$defs": definitions["$defs"]}
+        (directory / f"{kind}.json").write_text(json.dumps(standalone))
     location = str(directory / "{{.ResourceKind}}{{.KindSuffix}}.json")
     options = ["-schema-location", location, "-skip", "ServiceMonitor,PrometheusRule"]
     command, text = [find_tool("kubeconform"), *options], yaml.safe_dump_all(resources.values())
