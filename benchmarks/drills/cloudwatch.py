@@ -35,7 +35,7 @@ ATTACKS = [
 
 
 def rds_log(parameters: Mapping[str, str], rounds: int = 1) -> str:
-    """A real PostgreSQL's log with the RDS prefix: each round is an hour of pgbench and an attack."""
+    """A real PostgreSQL's log with the RDS prefix: an hour of pgbench and an attack a round."""
     defaults = {"log_connections": "off", "log_min_duration_statement": -1}
     with postgres({**defaults, "log_line_prefix": RDS_PREFIX, **parameters}) as server:
         server.sql("CREATE ROLE teller LOGIN CREATEDB")
@@ -69,7 +69,7 @@ def drill(account: Any, directory: Path, log: str, kills: int, seed: int) -> Ver
         source = {
             "type": "cloudwatch",
             "log_groups": GROUP,
-            "history_days": (time.time() - events[0][0] + 60) / 86_400,
+            "history_days": 1,
         }
         config = {"sources": [source], "channels": [webhook_channel(receiver)]}
         daemon = Daemon(directory / "daemon", config, account.env)

@@ -92,7 +92,7 @@ def test_auroras_audit_log(account):
     assert (event.server, event.user, event.tables) == ("shop", "app", ("orders",))
 
 
-def test_events_that_expired_while_txmon_was_down_raise_an_alert(tmp_path, account, receiver):
+def test_a_restart_resumes_and_reports_what_expired_meanwhile(tmp_path, account, receiver):
     account.upload(GROUP, "shop.0", [statement(time.time() - 60)])
     account.logs.put_retention_policy(logGroupName=GROUP, retentionInDays=1)
     config = {"sources": [SOURCE], "channels": [{"type": "webhook", "url": receiver.url}]}
@@ -100,9 +100,11 @@ def test_events_that_expired_while_txmon_was_down_raise_an_alert(tmp_path, accou
         await_events(running, 1)
         running.stop()
         assert not receiver.requests
+        account.upload(GROUP, "shop.0", [statement(time.time() - 30)] * 2)
         account.ahead = 2 * 86_400
         running.start()
         alert = receiver.wait()[0].json
+        await_events(running, 2)
     assert alert["server"] == "shop"
     assert GROUP in alert["reasons"][0]
 
