@@ -76,6 +76,12 @@ def test_cloud_sql_audit_chunks(chunks, shape):
     assert (event.user, event.shape, is_unfiltered(event)) == ("ann", shape, False)
 
 
+@pytest.mark.parametrize("end", ["", ";", "; -- it's done", " /* ( */", "; COMMIT;"])
+def test_a_whole_last_statement_is_not_taken_for_cut(end):
+    [event] = read(f"{TIME} [7] {START}{end}").events
+    assert is_unfiltered(event)
+
+
 CSV = f'{TIME},"ann","shop",7,"[local]",65e1c345.7,1,"",{TIME},3/0,0,LOG,00000,'
 AUDIT = f"{TIME} [7] ann@shop LOG:  AUDIT: SESSION,1,1,WRITE,DELETE,,,"
 

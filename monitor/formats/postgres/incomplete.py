@@ -41,7 +41,9 @@ class FinalSql:
 
     @property
     def _is_in_literal(self) -> bool:
-        return not POSTGRES.statement(f"{self._sql}\n{CUT}").shape.endswith(CUT)
+        """An open quote or comment swallows a statement that is put after it."""
+        alone, followed = map(POSTGRES.statement, (self._sql, f"{self._sql}\n;COMMIT"))
+        return bool(alone.operation) and alone.analysis.statements == followed.analysis.statements
 
     def marked_entry(self) -> bytes:
         """The entry, with SQL that shows that it was cut."""

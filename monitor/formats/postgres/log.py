@@ -16,6 +16,8 @@ from monitor.formats.postgres.server import ServerEvents
 from monitor.formats.postgres.session import Session
 from monitor.formats.postgres.sessions import MIN_SESSIONS, SessionTable
 from monitor.formats.postgres.traits import LogTraits
+from monitor.formats.quoting import reshaped
+from monitor.records.analysis import NO_SQL
 from monitor.records.batch import Batch
 from monitor.records.event import Event
 
@@ -40,6 +42,8 @@ class PostgresLog(Parser):
         saved = msgspec.msgpack.decode(state, type=_State) if state else _State()
         sessions = {session.id: session for session in saved.sessions}
         waiting = {key: sessions[key] for key in saved.waiting}
+        for session in waiting.values():
+            _add_missing_analyses(session)
         self.context = context
         self.calendar = saved.calendar  # the year and month, for layouts that write no year
         self._coverage = Coverage(saved.evidence)
@@ -110,3 +114,11 @@ class PostgresLog(Parser):
         events, self._pairing.events = self._pairing.events, []
         self._coverage.note(events)
         return events
+
+
+def _add_missing_analyses(session: Session) -> None:
+    """The first state format saved a waiting statement with only its shape."""
+    for event in (session.running, session.finished, *session.earlier):
+        if event and event.shape and event.analysis is NO_SQL:
+            statement = reshaped(event.shape)
+            event.shape, event.analysis = statement.shape, statement.analysis

@@ -10,6 +10,7 @@ from monitor.formats.postgres.session import Session
 from monitor.formats.postgres.sessions import SessionTable
 from monitor.records.event import CRASH, LOCK_WAIT, Event
 from monitor.sql import POSTGRES
+from monitor.sql.redaction import redacted
 
 _AUTHORIZED = ("connection authorized: ", "replication connection authorized: ")
 _DISCONNECTED = ("disconnection: ", "unexpected EOF on client connection with an open transaction")
@@ -91,6 +92,7 @@ class NoticeReader:
         if detail := record.message if record.level == "DETAIL" else record.detail:
             event.blocker = self._sessions.processes.holder(session.server, detail)
         if sql := record.message if record.level == "STATEMENT" else record.statement:
-            statement = POSTGRES.statement(sql)
+            # It may wait before its names are resolved, so a bare word may be a value.
+            statement = redacted(POSTGRES.statement(sql), parsed=True)
             event.shape, event.tables = statement.shape, statement.tables
             self._pairing.release_lock_wait(session)

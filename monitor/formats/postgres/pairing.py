@@ -388,7 +388,7 @@ def _add_own_audit(
     session: Session, event: Event, now: float, same: bool, rows: int | None
 ) -> bool:
     """Takes an audit record with the running statement's text, unless it is a second such one."""
-    if not (same or not session.audited or ";" in (event.shape or "")):
+    if not (same or not session.audited or event.analysis.statements > 1):
         return False
     if rows is not None:
         before = event.rows or 0

@@ -5,6 +5,7 @@ import re
 from monitor.formats.parser import MAX_NAME
 from monitor.records.analysis import Analysis, Risk
 from monitor.records.event import CRASH, PROMOTION, SETTING_CHANGE, SHUTDOWN, STARTUP, Event
+from monitor.sql import setting_risk
 
 MAX_SERVERS = 1000
 
@@ -50,5 +51,4 @@ def _setting_risk(name: str, value: str | None) -> Risk:
     logs_more = (name.startswith(("log_", "pgaudit.log")) and value in ("on", "all")) or (
         name == "log_min_duration_statement" and value == "0"
     )
-    weakens = name.startswith(("log", "pgaudit")) and not logs_more
-    return Risk("safeguard_change" if weakens else "setting_change", detail=name)
+    return Risk("setting_change", detail=name) if logs_more else setting_risk(name)

@@ -27,7 +27,7 @@ _AUTHORIZED = re.compile(
 )
 _REFUSED = re.compile(r'(host|user|role|database) "(.*?)"(?=,| does| is|$)')
 CONNECTION_MESSAGE_READ = 600
-_TRANSACTION_CONTROL = frozenset(("BEGIN", "COMMIT", "ROLLBACK", "PREPARE", "PREPARE TRANSACTION"))
+_TRANSACTION_CONTROL = frozenset(("BEGIN", "COMMIT", "ROLLBACK", "PREPARE"))
 _BOUNDARY = re.compile(
     r"(?i)(?:^|; ?)(?:(begin|start)|commit|end|abort|rollback(?![^;]* to )|prepare transaction)\b"
 )
@@ -148,7 +148,9 @@ class Session(Struct, gc=False, omit_defaults=True):
             if self.aborted:
                 analysis = _rolled_back(analysis)
             self.aborted = False
-            if (is_open := _leaves_transaction_open(statement.shape)) is not None:
+            if analysis.ends:
+                self.in_transaction = False
+            elif (is_open := _leaves_transaction_open(statement.shape)) is not None:
                 self.in_transaction = is_open
         return Event(
             time,
