@@ -19,6 +19,8 @@ FORMATS = {
     "events": "events:Events",
     "mysql-slow": "mysql.slow:SlowLog",
     "mysql-general": "mysql.general:GeneralLog",
+    "mysql-error": "mysql.error_log:ErrorLog",
+    "mysql-azure": "mysql.azure:AzureLog",
     "mariadb-audit": "mysql.mariadb_audit:MariadbAudit",
     "mysql-enterprise-audit": "mysql.json_audit:EnterpriseAudit",
     "percona-audit": "mysql.json_audit:PerconaAudit",

@@ -51,6 +51,7 @@ class Parser(Protocol):
     """
 
     by_line: ClassVar[bool] = False  # True to have a message of several lines split into them
+    replaced_by: ClassVar[tuple[str, ...]] = ()  # formats that take over once a record shows them
 
     def __init__(self, context: Context, state: bytes | None = None) -> None: ...
 

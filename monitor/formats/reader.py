@@ -185,7 +185,8 @@ class Reader:
     @property
     def is_mid_record(self) -> bool:
         """Whether the last line read is known not to be the last of its record."""
-        return any(it.parser and it.parser.is_mid_record for it in self._streams.values())
+        streams = self._streams.values()
+        return self._router.held_from is not None or any(it.is_mid_record for it in streams)
 
     @property
     def has_several_logs(self) -> bool:

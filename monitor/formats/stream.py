@@ -108,6 +108,10 @@ class Stream:
         if self.parser is None:
             return events
         batch, rejected = self._for_parser(batch), self.context.stats.rejected
+        if found := self._find_replacement(self.parser, batch):
+            events += self.parser.read(batch.part(0, found[0]))
+            self._adopt(found[1])
+            batch = batch.part(found[0])
         before = sum(rejected.values())
         events += self.parser.read(batch)
         # A topic has no next file, yet its server may be switched to another layout.
@@ -121,6 +125,17 @@ class Stream:
     def _for_parser(self, batch: Batch) -> Batch:
         splits = batch.whole_messages and self.parser and self.parser.by_line
         return batch.in_lines() if splits else batch
+
+    def _find_replacement(self, parser: Parser, batch: Batch) -> tuple[int, str] | None:
+        if not parser.replaced_by or self.context.settings.chosen_format:
+            return None
+        found = (
+            (index, name)
+            for index, record in enumerate(batch.records)
+            for name in parser.replaced_by
+            if parser_for(name).recognises(record)
+        )
+        return next(found, None)
 
     def _recheck(self, record: bytes) -> list[Event]:
         """The next file of a source may be in another format."""
@@ -163,6 +178,11 @@ class Stream:
         unknown = self._unknown.positions[0] if self._unknown.records else None
         held = self.parser.held_from if self.parser else unknown
         return self._split_lines.held_from if held is None else held
+
+    @property
+    def is_mid_record(self) -> bool:
+        is_split = self._split_lines.held_from is not None
+        return is_split or bool(self.parser and self.parser.is_mid_record)
 
     def close_record(self) -> list[Event]:
         return self._noted(self.parser.close_record()) if self.parser else []

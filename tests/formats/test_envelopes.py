@@ -113,6 +113,10 @@ EXPORTS = {
         "\n".join(f"{STAMP[:-1]}+00:00 shop.0 {it}" for it in ENTRIES).encode().split(b"\n"),
     ),
     "kubectl --timestamps": ("default", [f"{STAMP} {it}".encode() for it in samples.stderr()]),
+    "JSON behind a syslog header": (
+        "default",
+        [f"Mar  1 12:00:00 db1 crn:v1:a:: {it}".encode() for it in samples.fluent_bit(ENTRIES)],
+    ),
     "Azure storage": ("shop", compact(*azure())),
     "Event Hubs": ("shop", compact({"records": [METRIC, *azure()]})),
     "Event Hubs, pretty": ("shop", pretty({"records": azure()})),

@@ -9,7 +9,9 @@ from monitor.formats.envelopes.sender import Sender
 _ISO_TIME = rb"\d{4}-\d\d-\d\dT[\d:.]{8,18}+(?:Z|[-+]\d\d:?\d\d)"
 _SYSLOG = rb"(?:<\d++>)?(?:[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d|%b) " % _ISO_TIME
 
-SYSLOG_HEADER = re.compile(_SYSLOG + rb"(?P<host>\S++) (?P<program>[^\s:\[]++)(?:\[\d++\])?: ?")
+SYSLOG_HEADER = re.compile(
+    _SYSLOG + rb"(?P<host>\S++) (?P<program>\S{1,400}?)(?:\[\d++\])?:(?: |$)"
+)
 _HEADERS = {
     # CloudWatch's export to S3, and the --timestamps of docker logs and kubectl logs
     "timestamp": re.compile(_ISO_TIME + rb" (?P<host>)(?P<program>)"),

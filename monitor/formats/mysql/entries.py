@@ -2,8 +2,11 @@
 
 import re
 
-from msgspec import Struct
+from msgspec import Struct, field, msgpack
+from msgspec.structs import replace
 
+from monitor.formats.mysql.error_log import LINE_START, ErrorLines
+from monitor.formats.mysql.sql_text import BANNER
 from monitor.formats.parser import Context, Parser
 from monitor.formats.unended import doubt
 from monitor.records.batch import Batch
@@ -14,47 +17,28 @@ MAX_HEADER_LINES = 8
 MAX_UNDATED = 10_000
 QUIET_SECONDS = 1.0  # the server writes an entry at once, so after this long it is whole
 
-# The three lines that the server writes whenever it opens a log.
-BANNER = r"[^\n]{1,400}?, Version: [^\n]{1,400}? started with:$|Tcp port: \d|Time\s+Id\s+Command"
-_BANNER_LINE = re.compile(BANNER.encode(), re.IGNORECASE)
-_BANNER = re.compile(r"\n[^\n]* started with: *+\n(?i:Tcp port): \d.*+", re.DOTALL)
-
+_ERROR_LINE = re.compile(LINE_START)
 _HELD_BYTES = 4 * MAX_SQL
 
 
-class Calendar(Struct):
-    """Old logs give the time only when it changes, so a file may begin with undated entries."""
-
+class Timeline(Struct):
     time: float = 0.0
-    undated: list[Event] = []
-    waiting: bool = True
+    undated: list[Event] = []  # old logs give the time only when it changes
 
-    def dated(self, events: list[Event]) -> list[Event]:
-        """Holds undated events back, to give them the first time that comes."""
-        if not self.waiting:
-            return events
-        for index, event in enumerate(events):
-            if event.time or len(self.undated) >= MAX_UNDATED:
-                self.waiting = False
-                for earlier in self.undated:
-                    earlier.time = event.time
-                return self.release() + events[index:]
-            self.undated.append(event)
-        return []
 
-    def release(self) -> list[Event]:
-        events, self.undated = self.undated, []
-        return events
+class EntriesState(Struct):
+    timeline: Timeline = field(default_factory=Timeline, name="calendar")
+    error_lines: ErrorLines = field(default_factory=ErrorLines)
 
 
 class Entries(Parser):
     """Holds back the last entry's lines, and hands all before it to `parse` as one text."""
 
     by_line = True
-    calendar: Calendar
+    state: EntriesState
     marker: re.Pattern[bytes]  # the line that proves a new entry
     header = re.compile(b"(?!)")  # the entry's lines that may come before its marker
-    stub: re.Pattern[bytes]  # the first bytes of an entry's opening lines, and no SQL
+    cut_header: re.Pattern[bytes]  # the first bytes of an entry's opening lines, and no SQL
 
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         self.context = context
@@ -75,7 +59,7 @@ class Entries(Parser):
     def read(self, batch: Batch) -> list[Event]:
         if not batch.unended or self.ends_record(batch.records[-1]):
             return self._read(batch)
-        if self.stub.fullmatch(batch.records[-1]):
+        if self.cut_header.fullmatch(batch.records[-1]):
             self.context.reject(batch.positions[-1], "partial")
             return self._read(batch.part(0, -1))
         events, last = self._read(batch), self.close_record()
@@ -88,20 +72,20 @@ class Entries(Parser):
         lines += batch.records
         self._positions += batch.positions
         self._quiet_since = None
+        events = []
         if not self._in_entry:
             first = self._find_entry(range(known, len(lines)))
             self._in_entry = first is not None
-            self._discard(self._header_start(len(lines)) if first is None else first)
+            events = self._discard(self._header_start(len(lines)) if first is None else first)
             known = 0
         last = self._find_entry(range(len(lines) - 1, known - 1, -1))
         if last is None:
-            events = []
             self._size += sum(map(len, batch.records))
             self._limit_held()
         else:
-            events = self._release(last)
+            events += self._release(last)
             self._size = sum(map(len, lines))
-        if not self.calendar.time:
+        if not self.state.timeline.time:
             self.context.time = self._time_of_held()
         return events
 
@@ -109,7 +93,7 @@ class Entries(Parser):
         """Ticks count from the log's time, and they must come even for its very first entry."""
         trial = type(self)(Context(self.context.settings, ""), None)
         trial.parse(_text(self._lines[: 4 * MAX_HEADER_LINES]))
-        return trial.calendar.time or None
+        return trial.state.timeline.time or None
 
     def _find_entry(self, indexes: range) -> int | None:
         marker = next((index for index in indexes if self.marker.match(self._lines[index])), None)
@@ -121,14 +105,27 @@ class Entries(Parser):
             index -= 1
         return index
 
-    def _discard(self, count: int) -> None:
-        """Sets aside lines that belong to no entry."""
-        for line, position in zip(self._lines[:count], self._positions, strict=False):
-            if _BANNER_LINE.match(line.rstrip()) or line.isspace():
-                self.context.stats.skip("banner")
+    def _discard(self, count: int) -> list[Event]:
+        """Takes out lines that belong to no entry."""
+        events = []
+        for record, position in zip(self._lines[:count], self._positions, strict=False):
+            line = record.decode(errors="replace").rstrip()
+            if not line or BANNER.match(line) or _ERROR_LINE.match(line):
+                events += self.read_other_lines([line])
             else:
                 self.context.reject(position, "partial")
         del self._lines[:count], self._positions[:count]
+        return self.dated(events)
+
+    def read_other_lines(self, lines: list[str]) -> list[Event]:
+        """Banners, and the error log's lines where a container has mixed them in."""
+        events = []
+        for line in lines:
+            if not line or BANNER.match(line):
+                self.context.stats.skip("banner")
+            elif event := self.state.error_lines.read(line, self.context):
+                events.append(event)
+        return events
 
     def _limit_held(self) -> None:
         """Drops the middle of an endless entry. The end may be the next one's header."""
@@ -143,18 +140,40 @@ class Entries(Parser):
     def _release(self, count: int) -> list[Event]:
         events = self.parse(_text(self._lines[:count]))
         del self._lines[:count], self._positions[:count]
-        self.context.time = self.calendar.time or None
-        return self.calendar.dated(events)
+        self.context.time = self.state.timeline.time or None
+        return self.dated(events)
+
+    def dated(self, events: list[Event]) -> list[Event]:
+        """Holds undated events back, to give them the first time that comes."""
+        timeline = self.state.timeline
+        if not timeline.undated and all(event.time for event in events):
+            return events
+        dated = []
+        for event in events:
+            if event.time:
+                dated += [replace(earlier, time=event.time) for earlier in timeline.undated]
+                dated.append(event)
+                timeline.undated = []
+                continue
+            if len(timeline.undated) >= MAX_UNDATED:
+                self._reject_undated()
+            timeline.undated.append(event)
+        return dated
+
+    def _reject_undated(self) -> None:
+        for _ in self.state.timeline.undated:
+            self.context.reject(0, "no_time")
+            self.context.problem = "No entry says when it was written. Give txmon the whole log."
+        self.state.timeline.undated = []
 
     @property
     def held_from(self) -> int | None:
         return self._positions[0] if self._positions else None
 
     def close_record(self) -> list[Event]:
-        if not self._in_entry:
-            self._discard(len(self._lines))
+        events = [] if self._in_entry else self._discard(len(self._lines))
         self._in_entry, self._size = False, 0
-        return self._release(len(self._lines))
+        return events + self._release(len(self._lines))
 
     def tick(self, now: float) -> list[Event]:
         if self._quiet_since is None:
@@ -167,18 +186,13 @@ class Entries(Parser):
         return True
 
     def finish(self) -> list[Event]:
-        return self.close_record() + self.calendar.release()
+        events = self.close_record()
+        self._reject_undated()
+        return events
 
-    def diagnosis(self) -> str | None:
-        if self.calendar.time or not self.context.stats.events:
-            return None
-        return "No entry says when it was written, so nothing can be learned. Give a whole log."
+    def snapshot(self) -> bytes:
+        return msgpack.encode(self.state)
 
 
 def _text(lines: list[bytes]) -> str:
     return b"\n".join([b"", *lines]).decode(errors="replace").replace("\r", "")
-
-
-def without_banner(text: str) -> str:
-    """An entry's text, less the banner of a restart that came after it."""
-    return _BANNER.sub("", text) if " started with:" in text else text

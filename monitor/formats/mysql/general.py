@@ -1,20 +1,23 @@
 """The general query log: each command as it arrives, under its connection's number."""
 
+import math
 import re
 
-from msgspec import Struct, field, msgpack
+from msgspec import field, msgpack
 
-from monitor.formats.mysql.codes import client_named
-from monitor.formats.mysql.entries import MAX_SQL, Calendar, Entries, without_banner
-from monitor.formats.mysql.localtime import ZONE_ASSUMED, local_seconds
+from monitor.formats.mysql.entries import MAX_SQL, Entries, EntriesState
+from monitor.formats.mysql.error_log import refusal_in
+from monitor.formats.mysql.events import (
+    USE_AN_AUDIT_LOG,
+    client_named,
+    statement_in,
+    user_and_client,
+)
+from monitor.formats.mysql.localtime import ZONE_ASSUMED, has_zone, log_seconds
 from monitor.formats.mysql.sessions import Session, Sessions, database_in
+from monitor.formats.mysql.sql_text import split_statement
 from monitor.formats.parser import Context
 from monitor.records.event import Event
-from monitor.sql import MYSQL
-
-# An attempt is logged as a connection first, and only then, if it fails, as denied.
-VERDICT_SECONDS = 2.0
-MAX_ATTEMPTS = 1000
 
 _COMMANDS = (
     "Query|Execute|Prepare|Close stmt|Connect Out|Connect|Quit|Init DB|Reset stmt|Field List|Ping"
@@ -24,30 +27,35 @@ _COMMANDS = (
 )
 _OPENING = (
     r"(?:(\d{4}-\d\d-\d\dT[-+:.\dZ]{8,30}+|\d{6} [ \d]\d:\d\d:\d\d)|\t| {8})[ \t]*+"
-    rf"(\d{{1,20}}+) ({_COMMANDS})(?:\t| ++|\r?$)"
+    r"(?:([^\t\n\[]{0,100}+\[[^\t\n]{0,400}\]) *+)?"  # Cloud SQL adds the account and a server id
+    rf"(\d{{1,20}}+) (?:\d{{1,10}}+ )?({_COMMANDS})(?:\t| ++|\r?$)"
 )
 _ENTRY = re.compile(rf"\n{_OPENING}", re.ASCII | re.MULTILINE)
 _CONNECT = re.compile(r"(.{0,200}?)@([^ @]{0,200}+)(?: as \S*+)? on ?(\S{0,200}+)")
-_DENIED = re.compile(r"Access denied for user '(.{0,200}?)'@'([^']{0,200}+)'( to database)?")
+_EXPIRED = "Your password has expired"
 
 
-class _State(Struct):
-    calendar: Calendar = field(default_factory=Calendar)
+class _State(EntriesState):
     sessions: Sessions = field(default_factory=Sessions)
-    attempts: dict[str, Event] = {}  # logins that may yet be denied, oldest first
+    attempts: dict[str, Event] = field(default_factory=dict)  # format 1's `sessions.waiting`
 
 
 class GeneralLog(Entries):
+    """A login is logged as it is tried, so it waits for a refusal or for its first command."""
+
+    state: _State
     marker = re.compile(_OPENING.encode())
-    stub = re.compile(
+    cut_header = re.compile(
         rb"(?:\d{1,4}-?[-\d]*+(?:T\S*+| [ \d:]*+)?|\t\t)[ \t]*+(?:\d++(?: (?!Quit|Ping)\w*+)?)?"
     )
 
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         super().__init__(context)
-        self._state = msgpack.decode(state, type=_State) if state else _State()
-        self.calendar = self._state.calendar
-        self._zoneless = self._met_strangers = False
+        self.state = msgpack.decode(state, type=_State) if state else _State()
+        self._sessions = self.state.sessions
+        self._sessions.waiting |= self.state.attempts
+        self.state.attempts = {}
+        self._zoneless = self._saw_unknown_user = False
 
     @staticmethod
     def recognises(record: bytes) -> bool:
@@ -55,125 +63,122 @@ class GeneralLog(Entries):
 
     def parse(self, text: str) -> list[Event]:
         events: list[Event] = []
-        calendar, server, attempts = self.calendar, self.context.server, self._state.attempts
-        session_of, statement_of = self._state.sessions.get, MYSQL.statement
+        timeline, server, sessions = self.state.timeline, self.context.server, self._sessions
         pieces = iter(_ENTRY.split(text)[1:])
-        for stamp, number, command, argument in zip(pieces, pieces, pieces, pieces, strict=True):
+        for stamp, account, number, command, argument in zip(*[pieces] * 5, strict=True):
             if stamp:
                 self._set_time(stamp)
-            if attempts:
-                events += self._admitted(calendar.time)
-            argument = without_banner(argument[:MAX_SQL])
-            if command != "Query" and command != "Execute":
-                events += self._obey(number, command, argument)
-                continue
-            if number in attempts:
-                events.append(attempts.pop(number))
-            session, statement = session_of(number), statement_of(argument)
-            if statement.operation == "USE":
-                session.database = database_in(statement.shape[4:])
-            if session.user is None and number != "0":  # which is the server itself
-                self._met_strangers = True
-            events.append(
-                Event(
-                    calendar.time,
-                    "statement",
-                    server,
-                    number,
-                    None,
-                    session.user,
-                    session.client,
-                    None,
-                    session.database,
-                    statement.operation,
-                    statement.tables,
-                    statement.shape,
-                    analysis=statement.analysis,
+            if sessions.waiting:
+                events += sessions.expire(timeline.time)
+            argument, other_lines = split_statement(argument[:MAX_SQL])
+            if statement := statement_in(command, argument):
+                if number in sessions.waiting:
+                    events += self._confirm_login(number)
+                session = sessions.get(number)
+                if account:
+                    session.user, session.client = user_and_client(account)
+                if statement.operation == "USE":
+                    session.database = database_in(statement.shape[4:])
+                if session.user is None and number != "0":  # which is the server itself
+                    self._saw_unknown_user = True
+                events.append(
+                    Event(
+                        timeline.time,
+                        "statement",
+                        server,
+                        number,
+                        None,
+                        session.user,
+                        session.client,
+                        None,
+                        session.database,
+                        statement.operation,
+                        statement.tables,
+                        statement.shape,
+                        analysis=statement.analysis,
+                        outcome_logged=False,
+                    )
                 )
-            )
+            else:
+                events += self._follow_command(number, command, argument)
+            if other_lines:
+                events += self.read_other_lines(other_lines)
         return events
 
     def _set_time(self, stamp: str) -> None:
-        clock = self.context.clock
+        clock, timeline = self.context.clock, self.state.timeline
         try:
-            if stamp[4] == "-":
-                self.calendar.time = clock.seconds(stamp)
-            else:
-                self.calendar.time = local_seconds(stamp, clock.zone, self.calendar.time)
-                self._zoneless = clock.zone is None
+            timeline.time = log_seconds(stamp, clock, timeline.time)
         except ValueError:
-            pass  # the entry keeps the time before it, as one with no time does
+            return  # the entry keeps the time before it, as one with no time does
+        self._zoneless = clock.zone is None and not has_zone(stamp)
 
-    def _obey(self, number: str, command: str, argument: str) -> list[Event]:
-        """Follows a command that is not a statement."""
-        sessions, attempts = self._state.sessions, self._state.attempts
-        connects = command in ("Connect", "Change user")
-        if (connects or command == "Init DB") and (denied := _DENIED.match(argument)):
-            return self._deny(number, command, *denied.groups())
-        events = [attempts.pop(number)] if number in attempts else []
-        if connects and (connected := _CONNECT.match(argument)):
-            user, host, database = connected.groups()
-            session = Session(user.removeprefix("PROXY "), client_named(host), database or None)
-            attempts[number] = self._login(number, sessions.begin(number, session))
+    def _follow_command(self, number: str, command: str, argument: str) -> list[Event]:
+        sessions, connects = self._sessions, command in ("Connect", "Change user")
+        if connects and argument.startswith(_EXPIRED) and number in sessions.waiting:
+            sessions.waiting[number].error = "authentication"
+        elif (connects or command == "Init DB") and (refusal := refusal_in(argument)):
+            user, client, error = refusal
+            if connects and error == "authentication" and number not in sessions.waiting:
+                self._begin_login(number, Session(user, client))
+            if number in sessions.waiting:  # else it is a refused USE, and the session goes on
+                sessions.waiting[number].error = error
+        elif connects and (connected := _CONNECT.match(argument)):
+            events, (user, host, database) = self._confirm_login(number), connected.groups()
+            user = user.removeprefix("PROXY ")
+            self._begin_login(number, Session(user, client_named(host), database or None))
             return events
-        if command == "Init DB":
+        elif command == "Init DB":
             sessions.get(number).database = database_in(argument)
         elif command == "Quit":
             sessions.end(number)
         self.context.stats.skip("command")
-        return events
+        return self._confirm_login(number)
 
-    def _deny(
-        self, number: str, command: str, user: str, host: str, to_database: str | None
-    ) -> list[Event]:
-        login = self._state.attempts.pop(number, None)
-        if login is None and (to_database or command == "Init DB"):
-            self.context.stats.skip("command")  # a refused USE, and the session goes on
+    def _begin_login(self, number: str, session: Session) -> None:
+        login = Event(self.state.timeline.time, "login", self.context.server, number)
+        login.user, login.client, login.database = session.user, session.client, session.database
+        login.outcome_logged = False  # nothing follows the attempt of a locked account
+        self._sessions.begin(number, session)
+        self._sessions.waiting[number] = login
+
+    def _confirm_login(self, number: str) -> list[Event]:
+        login = self._sessions.waiting.pop(number, None)
+        if login is None:
             return []
-        login = login or self._login(number, Session(user, client_named(host)))
-        login.error = "permission" if to_database else "authentication"
-        self._state.sessions.end(number)
+        login.outcome_logged = True
+        if login.error:
+            self._sessions.end(number)
         return [login]
 
-    def _login(self, number: str, session: Session) -> Event:
-        return Event(
-            self.calendar.time,
-            "login",
-            self.context.server,
-            number,
-            user=session.user,
-            client=session.client,
-            database=session.database,
-        )
-
-    def _admitted(self, now: float) -> list[Event]:
-        attempts, events = self._state.attempts, []
-        while attempts:
-            number = next(iter(attempts))
-            if abs(now - attempts[number].time) < VERDICT_SECONDS and len(attempts) < MAX_ATTEMPTS:
-                break
-            events.append(attempts.pop(number))
+    def read_other_lines(self, lines: list[str]) -> list[Event]:
+        """The error log's refusals are of attempts that this log has too."""
+        events = []
+        for event in super().read_other_lines(lines):
+            if event.kind != "login":
+                events.append(event)
+            elif login := self._sessions.waiting.get(event.session or ""):
+                login.error, login.outcome_logged = event.error, True
         return events
 
     def tick(self, now: float) -> list[Event]:
         events = super().tick(now)
-        if self.held_from is None:  # else the held line may be the denial
-            events += self.calendar.dated(self._admitted(now))
+        if self.held_from is None:  # else the held line may be the refusal
+            events += self.dated(self._sessions.expire(now))
         return events
 
     def finish(self) -> list[Event]:
-        events = self.close_record() + self.calendar.dated(self._admitted(float("inf")))
-        return events + self.calendar.release()
-
-    def snapshot(self) -> bytes:
-        return msgpack.encode(self._state)
+        return self.close_record() + self.dated(self._sessions.expire(math.inf)) + super().finish()
 
     def blind_spots(self) -> list[str]:
         spots = [
-            "The general log has no durations, row counts or statement errors. The slow log with "
-            "long_query_time = 0 has the first two, and an audit log has errors."
+            "The general log has no durations, row counts or statement errors, and MySQL leaves "
+            "out syntax errors. The slow log has the first two, and an audit log has errors.",
+            "The general log does not show that a locked account was refused. An audit log does, "
+            "and so does MySQL's error log.",
+            f"A statement's text can imitate an entry of the general log. {USE_AN_AUDIT_LOG}",
         ]
-        if self._met_strangers:
+        if self._saw_unknown_user:
             spots.append(
                 "Connections made before this log began have no user or client until they "
                 "reconnect. The slow and audit logs name them in every entry."

@@ -1,5 +1,6 @@
 """The JSON audit logs: MySQL Enterprise Audit, and Percona's two plugins."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Annotated
@@ -9,14 +10,19 @@ from msgspec import Meta, Struct, msgpack
 
 from monitor.formats.clock import Clock
 from monitor.formats.jsonstream import JsonStream, Name
-from monitor.formats.mysql.codes import NO_MEASURES, client_named, error_class, is_probe
+from monitor.formats.mysql.events import (
+    NO_MEASURES,
+    client_named,
+    is_probe,
+    set_error,
+    set_statement,
+    statement_in,
+)
 from monitor.formats.mysql.sessions import Session, Sessions, database_in
 from monitor.formats.parser import MAX_NAME, Context
 from monitor.records.event import MAX_ROWS, Event
-from monitor.sql import MYSQL
 
-_STATEMENTS = ("Query", "Execute")
-_CLASS = re.compile(rb'"class": ?"(?:audit|general|connection|table_access)"')
+_CLASS = re.compile(rb'"class": ?"(?:audit|general|connection|query|table_access)"')
 _XML_SIGN = re.compile(rb"\s*<AUDIT(?:>|_RECORD)")
 
 
@@ -51,6 +57,7 @@ class _EnterpriseRecord(Struct, gc=False):
     account: _Account = _Account()
     login: _Account = _Account()
     general_data: _General | None = None
+    query_data: _General | None = None  # Percona's
     connection_data: _Connection | None = None
     query_statistics: _Statistics | None = None
 
@@ -75,14 +82,40 @@ _decode_enterprise = msgspec.json.Decoder(_EnterpriseRecord, strict=False).decod
 _decode_percona = msgspec.json.Decoder(_PerconaLine, strict=False).decode
 
 
-class EnterpriseAudit(JsonStream):
-    """Percona's audit_log_filter writes this layout too."""
+class PairedAudit(JsonStream):
+    """The base of the audit logs that may tell of one statement in two records."""
 
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         super().__init__(context)
-        self._sessions = msgpack.decode(state, type=Sessions) if state else Sessions()
+        self.state = msgpack.decode(state, type=Sessions) if state else Sessions()
         self._clock = Clock()  # these logs are in UTC, whatever the server's zone
-        self._saw_statement = self._saw_statistics = False
+
+    def time_of(self, stamp: str, position: int) -> float | None:
+        """None if the record is rejected."""
+        try:
+            self.context.time = self._clock.seconds(stamp)
+        except ValueError as error:
+            self.context.reject_time(position, error)
+            return None
+        return self.context.time
+
+    def tick(self, now: float) -> list[Event]:
+        return self.state.expire(now)
+
+    def finish(self) -> list[Event]:
+        return self.close_record() + self.state.expire(math.inf)
+
+    def snapshot(self) -> bytes:
+        return msgpack.encode(self.state)
+
+
+class EnterpriseAudit(PairedAudit):
+    """Percona's audit_log_filter writes this layout too.
+
+    It may log the SQL in the class "query", and only then the account in the class "general".
+    """
+
+    _saw_statement = _saw_statistics = False
 
     @staticmethod
     def recognises(record: bytes) -> bool:
@@ -97,53 +130,69 @@ class EnterpriseAudit(JsonStream):
 
     def parse(self, text: bytes, position: int) -> list[Event]:
         record = _decode_enterprise(text)
-        number, general = str(record.connection_id), record.general_data
-        runs = general and record.event == "status" and general.command in _STATEMENTS
-        connection = record.connection_data if record.event in ("connect", "change_user") else None
-        if not runs and not connection:
-            if record.event == "disconnect":
-                self._sessions.end(number)
+        number = str(record.connection_id)
+        if record.event == "disconnect":
+            self.state.end(number)
+        if record.event not in ("status", "query_status_end", "connect", "change_user"):
             self.context.stats.skip("table" if record.category == "table_access" else "command")
             return []
-        try:
-            time = self._clock.seconds(record.timestamp)
-        except ValueError as error:
-            self.context.reject_time(position, error)
+        if (time := self.time_of(record.timestamp, position)) is None:
             return []
-        user = _user(record.login.user or record.account.user)
+        session, earlier = self.state.get(number), self.state.waiting.pop(number, None)
+        event = Event(time, "statement", self.context.server, number)
+        event.user = session.user = _user(record.login.user or record.account.user) or session.user
         client = client_named(record.account.host, record.login.ip)
-        event = Event(time, "statement", self.context.server, number, None, user, client)
-        if connection:
-            return self._log_in(event, number, connection)
-        assert general
-        session, statement = self._sessions.get(number), MYSQL.statement(general.query)
-        if statement.operation == "USE" and not general.status:
+        event.client = session.client = client or session.client
+        if record.connection_data:
+            return [*filter(None, [earlier]), *self._log_in(event, number, record.connection_data)]
+        general = record.general_data
+        if earlier and general:
+            earlier.user, earlier.client = event.user, event.client
+            if not general.query:
+                if general.status:
+                    set_error(earlier, general.status)
+                return [earlier]
+            earlier = None
+        events = [earlier] if earlier else []
+        if not self._describe(event, session, record):
+            self.context.stats.skip("command")
+        elif general:
+            events.append(event)
+        else:
+            self.state.waiting[number] = event
+        return self.state.expire(time) + events
+
+    def _describe(self, event: Event, session: Session, record: _EnterpriseRecord) -> bool:
+        """False if the record is of no statement."""
+        data = record.general_data or record.query_data
+        statement = statement_in(data.command, data.query) if data else None
+        if not data or not statement or not statement.shape:
+            return False
+        if statement.operation == "USE" and not data.status:
             session.database = database_in(statement.shape[4:])
         event.database, event.application = session.database, session.application
-        event.operation, event.tables = statement.operation, statement.tables
-        event.shape, event.analysis = statement.shape, statement.analysis
-        event.error = error_class(general.status)
+        set_statement(event, statement)
+        set_error(event, data.status)
         self._saw_statement = True
         if statistics := record.query_statistics:
             self._saw_statistics = True
             event.duration_ms = statistics.query_time and statistics.query_time * 1000
             event.rows = statistics.rows_sent if statement.operation == "SELECT" else None
-        return [event]
+        return True
 
     def _log_in(self, event: Event, number: str, connection: _Connection) -> list[Event]:
+        self.state.end(number)
         if is_probe(event.user, connection.status):
             self.context.stats.skip("probe")
             return []
-        event.kind, event.error = "login", error_class(connection.status)
-        event.database = connection.db or None
+        event.kind, event.database = "login", connection.db or None
+        set_error(event, connection.status)
         program = connection.connection_attributes.get("program_name")
         event.application = program[:MAX_NAME] if program else None
         if not event.error:
-            self._sessions.begin(number, Session(None, None, event.database, event.application))
+            session = Session(event.user, event.client, event.database, event.application)
+            self.state.begin(number, session)
         return [event]
-
-    def snapshot(self) -> bytes:
-        return msgpack.encode(self._sessions)
 
     def blind_spots(self) -> list[str]:
         if not self._saw_statement:
@@ -163,7 +212,8 @@ class PerconaAudit(JsonStream):
     def parse(self, text: bytes, position: int) -> list[Event]:
         record, context = _decode_percona(text).audit_record, self.context
         user, logs_in = _user(record.user), record.name in ("Connect", "Change user")
-        if is_probe(user, record.status) or not (logs_in or record.name in _STATEMENTS):
+        statement = statement_in(record.name, record.sqltext)
+        if is_probe(user, record.status) or not (logs_in or statement):
             context.stats.skip("probe" if logs_in else "command")
             return []
         try:
@@ -182,12 +232,9 @@ class PerconaAudit(JsonStream):
             None,
             record.db or None,
         )
-        if record.status:
-            event.error = error_class(record.status)
-        if not logs_in:
-            statement = MYSQL.statement(record.sqltext)
-            event.operation, event.tables = statement.operation, statement.tables
-            event.shape, event.analysis = statement.shape, statement.analysis
+        if statement:
+            set_statement(event, statement)
+        set_error(event, record.status)
         return [event]
 
     def blind_spots(self) -> list[str]:

@@ -1,6 +1,8 @@
-"""The zoneless times of the text logs: "20240301 12:00:00" and "240301  9:00:00"."""
+"""The times of the text logs: ISO 8601, or with no zone "20240301 12:00:00", "240301  9:00:00"."""
 
-from datetime import datetime, tzinfo
+from datetime import datetime
+
+from monitor.formats.clock import Clock
 
 ZONE_ASSUMED = (
     "This log's times name no zone, so they are read in this machine's. If the server is in "
@@ -8,14 +10,20 @@ ZONE_ASSUMED = (
 )
 
 
-def local_seconds(stamp: str, zone: tzinfo | None, previous: float) -> float:
-    """With no `zone` the machine's is used. Raises ValueError for a time that cannot be."""
-    day, clock = stamp.split()
+def has_zone(stamp: str) -> bool:
+    return stamp[10:11] == "T" or len(stamp) > len("2024-03-01 12:00:00")
+
+
+def log_seconds(stamp: str, clock: Clock, previous: float) -> float:
+    """If no zone is named or set, the machine's is used. Raises ValueError for a bad time."""
+    if stamp[4:5] == "-" and has_zone(stamp):
+        return clock.seconds(stamp)
+    day, time = stamp.replace("-", "").split()
     year = int(day[:-4]) + (2000 if len(day) == 6 else 0)
-    if not 1970 < year < 3000:
+    if not 1970 < year < 3000 or len(time) > len("12:00:00"):
         raise ValueError("not a time")
-    hour, minute, second = map(int, clock.split(":"))
-    moment = datetime(year, int(day[-4:-2]), int(day[-2:]), hour, minute, second, tzinfo=zone)
+    hour, minute, second = map(int, time.split(":"))
+    moment = datetime(year, int(day[-4:-2]), int(day[-2:]), hour, minute, second, tzinfo=clock.zone)
     first = moment.timestamp()
     # When the clocks go back an hour is repeated, and only the order tells its passes apart.
     return moment.replace(fold=1).timestamp() if 60 < previous - first < 7200 else first

@@ -3,20 +3,27 @@
 import re
 from collections.abc import Sequence
 
-from msgspec import Struct, msgpack
+from msgspec import Struct, field, msgpack
 
-from monitor.formats.address import without_port
 from monitor.formats.epoch import epoch_seconds
-from monitor.formats.mysql.codes import NO_MEASURES, client_named, error_class, is_probe
-from monitor.formats.mysql.localtime import ZONE_ASSUMED, local_seconds
+from monitor.formats.mysql.error_log import ErrorLines, ErrorLog
+from monitor.formats.mysql.events import (
+    NO_MEASURES,
+    client_named,
+    is_probe,
+    set_error,
+    set_statement,
+)
+from monitor.formats.mysql.localtime import ZONE_ASSUMED, has_zone, log_seconds
 from monitor.formats.parser import Context, Parser
+from monitor.formats.unended import doubt
 from monitor.records.batch import Batch
 from monitor.records.event import Event
 from monitor.sql import MYSQL
 
 # This is not CSV: a user's name is not quoted, and may hold commas.
 _RECORD = re.compile(
-    r"(\d{8} [ \d]\d:\d\d:\d\d|\d{16}|\d{4}-[-+:.\dTZ]{15,30}+)"
+    r"(\d{8} [ \d]\d:\d\d:\d\d|[1-9]\d{15}|\d{4}-[-+:.\dTZ]{15,30}+)"
     r"(?:,| \S++ [\w-]{0,40}server_auditing\S*+ ++)"  # syslog puts its own time and header first
     r"([^,]*+),(.{0,200}?),([^,]{0,200}+),"
     r"(\d{1,20}+),\d++,([A-Z_]++),([^,]{0,200}+),(.*)",
@@ -26,11 +33,17 @@ _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 _STATUS = re.compile(r",(\d{1,9})(?:,[^']*+)?\s*+", re.ASCII)  # RDS adds fields after it
 _END = re.compile(rb"(?:[^\\,]'|,),\d++\Z")
+_SURELY_PORT = re.compile(r"^[^:]++:[^:]++$|[.\]]\d*+:|:\d{5}$")
 _LOGINS = frozenset(("CONNECT", "FAILED_CONNECT", "CHANGEUSER"))
+# The usual values of server_audit_query_log_limit, less a byte where an escape did not fit.
+_LIMITS = [*(2**power for power in range(10, 23)), *(10**power for power in range(3, 7))]
+_CUT_LENGTHS = frozenset(limit - short for limit in _LIMITS for short in (0, 1))
 
 
 class _State(Struct):
     time: float = 0.0
+    logs_ports: bool = False  # as MariaDB does from version 12
+    error_lines: ErrorLines = field(default_factory=ErrorLines)
 
 
 class MariadbAudit(Parser):
@@ -64,7 +77,7 @@ class MariadbAudit(Parser):
         for record, position in zip(batch.records, batch.positions, strict=True):
             match = _RECORD.match(record.decode(errors="replace"))
             if not match:
-                context.stats.skip("blank") if record.isspace() else context.reject(position)
+                events += self._read_other_line(record, position)
                 continue
             stamp, host, user, client, number, action, database, rest = match.groups()
             if action != "QUERY" and action not in _LOGINS:
@@ -88,34 +101,47 @@ class MariadbAudit(Parser):
                 number,
                 None,
                 user or None,
-                client_named(without_port(client)),
+                client_named(self._without_port(client) if ":" in client else client),
                 None,
                 database or None,
             )
-            if status[1] != "0":
-                event.error = error_class(int(status[1]))
             if action == "QUERY":
-                statement = MYSQL.statement(_unescaped(sql[1:]))
-                event.operation, event.tables = statement.operation, statement.tables
-                event.shape, event.analysis = statement.shape, statement.analysis
+                set_statement(event, MYSQL.statement(_unescaped(sql[1:])))
                 self._saw_statement = True
-                self._saw_cut |= 1023 <= len(sql) <= 1025
+                if len(sql.encode()) - 1 in _CUT_LENGTHS:
+                    self._saw_cut = True
+                    doubt(event)
             elif is_probe(user, int(status[1])):
                 context.stats.skip("probe")
                 continue
             else:
                 event.kind, self._saw_login = "login", True
+            if status[1] != "0":
+                set_error(event, int(status[1]))
             events.append(event)
         return events
 
+    def _read_other_line(self, record: bytes, position: int) -> list[Event]:
+        """A container mixes in the error log, whose refused logins this log has too."""
+        if ErrorLog.recognises(record):
+            event = self._state.error_lines.read(record.decode(errors="replace"), self.context)
+            return [event] if event and event.kind == "server" else []
+        self.context.stats.skip("blank") if record.isspace() else self.context.reject(position)
+        return []
+
+    def _without_port(self, client: str) -> str:
+        """An IPv6 address gets no brackets, so a short port may look like its last group."""
+        host = client.rpartition(":")[0]
+        self._state.logs_ports |= _SURELY_PORT.search(client) is not None
+        return host.strip("[]") if self._state.logs_ports and not host.endswith(":") else client
+
     def _set_time(self, stamp: str) -> None:
-        state, zone = self._state, self.context.clock.zone
+        state, clock = self._state, self.context.clock
         if stamp.isdigit():  # Aurora counts microseconds
             state.time = epoch_seconds(int(stamp))
-        elif stamp[4] == "-":
-            state.time = self.context.clock.seconds(stamp)
         else:
-            state.time, self._zoneless = local_seconds(stamp, zone, state.time), zone is None
+            state.time = log_seconds(stamp, clock, state.time)
+            self._zoneless = clock.zone is None and not has_zone(stamp)
         self._stamp = stamp
 
     def snapshot(self) -> bytes:
@@ -135,7 +161,7 @@ class MariadbAudit(Parser):
                 )
         if self._saw_cut:
             spots.append(
-                "Statements are cut at 1,024 bytes, which can hide a WHERE. Raise "
+                "Long statements are cut, which can hide a WHERE. Raise "
                 "server_audit_query_log_limit."
             )
         return spots + [ZONE_ASSUMED] * self._zoneless

@@ -4,7 +4,11 @@ import re
 
 from msgspec import Struct
 
+from monitor.records.event import Event
+
 MAX_SESSIONS = 50_000
+MAX_WAITING = 1000
+WAIT_SECONDS = 2.0
 
 _DATABASE = re.compile(r"`([^`\n]{1,64})`|[^\s;]{1,64}")
 
@@ -18,6 +22,7 @@ class Session(Struct, array_like=True, gc=False):
 
 class Sessions(Struct):
     known: dict[str, Session] = {}  # least recently used first
+    waiting: dict[str, Event] = {}  # events that a later record may add to, oldest first
 
     def get(self, number: str) -> Session:
         session = self.known.pop(number, None)
@@ -35,6 +40,16 @@ class Sessions(Struct):
 
     def end(self, number: str) -> None:
         self.known.pop(number, None)
+
+    def expire(self, now: float) -> list[Event]:
+        """Releases the events that have waited long enough."""
+        waiting, events = self.waiting, []
+        while waiting:
+            number = next(iter(waiting))
+            if abs(now - waiting[number].time) < WAIT_SECONDS and len(waiting) < MAX_WAITING:
+                break
+            events.append(waiting.pop(number))
+        return events
 
 
 def database_in(argument: str) -> str | None:

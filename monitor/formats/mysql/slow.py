@@ -1,23 +1,34 @@
 """The slow query log: comment lines that describe a statement, and then its text."""
 
 import re
-from functools import lru_cache
 
-from msgspec import Struct, field, msgpack
+from msgspec import msgpack
 
-from monitor.formats.mysql.codes import client_named, error_class
-from monitor.formats.mysql.entries import MAX_SQL, Calendar, Entries, without_banner
-from monitor.formats.mysql.localtime import local_seconds
+from monitor.formats.mysql.entries import MAX_SQL, Entries, EntriesState
+from monitor.formats.mysql.error_log import LINE_START
+from monitor.formats.mysql.events import (
+    BINLOG_DUMP,
+    REPLICATION,
+    USE_AN_AUDIT_LOG,
+    set_error,
+    set_statement,
+    user_and_client,
+)
+from monitor.formats.mysql.forgery import OpenStatement
+from monitor.formats.mysql.localtime import log_seconds
+from monitor.formats.mysql.sql_text import BANNER, split_statement
 from monitor.formats.parser import Context
+from monitor.formats.unended import doubt
 from monitor.records.event import MAX_ROWS, Event
-from monitor.sql import MYSQL
+from monitor.sql import MYSQL, Statement
+from monitor.sql.literals import CUT
 
 _LEAD = r"\#\ (?:Time:\ ++\d|User@Host:|Thread_id:|Schema:)"  # the lines before Query_time
 # Every server and version has its own choice of fields, but all keep to this order.
 _HEADER = re.compile(
-    r"""\n (?=\#\ [TUSQ]) (?: LEAD [^\n]*+ \n ){0,8}? \#\ (?=[TUSQ])
+    r"""( \n (?=\#\ [TUSQ]) (?: LEAD [^\n]*+ \n ){0,8}? \#\ (?=[TUSQ])
     (?: Time:\ ++ (\d{6}\ ++\d++:\d++:\d++|\d\S++) [^\n\#]*+ \n?\#\  )?
-    (?: User@Host:\ ([^\n]{0,400}\]) (?:\ ++Id:\ ++(\d{1,20}))? [^\n]*+ \n\#\  )?
+    (?: User@Host:\ ([^\n]{0,400}\]) (?:\ ++Id:\ ++(\d{1,20}))? [^\n]*+ \n\#\  ){0,2}
     (?: Thread_id:\ (\d{1,20}) \ *+ (?:\n\#\ )? )?
     (?: (Schema:\ ?) ([^\s]{0,200}+(?<!:)|) \ *+ (?:Last_errno:\ (\d{1,9}))? [^\n]*+ \n\#\  )?
     Query_time:\ (\d{1,12}(?:\.\d++)?)
@@ -25,30 +36,32 @@ _HEADER = re.compile(
     (?: \ *+(?:\n\#\ )?Rows_affected:\ (\d{1,18}) | \ ++Thread_id:\ \d++\ Errno:\ (\d{1,9}) )?
     [^\n]*+ (?: \n (?!LEAD) \#(?!\ administrator|\ Query_time:)[^\n]*+ )*+
     (?: \nuse\ `?([^\n`]{1,200}?)`?;\ *+ (?=\n(?!LEAD)) )?
-    (?: \nSET\ (?:\w*insert_id=\d++,)*+ timestamp=(\d{1,10}(?:\.\d++)?);\ *+ )?
+    (?: \nSET\ (?:\w*insert_id=\d++,)*+ timestamp=(?:(\d{10}(?:\.\d++)?)|[\d.]++);\ *+ )? )
     """.replace("LEAD", _LEAD),
     re.VERBOSE | re.ASCII,
 )
 _SIGN = re.compile(rb"# (?:Query_time: \d|User@Host: |Time: (?:\d{6} |\d{4}-\d\d-\d\dT))")
-_ACCOUNT = re.compile(r"([^\[]*+)\[([^\]]*+)\] @ *+([^ \[]*+) *+\[([^\]]*+)\]")
-_COMMAND = "\n# administrator command:"
+_OTHER_LINE = re.compile(f"{LINE_START}|{BANNER.pattern}".encode())
+_COMMAND = "\n# administrator command: "
 _WRITES = frozenset(("INSERT", "UPDATE", "DELETE", "REPLACE", "LOAD"))
 
 
-class _State(Struct):
-    calendar: Calendar = field(default_factory=Calendar)
+class _State(EntriesState):
     database: str | None = None  # `use` is logged only when it differs from the entry before
+    open_statement: OpenStatement | None = None
 
 
 class SlowLog(Entries):
+    state: _State
     marker = re.compile(rb"# Query_time: \d")
     header = re.compile(_LEAD.encode())
-    stub = re.compile(rb"#(?! administrator).*|us?e?(?: \S*)?|SE?T?(?: [a-z_]*(?:=[\w.,=]*)?)?")
+    cut_header = re.compile(
+        rb"#(?! administrator).*|us?e?(?: \S*)?|SE?T?(?: [a-z_]*(?:=[\w.,=]*)?)?"
+    )
 
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         super().__init__(context)
-        self._state = msgpack.decode(state, type=_State) if state else _State()
-        self.calendar = self._state.calendar
+        self.state = msgpack.decode(state, type=_State) if state else _State()
         self._quickest = float("inf")
         self._shows_errors = self._shows_writes = False
 
@@ -57,29 +70,34 @@ class SlowLog(Entries):
         return bool(_SIGN.match(record))
 
     def parse(self, text: str) -> list[Event]:
-        events = []
-        state, calendar, server = self._state, self.calendar, self.context.server
-        statement_of = MYSQL.statement
+        events: list[Event] = []
+        state, timeline, server = self.state, self.state.timeline, self.context.server
         pieces = iter(_HEADER.split(text)[1:])
         for entry in zip(*[pieces] * (_HEADER.groups + 1), strict=True):
-            stamp, account, number, thread, has_schema, schema, last_errno = entry[:7]
-            seconds, sent, affected, errno, used, epoch, sql = entry[7:]
+            header, stamp, account, number, thread, has_schema, schema, last_errno = entry[:8]
+            seconds, sent, affected, errno, used, epoch, sql = entry[8:]
+            if state.open_statement and self._read_forged(
+                state.open_statement, header, sql, events
+            ):
+                continue
             # An ISO time is finer than SET timestamp, which in turn needs no zone.
             if stamp and (stamp[4:5] == "-" or not epoch):
-                calendar.time = self._time(stamp) or float(epoch or calendar.time)
+                timeline.time = self._time(stamp) or float(epoch or timeline.time)
             elif epoch:
-                calendar.time = float(epoch)
+                timeline.time = float(epoch)
             state.database = used or state.database
-            if not sql or sql.startswith(_COMMAND):
-                self.context.stats.skip("command" if sql else "no_statement")
-                continue
-            statement = statement_of(without_banner(sql[:MAX_SQL]))
-            user, client = _identify(account)
-            rows = affected if statement.operation in _WRITES else sent
-            errno = errno or last_errno
-            events.append(
-                Event(
-                    calendar.time,
+            database = (schema or None) if has_schema else state.database
+            sql, other_lines = split_statement(sql[:MAX_SQL])
+            statement, errno = _statement_of(sql), errno or last_errno
+            if not other_lines and _may_be_open(sql, statement):
+                opened = OpenStatement(timeline.time, thread or number, account, database)
+                succeeded = errno == "0" or bool(int(sent or 0) or int(affected or 0))
+                state.open_statement = opened if opened.is_open(sql, succeeded) else None
+            if statement:
+                user, client = user_and_client(account)
+                rows = affected if statement.operation in _WRITES else sent
+                event = Event(
+                    timeline.time,
                     "statement",
                     server,
                     thread or number,
@@ -87,49 +105,84 @@ class SlowLog(Entries):
                     user,
                     client,
                     None,
-                    (schema or None) if has_schema else state.database,
+                    database,
                     statement.operation,
                     statement.tables,
                     statement.shape,
                     round(float(seconds) * 1e6) / 1e3,
                     count if rows and (count := int(rows)) <= MAX_ROWS else None,
-                    error_class(int(errno)) if errno else None,
                     analysis=statement.analysis,
+                    outcome_logged=errno is not None,
                 )
-            )
-        if events:
-            self._quickest = min(self._quickest, *(event.duration_ms or 0 for event in events))
-            self._shows_errors |= errno is not None
+                if errno and errno != "0":
+                    set_error(event, int(errno))
+                if state.open_statement:
+                    doubt(event)
+                events.append(event)
+            else:
+                self.context.stats.skip("command" if sql else "no_statement")
+            if other_lines:
+                events += self.read_other_lines(other_lines)
+        if durations := [it.duration_ms for it in events if it.duration_ms is not None]:
+            self._quickest = min(self._quickest, *durations)
+            self._shows_errors |= any(it.outcome_logged for it in events if it.shape)
             self._shows_writes |= affected is not None
         return events
 
+    def _read_forged(self, it: OpenStatement, header: str, sql: str, events: list[Event]) -> bool:
+        """Whether the header is forged. What follows it then goes to the true sender's account."""
+        piece = it.next_piece(header, sql[:MAX_SQL])
+        if piece is None or not it.quote:
+            self.state.open_statement = None
+        if piece is None:
+            return False
+        self.context.stats.skip("forged_header")
+        statement = MYSQL.statement(split_statement(piece)[0])
+        if statement.operation:
+            event = Event(it.time, "statement", self.context.server, it.session)
+            event.user, event.client = user_and_client(it.account)
+            event.database, event.outcome_logged = it.database, False
+            set_statement(event, statement)
+            events.append(event)
+        return True
+
     def _time(self, stamp: str) -> float | None:
         try:
-            if stamp[4:5] == "-":
-                return self.context.clock.seconds(stamp)
-            return local_seconds(stamp, self.context.clock.zone, self.calendar.time)
-        except (ValueError, OverflowError):
+            return log_seconds(stamp, self.context.clock, self.state.timeline.time)
+        except ValueError:
             return None
+
+    def close_record(self) -> list[Event]:
+        events = super().close_record()
+        self.state.open_statement = None
+        return events
+
+    @property
+    def is_mid_record(self) -> bool:
+        return self._in_entry and not self.may_end_with(self._lines[-1])
 
     def may_end_with(self, line: bytes) -> bool:
         """A shipper may have sent the entry's first lines and not yet the others."""
-        return line.rstrip().endswith(b";") and not line.startswith(b"SET timestamp=")
-
-    def snapshot(self) -> bytes:
-        return msgpack.encode(self._state)
+        is_last = line.rstrip().endswith(b";") and not line.startswith(b"SET timestamp=")
+        return is_last or bool(_OTHER_LINE.match(line))
 
     def blind_spots(self) -> list[str]:
-        spots = ["The slow log shows no logins, failed or not. An audit log does."]
+        spots = [
+            "Any session can leave the slow log with SET long_query_time, and its SQL can imitate "
+            f"an entry. {USE_AN_AUDIT_LOG}",
+            "The slow log shows no logins. The error log has refused ones, and an audit log all.",
+        ]
         if self._quickest >= 10:
             spots.append(
                 "Only slow statements are logged, so a quick one goes unseen whatever it does. "
                 "Set long_query_time = 0."
             )
-        if not self._shows_errors:
-            spots.append(
-                "Failed statements look like successful ones. On MySQL 8 set log_slow_extra = ON; "
-                "on MariaDB only the audit log shows errors."
-            )
+        spots.append(
+            "MySQL leaves syntax errors out of the slow log. An audit log has them."
+            if self._shows_errors
+            else "Failed statements look like successful ones. On MySQL 8 set log_slow_extra = ON; "
+            "on MariaDB only the audit log shows errors."
+        )
         if not self._shows_writes:
             spots.append(
                 "This server does not log how many rows a write changed. A change stream shows it."
@@ -137,11 +190,13 @@ class SlowLog(Entries):
         return spots
 
 
-@lru_cache(maxsize=4096)
-def _identify(account: str | None) -> tuple[str | None, str | None]:
-    """The user and client in "app[app] @ web1 [10.0.0.5]"."""
-    match = _ACCOUNT.match(account or "")
-    if not match:
-        return None, None
-    privileged, user, host, address = match.groups()
-    return user or privileged or None, client_named(host, address)
+def _statement_of(sql: str) -> Statement | None:
+    if sql.startswith(_COMMAND):
+        return REPLICATION if sql.startswith(BINLOG_DUMP, len(_COMMAND)) else None
+    return MYSQL.statement(sql) if sql else None
+
+
+def _may_be_open(sql: str, statement: Statement | None) -> bool:
+    """A quick test that spares most statements a second scan."""
+    is_suspect = sql[-1:] != ";" or "/*" in sql or not statement or statement.shape[-1:] == CUT
+    return is_suspect and len(sql) < MAX_SQL
