@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.servers.support import cache_directory, free_port, kill, start
+from tests.servers.support import free_port, kill, start
 
 SETTINGS = {
     "bind-address": "127.0.0.1",
@@ -20,6 +20,7 @@ SETTINGS = {
     "general-log": "ON",
     "log-error-verbosity": 3,
 }
+QUICK = ["--innodb-redo-log-capacity=8M", "--innodb-doublewrite=OFF", "--performance-schema=OFF"]
 
 
 class MySQL:
@@ -33,8 +34,7 @@ class MySQL:
 
     def server_command(self, *options):
         own = [f"--datadir={self.directory / 'data'}", f"--user={getpass.getuser()}"]
-        small = "--innodb-redo-log-capacity=8M"
-        return [self.programs / "mysqld", "--no-defaults", *own, small, *options]
+        return [self.programs / "mysqld", "--no-defaults", *own, *QUICK, *options]
 
     def start(self):
         places = {
@@ -66,7 +66,7 @@ class MySQL:
 
 @contextmanager
 def mysql(version):
-    prefix = cache_directory() / f"mysql-{version}"
+    prefix = Path(f"/opt/txmon-tests/mysql-{version}")
     if not (prefix / "bin/mysqld").exists():
         packages = f"mysql-server={version} mysql-client={version}"
         pytest.skip(f"run: micromamba create -p {prefix} -c conda-forge {packages}")

@@ -1,6 +1,7 @@
 """Takes log lines out of what a shipper or a container runtime wrapped them in."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from typing import Any
 
@@ -115,9 +116,10 @@ def _envelope_of(record: bytes) -> Envelope:
     try:
         return _decode(record)
     except UNREADABLE:
+        record = record.removeprefix(BOM_UTF8)
         header = SYSLOG_HEADER.match(record)
         try:
-            return _decode(record[header.end() if header else 0 :].decode("utf-8-sig", "replace"))
+            return _decode(record[header.end() if header else 0 :].decode(errors="replace"))
         except UNREADABLE:
             return Envelope()
 
