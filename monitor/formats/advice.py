@@ -1,9 +1,10 @@
 """What to tell someone whose records are in no format that txmon reads."""
 
 import re
-from collections.abc import Sequence
 
 from monitor.formats.catalogue import FORMATS, TEXT_EXPORT, parser_for
+from monitor.formats.cdc.schema_id import NO_REGISTRY, split_message
+from monitor.records.batch import Batch
 
 _FOREIGN = {
     "an RDS activity stream": rb"DatabaseActivityMonitoringRecord|databaseActivityEventList",
@@ -17,7 +18,11 @@ _MAPPING = (
 )
 
 
-def advice_on(records: Sequence[bytes]) -> str:
+def advice_on(batch: Batch) -> str:
+    records = batch.records
+    schema_id, _ = split_message(records[0], batch.headers[0] if batch.headers else ())
+    if schema_id and schema_id.value and batch.keys is not None:
+        return NO_REGISTRY
     sample = b"\n".join(record[:20_000] for record in records[:50])
     for name, sign in _FOREIGN.items():
         if re.search(sign, sample, re.MULTILINE):

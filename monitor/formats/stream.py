@@ -164,7 +164,7 @@ class Stream:
 
     def _reject_unknown(self) -> None:
         if self._unknown.records:
-            self._advice = self._advice or advice_on(self._unknown.records)
+            self._advice = self._advice or advice_on(self._unknown)
         for position in self._unknown.positions:
             self.context.reject(position, "unrecognised")
         self._unknown = Batch("", [], [])
@@ -234,8 +234,7 @@ class Stream:
     def diagnosis(self) -> str | None:
         if self.parser:
             return self.context.problem or self._mostly_rejected() or self.parser.diagnosis()
-        held = self._unknown.records
-        return self._advice or (advice_on(held) if held else None)
+        return self._advice or (advice_on(self._unknown) if self._unknown.records else None)
 
 
 def _oversize_event(time: float, server: str) -> Event:

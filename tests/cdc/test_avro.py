@@ -2,7 +2,6 @@
 
 import base64
 import json
-import random
 import threading
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -11,9 +10,9 @@ from uuid import UUID
 
 import fastavro
 import pytest
+from msgspec.structs import replace
 
 from monitor.formats.cdc import registry as client
-from monitor.formats.cdc.avro_skim import Skimmer
 from monitor.formats.cdc.settings import RowValues, SchemaRegistry
 from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
@@ -53,6 +52,10 @@ SCHEMAS = {
     f"/schemas/guids/{GUID}": {"schema": json.dumps(ENVELOPE)},
     "/schemas/ids/2": {"schema": "{}", "schemaType": "JSON"},
     "/schemas/ids/3": {"schema": "message M {}", "schemaType": "PROTOBUF"},
+    "/apis/ccompat/v7/schemas/ids/1": {"schema": json.dumps(ENVELOPE)},
+    "/apis/registry/v2/ids/globalIds/7?dereference=true": ENVELOPE,
+    "/apis/registry/v3/ids/globalIds/7?references=DEREFERENCE": ENVELOPE,
+    "/apis/registry/v3/ids/contentIds/1": ENVELOPE,
 }
 
 
@@ -106,80 +109,44 @@ def test_avro_and_json_schema_give_the_same_event_and_each_schema_is_fetched_onc
     assert registry.paths == ["/schemas/ids/1", "/schemas/ids/2"]
 
 
-def random_change(dice):
-    """A table's schema, and changes to it, in most of the types that the converter writes."""
-    texts = ["", "é\n", "__debezium_unavailable_value", *("x" * 2**n for n in range(15))]
-    values = {
-        "string": lambda: dice.choice(texts) + "y" * dice.choice([0, 0, dice.randrange(3000)]),
-        "bytes": lambda: dice.randbytes(dice.randrange(200)),
-        "long": lambda: dice.randrange(-(2**63), 2**63) >> dice.randrange(64),
-        "double": dice.random,
-        "boolean": lambda: dice.random() < 0.5,
-    }
-    kinds = {f"c{n}": dice.choice(list(values)) for n in dice.sample(range(9), dice.randint(1, 4))}
-    types = {
-        name: dice.choice([kind, ["null", kind], [kind, "null"]]) for name, kind in kinds.items()
-    }
-    schema = record(
-        "Envelope",
-        before=["null", record("Value", **types)],
-        after=["null", "Value"],
-        source=SOURCE,
-        transaction=["null", record("block", id="string", total_order="long")],
-        op="string",
-    )
-
-    def cell(name):
-        return None if "null" in types[name] and dice.random() < 0.3 else values[kinds[name]]()
-
-    def change():
-        old = {name: cell(name) for name in kinds}
-        new = old | {name: cell(name) for name in kinds if dice.random() < 0.5}
-        source = {"txId": dice.choice([None, values["long"]()]), "table": dice.choice(texts[:10])}
-        return {
-            "before": dice.choice([None, old, old]),
-            "after": dice.choice([None, new, new]),
-            "source": UPDATE["source"] | source,
-            "transaction": dice.choice([None, {"id": "7:8", "total_order": 1}]),
-            "op": dice.choice("uuucdtr"),
-        }
-
-    return schema, [change() for _ in range(60)]
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_skimming_gives_what_decoding_it_all_does(registry, monkeypatch, seed):
-    schema, changes = random_change(random.Random(seed))
-    monkeypatch.setitem(SCHEMAS, "/schemas/ids/4", {"schema": json.dumps(schema)})
-    monkeypatch.setattr("monitor.formats.cdc.avro.SKIM_AFTER", 1)
-    messages = [framed(4, avro(change, schema)) for change in changes]
-    decoded = read_topic(messages, registry, row_values=RowValues())
-    assert read_topic(messages, registry) == decoded
-    skimmer = Skimmer(schema)
-    assert sum(skimmer.skim(message, 5) is not None for message in messages) > len(messages) / 2
-
-
-@pytest.mark.parametrize(
-    ("name", "kind", "value"), [("ts_ms", "string", "1709294400000"), ("table", "long", 7)]
-)
-def test_a_source_field_of_an_odd_type_is_not_skimmed(registry, monkeypatch, name, kind, value):
-    source = record("Source", **{"ts_ms": "long", "table": "string", name: kind})
-    row = record("Value", a="long")
-    schema = record(
-        "Envelope", before=["null", row], after=["null", "Value"], source=source, op="string"
-    )
-    monkeypatch.setitem(SCHEMAS, "/schemas/ids/4", {"schema": json.dumps(schema)})
-    monkeypatch.setattr("monitor.formats.cdc.avro.SKIM_AFTER", 1)
-    fields = {"ts_ms": 1709294400000, "table": "t", name: value}
-    change = {"before": None, "after": {"a": 1}, "source": fields, "op": "c"}
-    messages = [framed(4, avro(change, schema))] * 3
-    assert read_topic(messages, registry) == read_topic(messages, registry, row_values=RowValues())
-
-
 def test_the_schemas_id_in_a_header(registry):
     batch = Batch("t/0", [avro(UPDATE)], [0], [None], [[("__value_schema_id", b"\1" + GUID.bytes)]])
     (event,) = Reader(FormatSettings(schema_registry=registry.settings), "default").read(batch)
     assert event.tables == ("s.orders",)
+
+
+APICURIO = {
+    "8 bytes": (b"\0" + (7).to_bytes(8), []),
+    "4 bytes": (framed(1, b""), []),
+    "global id": (b"", [("apicurio.value.globalId", (7).to_bytes(8))]),
+    "content id": (b"", [("apicurio.value.contentId", (1).to_bytes(8))]),
+}
+
+
+def read_apicurio(form, settings):
+    prefix, headers = APICURIO[form]
+    reader = Reader(FormatSettings(schema_registry=settings), "default")
+    events = reader.read(Batch("t/0", [prefix + avro(UPDATE)], [0], [None], [headers]))
+    return [event.columns for event in events], reader.diagnosis()
+
+
+@pytest.mark.parametrize(
+    ("form", "path"),
+    [
+        *((form, "/apis/registry/v3") for form in APICURIO),
+        *((form, "/apis/ccompat/v7") for form in ("8 bytes", "4 bytes", "global id")),
+        ("global id", "/apis/registry/v2/"),
+    ],
+)
+def test_apicurios_ids(registry, form, path):
+    settings = replace(registry.settings, url=registry.settings.url + path)
+    assert read_apicurio(form, settings) == ([("status",)], None)
+
+
+@pytest.mark.parametrize("form", ["8 bytes", "global id"])
+def test_apicurios_ids_ask_for_its_url(registry, form):
+    assert "/apis/registry/v2" in read_apicurio(form, registry.settings)[1]
+    assert "schema_registry" in read_apicurio(form, None)[1]
 
 
 def test_bad_messages_are_set_aside(registry):

@@ -9,6 +9,7 @@ import pytest
 from monitor.formats.cdc.settings import RowValues
 from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
+from monitor.records.analysis import Access
 from monitor.records.batch import Batch
 from monitor.sources.replay import read_batches
 from tests.formats.reading import read
@@ -65,6 +66,28 @@ def test_flattened_rows():
     ]
     assert (result.events[0].time, result.events[0].server) == (1798872552.16, "flat")
     assert "ExtractNewRecordState" in str(result.blind_spots)
+
+
+def test_a_flattened_stream_that_hides_its_deletes_is_noticed():
+    rewritten = sample("debezium-flattened.jsonl")[:3]
+    rows = [row.replace(b'"__deleted":"false",', b"") for row in rewritten]
+    remedy = "delete.tombstone.handling.mode=rewrite"
+    assert remedy in str(read(rows).blind_spots)
+    assert remedy in read([*rows, b""], keys=[b"1"] * 4).diagnosis
+    kept = read([*rewritten, b""], keys=[b"1"] * 4)
+    assert (kept.diagnosis, remedy in str(kept.blind_spots)) == (None, False)
+
+
+@pytest.mark.parametrize(
+    "name", ["debezium.jsonl", "wal2json-2.json", "maxwell.jsonl", "canal.jsonl"]
+)
+def test_a_changed_row_is_an_access_to_its_table(name):
+    rows = [
+        it for it in read(sample(name)).events if it.operation in ("INSERT", "UPDATE", "DELETE")
+    ]
+    assert rows
+    for event in rows:
+        assert event.analysis.accesses == (Access(event.operation.lower(), event.tables[0]),)
 
 
 def test_a_flattened_rows_own_columns_are_not_debeziums():

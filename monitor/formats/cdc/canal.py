@@ -7,7 +7,13 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from monitor.formats.cdc.changes import ChangeStream, Moment, describe_ddl, qualified
+from monitor.formats.cdc.changes import (
+    ChangeStream,
+    Moment,
+    changed_columns,
+    describe_ddl,
+    qualified,
+)
 from monitor.formats.jsonstream import Name
 from monitor.records.event import Event
 from monitor.sql import MYSQL
@@ -54,34 +60,27 @@ class Canal(ChangeStream):
             return []
         if not (time := self.time_of(record.es or record.ts, position)):
             return []
-        first = Event(time, "change", self.context.server)
-        first.database, first.tables = record.database, qualified(record.database, record.table)
+        tables = qualified(record.database, record.table)
+        first = self.change(time, record.type if has_rows else None, tables)
+        first.database = record.database
         if not has_rows:
             return [describe_ddl(first, record.sql or "", MYSQL)]
-        first.operation, first.transaction = record.type, self._transaction(record)
+        first.transaction = self._transaction(record)
         events = []
         olds = iter((record.type == "UPDATE" and record.old) or ())
         for cells in record.data or ():
             event, old = replace(first), next(olds, None)
             if old or self.row_values:
                 row = _decode_row(cells)
-                if old:
-                    event.columns = _changed(old, row)
+                event.columns = changed_columns(old or {}, row)  # TiCDC lists unchanged ones too
                 if self.row_values and record.type != "DELETE":
-                    self.note_values(event, row)
+                    self.copy_row_values(event, row)
             events.append(event)
         return events
 
     def _transaction(self, record: _Record) -> str:
         if record.gtid:
             return record.gtid[:1000]
-        self.spots[_NO_TRANSACTIONS] = None
+        self.blind_spots_met[_NO_TRANSACTIONS] = None
         self.progress.transactions += 1
         return f"{record.id}/{self.progress.transactions}"
-
-
-def _changed(old: dict[str, Any], row: dict[str, Any]) -> tuple[str, ...]:
-    """Canal lists only the changed columns, but TiCDC lists them all."""
-    changed = [name for name in old if old[name] != row.get(name)]
-    changed.sort()
-    return tuple(changed)

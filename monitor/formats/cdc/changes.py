@@ -11,11 +11,14 @@ from monitor.formats.cdc.settings import RowValues
 from monitor.formats.epoch import epoch_seconds
 from monitor.formats.jsonstream import JsonStream
 from monitor.formats.parser import LINES_PER_RECORD, Context, label
+from monitor.records.analysis import of_operation
 from monitor.records.batch import Batch
 from monitor.records.event import Event
 from monitor.sql import Dialect
 
 Moment = Annotated[float, Meta(ge=0, le=1e19)]  # since 1970, in any unit
+
+EARLIEST = 1e8  # 1973. Less is a placeholder, such as some snapshots have.
 
 _NO_TIME = "The changes carry no time"
 OLD_ROW_MISSING = (
@@ -38,16 +41,21 @@ class ChangeStream(JsonStream):
         super().__init__(context)
         self.progress = msgpack.decode(state, type=Progress) if state else Progress()
         self.row_values = context.settings.row_values
-        self.spots: dict[str, None] = {}  # blind spots met so far, in order
+        self.blind_spots_met: dict[str, None] = {}  # in order
         self.batch = Batch("", [], [])  # the one being read
 
     def read(self, batch: Batch) -> list[Event]:
         self.batch = batch
         return super().read(batch)
 
+    def change(self, time: float, operation: str | None, tables: tuple[str, ...]) -> Event:
+        event = Event(time, "change", self.context.server, operation=operation, tables=tables)
+        event.analysis = of_operation(operation, tables)
+        return event
+
     def time_of(self, count: float | None, position: int) -> float:
         """A record with no time takes that of the one before it. 0 if it is rejected."""
-        if count:
+        if count and count >= EARLIEST:
             self.progress.time = epoch_seconds(count)
         return self.progress.time or self._time_of_arrival(position)
 
@@ -56,13 +64,15 @@ class ChangeStream(JsonStream):
         time = (written_at and written_at(position // LINES_PER_RECORD)) or 0.0
         if time > 0:
             carrier = "the file's last write" if self.batch.keys is None else "Kafka's timestamps"
-            self.spots[f"{_NO_TIME}, and are dated by {carrier}. {self.time_remedy}".strip()] = None
+            self.blind_spots_met[
+                f"{_NO_TIME}, and are dated by {carrier}. {self.time_remedy}".strip()
+            ] = None
             return time
         self.context.problem = f"{_NO_TIME}. {self.time_remedy}".strip()
         self.context.reject(position, "no_time")
         return 0.0
 
-    def note_values(self, event: Event, row: Mapping[str, Any]) -> None:
+    def copy_row_values(self, event: Event, row: Mapping[str, Any]) -> None:
         """Copies the columns that the config names from the row as it was written."""
         categorical, numeric = wanted_columns(self.row_values, event.tables, tuple(row))
         labels = {name: label(row[name]) for name in categorical if row[name] is not None}
@@ -73,7 +83,7 @@ class ChangeStream(JsonStream):
             try:
                 number = float(row[name])
             except (TypeError, ValueError, OverflowError):
-                self.spots[self.not_a_number(name)] = None
+                self.blind_spots_met[self.not_a_number(name)] = None
                 continue
             if isfinite(number):
                 numbers[name] = number
@@ -86,7 +96,7 @@ class ChangeStream(JsonStream):
         return msgpack.encode(self.progress)
 
     def blind_spots(self) -> list[str]:
-        return list(self.spots)
+        return list(self.blind_spots_met)
 
 
 def qualified(schema: str | None, table: str | None) -> tuple[str, ...]:
@@ -94,6 +104,11 @@ def qualified(schema: str | None, table: str | None) -> tuple[str, ...]:
     if not table:
         return ()
     return (f"{schema}.{table}" if schema else table,)
+
+
+def changed_columns(old: Mapping[str, object], new: Mapping[str, object]) -> tuple[str, ...]:
+    """A column that either row leaves out has not changed."""
+    return tuple(sorted([name for name, value in old.items() if new.get(name, value) != value]))
 
 
 def describe_ddl(event: Event, sql: str, dialect: Dialect) -> Event:

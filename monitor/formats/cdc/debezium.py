@@ -11,6 +11,7 @@ from msgspec import Raw
 from monitor.formats.cdc.changes import (
     OLD_ROW_MISSING,
     ChangeStream,
+    changed_columns,
     describe_ddl,
     qualified,
     wanted_columns,
@@ -25,6 +26,7 @@ from monitor.formats.cdc.debezium_record import (
 )
 from monitor.formats.cdc.decimals import decode_decimals
 from monitor.formats.parser import Context
+from monitor.records.analysis import of_operation
 from monitor.records.event import Event
 from monitor.sql import MYSQL, POSTGRES
 
@@ -39,6 +41,10 @@ _ADD_FIELDS = "add.fields=op,name,db,schema,table,txId,source.ts_ms"
 _FLATTENED = (
     "ExtractNewRecordState drops the old row, so txmon cannot tell which columns changed, and "
     "it drops truncates. Read topics written without it."
+)
+_NO_DELETES = (
+    "ExtractNewRecordState drops deletes or leaves only a tombstone, so txmon cannot see them. "
+    "Set delete.tombstone.handling.mode=rewrite (before Debezium 2.5, delete.handling.mode)."
 )
 _NO_TRUNCATES = (
     "Debezium leaves out truncates unless the connector has skipped.operations=none, and none "
@@ -64,7 +70,7 @@ class Debezium(ChangeStream):
 
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         super().__init__(context, state)
-        self._saw_row = self._saw_truncate = False
+        self._saw_row = self._saw_truncate = self._keeps_deletes = False
 
     @staticmethod
     def recognises(record: bytes) -> bool:
@@ -72,12 +78,9 @@ class Debezium(ChangeStream):
 
     def parse(self, text: bytes, position: int) -> list[Event]:
         record = enveloped(text) or self._other_form(text, position)
-        return self.events_of(record, position) if record else []
+        return self._events_of(record, position) if record else []
 
-    def events_of(
-        self, record: Record, position: int, changed: tuple[str, ...] | None = None
-    ) -> list[Event]:
-        """`changed` is an update's columns, if its rows have already been compared."""
+    def _events_of(self, record: Record, position: int) -> list[Event]:
         source, op = record.source, record.op
         assert source
         # Before version 1.4 the MySQL connector wrote its snapshot as inserts.
@@ -93,28 +96,21 @@ class Debezium(ChangeStream):
         if not (time := self.time_of(source.ts_ms or record.ts_ms, position)):
             return []
         database = source.db or record.databaseName or None
-        event = Event(
-            time,
-            "change",
-            self.context.server_named(source.name),
-            None if source.thread is None else str(source.thread),
-            str(source.txId) if source.txId else self._transaction(record, source),
-            source.user_name,
-            None,
-            None,
-            database,
-            _OPERATIONS.get(op or ""),
-            qualified(source.schema or database, source.table or source.collection),
-        )
+        tables = qualified(source.schema or database, source.table or source.collection)
+        event = self.change(time, _OPERATIONS.get(op or ""), tables)
+        event.server = self.context.server_named(source.name)
+        event.session = None if source.thread is None else str(source.thread)
+        event.transaction = str(source.txId) if source.txId else self._transaction(record, source)
+        event.user, event.database = source.user_name, database
         if op is None:
             return [_schema_change(event, record, source)]
         self._saw_row = True
         if op == "u":
-            event.columns = self._changed(record, source) if changed is None else changed
+            event.columns = self._changed(record, source)
         elif op == "t":
             self._saw_truncate = True
         if self.row_values and record.after != NULL:
-            self._note_row(event, record)
+            self._copy_row(event, record)
         return [event]
 
     def _other_form(self, text: bytes, position: int) -> Record | None:
@@ -127,7 +123,8 @@ class Debezium(ChangeStream):
             record.schema = schema
             if self.row_values and record.op != "d":
                 record.after = Raw(msgspec.json.encode(fields or {}))
-            self.spots[_FLATTENED] = None
+            self.blind_spots_met[_FLATTENED] = None
+            self._keeps_deletes |= record.op == "d" or "__deleted" in (fields or ())
             if batch.keys is not None and record.source:
                 record.source = _named_by_topic(record.source, batch.origin)
             return record
@@ -147,38 +144,44 @@ class Debezium(ChangeStream):
         named = source.gtid or source.commit_lsn or (record.transaction and record.transaction.id)
         if named or not record.op:
             return named or None
-        self.spots[_NO_TRANSACTIONS] = None
+        self.blind_spots_met[_NO_TRANSACTIONS] = None
         return f"{source.file}:{source.pos}" if source.file else None
 
     def _changed(self, record: Record, source: Source) -> tuple[str, ...]:
         if source.collection:
             return _changed_in_document(record)
         if record.before == NULL or record.after == NULL:
-            if _FLATTENED not in self.spots:
-                self.spots[OLD_ROW_MISSING] = None
+            if _FLATTENED not in self.blind_spots_met:
+                self.blind_spots_met[OLD_ROW_MISSING] = None
             return ()
         before, after = _decode_cells(record.before), _decode_cells(record.after)
-        changed = []
-        for name, cell in after.items():
-            if before.get(name, cell) != cell and not _UNAVAILABLE.match(cell):
-                changed.append(name)
-        changed.sort()
-        return tuple(changed)
+        changed = changed_columns(before, after)
+        return tuple([name for name in changed if not _UNAVAILABLE.match(after[name])])
 
-    def _note_row(self, event: Event, record: Record) -> None:
+    def _copy_row(self, event: Event, record: Record) -> None:
         row = _decode_row(record.after)
         if isinstance(row, str):  # a MongoDB document
             row = _decode_row(row)
         if isinstance(row, dict):
             numeric = wanted_columns(self.row_values, event.tables, tuple(row))[1]
             decode_decimals(row, numeric, bytes(record.schema))
-            self.note_values(event, row)
+            self.copy_row_values(event, row)
 
     def not_a_number(self, column: str) -> str:
         return f"{super().not_a_number(column)} For a decimal, set decimal.handling.mode=string."
 
+    @property
+    def _may_hide_deletes(self) -> bool:
+        """In the mode that keeps deletes, every row has the field __deleted."""
+        return _FLATTENED in self.blind_spots_met and not self._keeps_deletes
+
+    def diagnosis(self) -> str | None:
+        has_lost_some = self._may_hide_deletes and "tombstone" in self.context.stats.skipped
+        return _NO_DELETES if has_lost_some else None
+
     def blind_spots(self) -> list[str]:
-        return [*self.spots, *[_NO_TRUNCATES] * (self._saw_row and not self._saw_truncate)]
+        spots = [_NO_DELETES] * self._may_hide_deletes + list(self.blind_spots_met)
+        return spots + [_NO_TRUNCATES] * (self._saw_row and not self._saw_truncate)
 
 
 def _schema_change(event: Event, record: Record, source: Source) -> Event:
@@ -186,6 +189,7 @@ def _schema_change(event: Event, record: Record, source: Source) -> Event:
         event.operation = f"{record.tableChanges[0].type} TABLE"
     if "," in (source.table or ""):  # one statement on several tables
         event.tables = ()
+    event.analysis = of_operation(event.operation, event.tables)
     dialect = MYSQL if source.connector in _BINLOGS else POSTGRES
     return describe_ddl(event, record.ddl, dialect) if record.ddl else event
 

@@ -58,29 +58,20 @@ class Maxwell(ChangeStream):
             return []
         if not (time := self.time_of(record.ts, position)):
             return []
-        event = Event(
-            time,
-            "change",
-            self.context.server,
-            None if record.thread_id is None else str(record.thread_id),
-            None if record.xid is None else str(record.xid),
-            None,
-            None,
-            None,
-            record.database,
-            operation,
-            qualified(record.database, record.table),
-        )
+        event = self.change(time, operation, qualified(record.database, record.table))
+        event.session = None if record.thread_id is None else str(record.thread_id)
+        event.transaction = None if record.xid is None else str(record.xid)
+        event.database = record.database
         if operation is None:
             self._saw_ddl = True
             return [describe_ddl(event, record.sql or "", MYSQL)]
         if record.xid is None:
-            self.spots[_NO_TRANSACTIONS] = None
+            self.blind_spots_met[_NO_TRANSACTIONS] = None
         if record.old and operation == "UPDATE":
             event.columns = tuple(sorted(record.old))
         if self.row_values and operation != "DELETE":
-            self.note_values(event, _decode_row(record.data) or {})
+            self.copy_row_values(event, _decode_row(record.data) or {})
         return [event]
 
     def blind_spots(self) -> list[str]:
-        return [_NO_TRUNCATES, *[_NO_DDL] * (not self._saw_ddl), *self.spots]
+        return [_NO_TRUNCATES, *[_NO_DDL] * (not self._saw_ddl), *self.blind_spots_met]

@@ -1,14 +1,13 @@
 """wal2json, as pg_recvlogical prints it. An object is a transaction in version 1, a row in 2."""
 
 import re
-from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 from msgspec.structs import astuple
 
-from monitor.formats.cdc.changes import OLD_ROW_MISSING, ChangeStream, qualified
+from monitor.formats.cdc.changes import OLD_ROW_MISSING, ChangeStream, changed_columns, qualified
 from monitor.formats.jsonstream import Name
 from monitor.records.event import Event
 
@@ -94,11 +93,12 @@ class Wal2json(ChangeStream):
         if event is None:
             return []
         if record.action == "U" or self.row_values:
-            self._compare(event, map(astuple, record.identity), dict(map(astuple, record.columns)))
+            old, new = dict(map(astuple, record.identity)), dict(map(astuple, record.columns))
+            self._describe_row(event, old, new)
         return [event]
 
     def _whole_transaction(self, changes: list[_Change], position: int) -> list[Event]:
-        self.spots[_VERSION_1] = None
+        self.blind_spots_met[_VERSION_1] = None
         if not changes:
             self.context.stats.skip("transaction")
         events = []
@@ -107,9 +107,9 @@ class Wal2json(ChangeStream):
             if event is None:
                 continue
             if change.kind == "update" or self.row_values:
-                old = zip(change.oldkeys.keynames, change.oldkeys.keyvalues, strict=False)
+                old = dict(zip(change.oldkeys.keynames, change.oldkeys.keyvalues, strict=False))
                 new = dict(zip(change.columnnames, change.columnvalues, strict=False))
-                self._compare(event, old, new)
+                self._describe_row(event, old, new)
             events.append(event)
         return events
 
@@ -119,9 +119,8 @@ class Wal2json(ChangeStream):
         if action in _OPERATIONS:
             if not (time := self.progress.time or self.time_of(None, position)):
                 return None
-            event = Event(time, "change", self.context.server)
-            event.transaction, event.operation = self.progress.transaction, _OPERATIONS[action]
-            event.tables = qualified(schema, table)
+            event = self.change(time, _OPERATIONS[action], qualified(schema, table))
+            event.transaction = self.progress.transaction
             return event
         if action in _MARKERS:
             self.context.stats.skip(_MARKERS[action])
@@ -129,16 +128,10 @@ class Wal2json(ChangeStream):
             self.context.reject(position)
         return None
 
-    def _compare(self, event: Event, old: Iterable[tuple[Any, ...]], new: dict[str, Any]) -> None:
+    def _describe_row(self, event: Event, old: dict[str, Any], new: dict[str, Any]) -> None:
         if event.operation == "UPDATE":
-            changed, unknown = [], len(new)
-            for name, value in old:
-                unknown -= 1
-                if new.get(name, value) != value:
-                    changed.append(name)
-            changed.sort()
-            event.columns = tuple(changed)
-            if unknown > 0:
-                self.spots[OLD_ROW_MISSING] = None
+            event.columns = changed_columns(old, new)
+            if len(old) < len(new):
+                self.blind_spots_met[OLD_ROW_MISSING] = None
         if self.row_values and new:
-            self.note_values(event, new)
+            self.copy_row_values(event, new)

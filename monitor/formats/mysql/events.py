@@ -3,12 +3,11 @@
 import re
 from functools import lru_cache
 
-from monitor.records.analysis import Analysis, Risk
 from monitor.records.event import ErrorClass, Event
-from monitor.sql import MYSQL, Statement
+from monitor.sql import MYSQL, Statement, redact
 
 BINLOG_DUMP = "Binlog Dump"  # the command of a replica, and of mysqlbinlog; "GTID" may follow
-REPLICATION = Statement("BINLOG DUMP", "BINLOG DUMP", (), Analysis(risks=(Risk("replication"),)))
+REPLICATION = MYSQL.statement("BINLOG DUMP")
 
 NO_MEASURES = (
     "The audit log has no durations or row counts. The slow log with long_query_time = 0 has both."
@@ -52,6 +51,8 @@ def set_error(event: Event, number: int) -> None:
     event.error = _CLASSES.get(number, "other") if number else None
     if number == _OPTION_PREVENTS and _ON_A_FILE.search(event.shape or ""):
         event.error = "permission"
+    if number:
+        redact(event)
 
 
 def is_probe(user: str | None, number: int) -> bool:

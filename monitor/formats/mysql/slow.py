@@ -20,8 +20,7 @@ from monitor.formats.mysql.sql_text import BANNER, split_statement
 from monitor.formats.parser import Context
 from monitor.formats.unended import doubt
 from monitor.records.event import MAX_ROWS, Event
-from monitor.sql import MYSQL, Statement
-from monitor.sql.literals import CUT
+from monitor.sql import CUT, MYSQL, Statement
 
 _LEAD = r"\#\ (?:Time:\ ++\d|User@Host:|Thread_id:|Schema:)"  # the lines before Query_time
 # Every server and version has its own choice of fields, but all keep to this order.
