@@ -82,13 +82,6 @@ def build_silence(
     max_severity: Severity = "critical",
 ) -> Silence:
     """From the terms of `txmon silence`, as text. `add_silence` puts it in force."""
-    pairs = parse_matchers(matchers)
-    if not pairs:
-        raise TxmonError("Say what to silence, such as user=etl. server=* is everything.")
-    if len(dict(pairs)) < len(pairs):
-        raise TxmonError("A field is given twice, and both would have to hold. Add two silences.")
-    if any(len(pattern) > MAX_TEXT for _, pattern in pairs):
-        raise TxmonError(f"A pattern may have up to {MAX_TEXT:,} characters.")
     if length and until:
         raise TxmonError("Give --for or --until, not both.")
     now, zone = datetime.now(UTC), parse_zone(timezone)
@@ -104,7 +97,7 @@ def build_silence(
         raise TxmonError(f"It would end at {moment(end)}, before it starts at {moment(start)}.")
     return Silence(
         id=secrets.token_hex(4),
-        matchers=dict(pairs),
+        matchers=silence_matchers(matchers),
         created=now,
         starts=start,
         ends=end,
@@ -113,6 +106,17 @@ def build_silence(
         author=author,
         max_severity=max_severity,
     )
+
+
+def silence_matchers(terms: Iterable[str]) -> dict[str, str]:
+    pairs = parse_matchers(terms)
+    if not pairs:
+        raise TxmonError("Say what to silence, such as user=etl. server=* is everything.")
+    if len(dict(pairs)) < len(pairs):
+        raise TxmonError("A field is given twice, and both would have to hold. Add two silences.")
+    if any(len(pattern) > MAX_TEXT for _, pattern in pairs):
+        raise TxmonError(f"A pattern may have up to {MAX_TEXT:,} characters.")
+    return dict(pairs)
 
 
 def add_silence(store: Store, silence: Silence) -> None:

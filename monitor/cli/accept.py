@@ -5,13 +5,11 @@ from pathlib import Path
 
 import click
 
-from monitor.admin.overrides import accept, acceptance_outcome, in_force, withdraw
+from monitor.cli.connection import connect, connection_options
 from monitor.cli.history_options import comment_option, local_author, print_lines
-from monitor.cli.options import config_option, state_directory, state_option
-from monitor.history.triage import find_incident
 from monitor.policies.overrides import Acceptance
-from monitor.store import Store
 from monitor.text.words import moment
+from monitor.web.api import operations, records
 
 
 @click.command("accept")
@@ -19,8 +17,7 @@ from monitor.text.words import moment
 @comment_option
 @click.option("--list", "listing", is_flag=True, help="List what has been accepted.")
 @click.option("--undo", is_flag=True, help="Withdraw the acceptance of this incident.")
-@config_option
-@state_option
+@connection_options
 def command(
     name: str | None,
     comment: str,
@@ -28,6 +25,7 @@ def command(
     undo: bool,
     config_path: Path | None,
     state: Path | None,
+    url: str | None,
 ) -> None:
     """Declare what was notified of an incident to be normal, for that account and server only.
 
@@ -35,22 +33,26 @@ def command(
     """
     if listing == bool(name):
         raise click.UsageError("Give an incident's id, or --list.")
-    with Store(state_directory(config_path, state)) as store:
-        if name is None:
-            accepted = in_force(store, Acceptance)
+    change = records.ChangeById(id=name or "", author=local_author(), comment=comment)
+    with connect(config_path, state, url) as api:
+        if listing:
+            accepted = api.call(operations.list_acceptances, records.Everything()).acceptances
             print_lines(line for it in accepted for line in _describe(it))
             print_lines(["Nothing has been accepted."] * (not accepted), err=True)
         elif undo:
-            withdrawn = withdraw(store, Acceptance, name, author=local_author(), comment=comment)
-            click.echo(f"Withdrew {withdrawn.id}: what it covered will alert again.")
+            withdrawn = api.call(operations.withdraw_acceptance, change)
+            print_lines([f"Withdrew {withdrawn.id}: what it covered will alert again."])
         else:
-            incident = find_incident(store, name)
-            print_lines(_describe(accept(store, incident, author=local_author(), comment=comment)))
-            if incident.unnotified:
-                click.echo("Left out, as nobody was notified of it:")
-                print_lines(f"  {phrase}" for phrase in incident.unnotified)
-            click.echo(acceptance_outcome(store, incident))
-            click.echo(f"To take it back: txmon accept --undo {incident.id}")
+            print_lines(_report(api.call(operations.accept, change)))
+
+
+def _report(it: records.Accepted) -> Iterator[str]:
+    yield from _describe(it.acceptance)
+    if it.left_out:
+        yield "Left out, as nobody was notified of it:"
+        yield from (f"  {phrase}" for phrase in it.left_out)
+    yield it.outcome
+    yield f"To take it back: txmon accept --undo {it.acceptance.id}"
 
 
 def _describe(it: Acceptance) -> Iterator[str]:

@@ -8,37 +8,34 @@ import click
 from msgspec import json
 from msgspec.structs import asdict, replace
 
+from monitor.cli.connection import connect, connection_options, iso_period
 from monitor.cli.history_options import period_options, print_lines
-from monitor.cli.options import config_option, state_directory, state_option
 from monitor.history.text import format_details
-from monitor.history.triage import IncidentDetails, find_incident, incident_details
-from monitor.policies.schedule import parse_zone
+from monitor.history.triage import IncidentDetails
 from monitor.records.alert import SEVERITIES, Alert, Severity
-from monitor.store import IncidentFilter, Store
 from monitor.text.terminal import print_alert
-from monitor.text.times import parse_period
 from monitor.text.words import moment
+from monitor.web.api import operations, records
 
 
 @click.command("incidents")
 @click.argument("words", nargs=-1, metavar="[list | show ID]")
 @click.option("--open", "only_open", is_flag=True, help="Only those not yet resolved.")
-@click.option("--severity", type=click.Choice(SEVERITIES), help="At least this.")
-@click.option("--server", metavar="NAME", help="Only this server's.")
-@click.option("--user", metavar="PATTERN", help="Only those that involve this account.")
-@click.option("--table", metavar="PATTERN", help="Only those that involve this table.")
+@click.option("--severity", type=click.Choice(SEVERITIES), default="info", help="At least this.")
+@click.option("--server", metavar="NAME", default="", help="Only this server's.")
+@click.option("--user", metavar="PATTERN", default="", help="Only those that involve this account.")
+@click.option("--table", metavar="PATTERN", default="", help="Only those that involve this table.")
 @period_options
 @click.option("--limit", type=click.IntRange(1, 10**9), default=50, show_default=True)
 @click.option("--json", "as_json", is_flag=True, help="One JSON line for each incident.")
-@config_option
-@state_option
+@connection_options
 def command(
     words: tuple[str, ...],
     only_open: bool,
-    severity: Severity | None,
-    server: str | None,
-    user: str | None,
-    table: str | None,
+    severity: Severity,
+    server: str,
+    user: str,
+    table: str,
     since: str | None,
     until: str | None,
     timezone: str,
@@ -46,22 +43,30 @@ def command(
     as_json: bool,
     config_path: Path | None,
     state: Path | None,
+    url: str | None,
 ) -> None:
     """List incidents, newest first, or show one. Those that were not sent say why."""
-    start, end = parse_period(since, until, parse_zone(timezone))
-    filters = IncidentFilter(
-        user=user, table=table, severity=severity, only_open=only_open, since=start, until=end
+    start, end = iso_period(since, until, timezone)
+    query = records.IncidentQuery(
+        server=server,
+        user=user,
+        table=table,
+        severity=severity,
+        open=only_open,
+        since=start,
+        until=end,
+        limit=limit,
     )
-    with Store(state_directory(config_path, state)) as store:
+    with connect(config_path, state, url) as api:
         match words:
             case () | ("list",):
-                found = store.incidents(server, limit, **filters)
-                _list(found, store.count_incidents(server, **filters), as_json)
+                found = api.call(operations.list_incidents, query)
+                _list(found.incidents, found.total, as_json)
             case ("show",):
                 raise click.UsageError("Say which incident: txmon incidents show ID")
             case ("show", name) | (name,):
-                incident = find_incident(store, name)
-                _show(incident, incident_details(store, incident), as_json)
+                report = api.call(operations.show_incident, records.ById(id=name))
+                _show(report.incident, report.details, as_json)
             case _:
                 raise click.UsageError("Give 'list', or 'show' and one id.")
 

@@ -1,10 +1,10 @@
 """`txmon login`: print a link that logs a browser in to the status page."""
 
-import getpass
 from pathlib import Path
 
 import click
 
+from monitor.cli.history_options import local_author
 from monitor.cli.options import config_option, state_directory, state_option
 from monitor.records.errors import TxmonError
 from monitor.web import tokens
@@ -29,7 +29,7 @@ def command(url: str | None, config_path: Path | None, state: Path | None) -> No
         raise TxmonError(f"Run this as the user who owns {directory}.") from None
     page_url = (url or served_at).rstrip("/") + "/"
     if token:
-        click.echo(tokens.login_link(page_url, token, getpass.getuser()))
+        click.echo(tokens.login_link(page_url, token, local_author()))
     else:
         click.echo(page_url)
         click.echo("Give your name there, and web.token as the password.", err=True)

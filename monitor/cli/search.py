@@ -2,22 +2,18 @@
 
 import sys
 from collections.abc import Iterable
-from contextlib import closing
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import click
 from msgspec import json
 
+from monitor.cli.connection import Api, connect, connection_options, iso_period
 from monitor.cli.history_options import period_options, print_lines
-from monitor.cli.options import config_option, state_directory, state_option
-from monitor.history.gaps import describe_gaps
-from monitor.history.query import Query, parse_query
-from monitor.history.search import search, search_events, search_totals
+from monitor.history.query import parse_query
 from monitor.history.text import format_rows, format_totals
-from monitor.policies.schedule import parse_zone
-from monitor.store import Store
-from monitor.text.times import parse_period
+from monitor.web.api import operations, records
 
 DEFAULT_LIMIT = 200
 LINES_A_WRITE = 1000
@@ -34,8 +30,7 @@ LINES_A_WRITE = 1000
     help=f"The latest so many lines.  [default: {DEFAULT_LIMIT}; all with --json]",
 )
 @click.option("--json", "as_json", is_flag=True, help="One JSON line for each row.")
-@config_option
-@state_option
+@connection_options
 def command(
     terms: tuple[str, ...],
     since: str | None,
@@ -47,6 +42,7 @@ def command(
     as_json: bool,
     config_path: Path | None,
     state: Path | None,
+    url: str | None,
 ) -> None:
     """Search the history: a line for each hour, account, origin and statement.
 
@@ -59,51 +55,53 @@ def command(
       txmon search user=ann --since yesterday --until today
       txmon search 'shape=*pg_sleep*' --by shape
     """
-    query = parse_query(terms, *parse_period(since, until, parse_zone(timezone)))
-    events = events or "session" in query.patterns
-    if events and by:
+    patterns = parse_query(terms).patterns
+    if by and (events or "session" in patterns):
         raise click.UsageError("--by totals the hourly counts, so not with --events or a session.")
-    limit = limit or (None if as_json else DEFAULT_LIMIT)
-    with Store(state_directory(config_path, state)) as store:
+    start, end = iso_period(since, until, timezone)
+    fields: dict[str, Any] = {**patterns, "since": start, "until": end}
+    with connect(config_path, state, url) as api:
+        limit = limit or (None if as_json else DEFAULT_LIMIT)
         if by:
-            _print_totals(store, query, by.lower().replace(",", " ").split(), limit, as_json)
+            names = tuple(by.lower().replace(",", " ").split())
+            totals = records.TotalsQuery(by=names, limit=limit or api.max_limit, **fields)
+            _print_totals(api, totals, as_json)
+        elif limit:
+            latest = records.SearchQuery(events=events, order="newest", limit=limit, **fields)
+            _print_latest(api, latest, as_json)
         else:
-            _print_rows(store, query, events, limit, as_json)
-        print_lines(describe_gaps(store, query), err=True)
+            query = records.SearchQuery(events=events, limit=1, **fields)
+            _print_json(api.all_rows(query))
+            print_lines(api.call(operations.search_history, query).gaps, err=True)
 
 
-def _print_rows(store: Store, query: Query, events: bool, limit: int | None, as_json: bool) -> None:
-    find = search_events if events else search
-    with closing(find(store, query, newest_first=limit is not None)) as found:
-        if limit is None:
-            _print_json(found)
-            return
-        rows = list(islice(found, limit + 1))
-    latest = rows[:limit][::-1]
-    _print_json(latest) if as_json else print_lines(format_rows(latest))
-    _note_length(len(rows), limit, "These are the latest. Narrow it, total it with --by, or")
+def _print_latest(api: Api, query: records.SearchQuery, as_json: bool) -> None:
+    found = api.call(operations.search_history, query)
+    rows = found.rows[::-1]
+    _print_json(rows) if as_json else print_lines(format_rows(rows))
+    _note_length(len(rows), found.more, "These are the latest. Narrow it, total it with --by, or")
+    print_lines(found.gaps, err=True)
 
 
-def _print_totals(
-    store: Store, query: Query, fields: list[str], limit: int | None, as_json: bool
-) -> None:
-    totals = search_totals(store, query, fields)
+def _print_totals(api: Api, query: records.TotalsQuery, as_json: bool) -> None:
+    found = api.call(operations.total_history, query)
     if as_json:
-        _print_json(it.as_record() for it in totals[:limit])
+        _print_json(it.as_record() for it in found.totals)
     else:
-        print_lines(format_totals(totals[:limit], fields))
-    _note_length(len(totals), limit, "These are the largest. Narrow it, or")
+        print_lines(format_totals(found.totals, query.by))
+    _note_length(len(found.totals), found.more, "These are the largest. Narrow it, or")
+    print_lines(found.gaps, err=True)
 
 
-def _print_json(records: Iterable[object]) -> None:
-    records, encode = iter(records), json.Encoder().encode_lines
-    while lines := encode(islice(records, LINES_A_WRITE)):
+def _print_json(rows: Iterable[object]) -> None:
+    rows, encode = iter(rows), json.Encoder().encode_lines
+    while lines := encode(islice(rows, LINES_A_WRITE)):
         sys.stdout.buffer.write(lines)
     sys.stdout.buffer.flush()
 
 
-def _note_length(found: int, limit: int | None, advice: str) -> None:
-    if not found:
+def _note_length(shown: int, more: bool, advice: str) -> None:
+    if not shown:
         click.echo("Nothing matches.", err=True)
-    elif limit and found > limit:
-        click.echo(f"There are more than {limit:,} lines. {advice} raise --limit.", err=True)
+    elif more:
+        click.echo(f"There are more than {shown:,} lines. {advice} raise --limit.", err=True)

@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
-from monitor.admin.overrides import add_silence, build_silence, in_force, withdraw
+from monitor.admin.overrides import silence_matchers
+from monitor.cli.connection import connect, connection_options
 from monitor.cli.history_options import comment_option, local_author, print_lines
-from monitor.cli.options import config_option, state_directory, state_option
 from monitor.policies.overrides import Silence
 from monitor.records.alert import SEVERITIES
-from monitor.store import Store
+from monitor.web.api import operations, records
 
 
 @click.command("silence")
@@ -31,8 +31,7 @@ from monitor.store import Store
 @comment_option
 @click.option("--list", "listing", is_flag=True, help="List the silences that have not ended.")
 @click.option("--undo", metavar="ID", help="Withdraw a silence.")
-@config_option
-@state_option
+@connection_options
 def command(
     matchers: tuple[str, ...],
     comment: str,
@@ -40,6 +39,7 @@ def command(
     undo: str | None,
     config_path: Path | None,
     state: Path | None,
+    url: str | None,
     **terms: Any,
 ) -> None:
     """Keep quiet about matching activity, and learn nothing from it.
@@ -56,17 +56,19 @@ def command(
         raise click.UsageError(
             "Give matchers such as user=etl (server='*' is all), --list or --undo."
         )
-    author = local_author()
-    silence = build_silence(matchers, author=author, comment=comment, **terms) if matchers else None
-    with Store(state_directory(config_path, state)) as store:
-        if silence:
-            add_silence(store, silence)
+    signed: dict[str, Any] = {"author": local_author(), "comment": comment}
+    given = {name: value for name, value in terms.items() if value}
+    fields = records.Matchers(**silence_matchers(matchers)) if matchers else None
+    with connect(config_path, state, url) as api:
+        if fields:
+            request = records.NewSilence(matchers=fields, **signed, **given)
+            silence = api.call(operations.add_silence, request)
             print_lines([_describe(silence), f"To end it: txmon silence --undo {silence.id}"])
         elif undo:
-            withdrawn = withdraw(store, Silence, undo, author=author, comment=comment)
-            click.echo(f"Withdrew {withdrawn.id}.")
+            withdrawn = api.call(operations.withdraw_silence, records.ChangeById(id=undo, **signed))
+            print_lines([f"Withdrew {withdrawn.id}."])
         else:
-            silences = in_force(store, Silence)
+            silences = api.call(operations.list_silences, records.Everything()).silences
             print_lines(list(map(_describe, silences)) or ["No silences."], err=not silences)
 
 

@@ -43,6 +43,8 @@ class NextStep(Struct, frozen=True):
     question: str
     command: str  # for a shell, or SQL for the server
     terms: tuple[str, ...] = ()  # for a search, its FIELD=PATTERN
+    by: str | None = None  # and its --by
+    since: datetime | None = None
 
 
 class IncidentDetails(Struct, frozen=True):
@@ -117,7 +119,7 @@ def _next_steps(incident: Alert, activity: tuple[HistoryRow, ...]) -> Iterator[N
         terms = tuple(f"{name}={_pattern_for(name, value)}" for name, value in fields.items())
         words = ["txmon", "search", *terms, "--by", by]
         words += ["--since", f"{since:%Y-%m-%dT%H:00}"] if since else []
-        return NextStep(question, shlex.join(words), terms)
+        return NextStep(question, shlex.join(words), terms, by, since)
 
     connected = [it.session for it in activity if not (it.kind == "login" and it.error)]
     session = next(filter(None, reversed(connected)), None if activity else incident.session)

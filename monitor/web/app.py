@@ -12,13 +12,14 @@ from flask import Flask, g, redirect, request
 from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 from werkzeug import Response
-from werkzeug.exceptions import Forbidden, HTTPException, TooManyRequests
+from werkzeug.exceptions import Forbidden
 
-from monitor.web import pages
+from monitor.web import errors, forms, pages
+from monitor.web.api import routes
 from monitor.web.auth import Authenticator
 from monitor.web.backend import Backend, stall
 from monitor.web.rendering import CONTENT_SECURITY_POLICY
-from monitor.web.throttle import MAX_WAIT_SECONDS, CpuThrottle, Throttled
+from monitor.web.throttle import CpuThrottle
 
 # Of one core. Pages and the API get the larger share only while detection has nothing waiting.
 MIN_SHARE, MAX_SHARE = 0.03, 0.25
@@ -54,12 +55,12 @@ class Application:
         app.extensions["txmon"] = _reusing_summaries(backend)
         for name, view in self._public.items():
             app.get(f"/{name}", endpoint=name)(view)
-        app.register_blueprint(pages.blueprint)
+        for blueprint in (pages.blueprint, forms.blueprint, routes.blueprint):
+            app.register_blueprint(blueprint)
         app.before_request(self._admit)
         app.after_request(_add_headers)
         app.teardown_request(lambda _: g.pop("turn", ExitStack()).close())
-        app.register_error_handler(HTTPException, _explain)
-        app.register_error_handler(Throttled, _ask_to_retry)
+        errors.register_handlers(app)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         return self._flask(environ, start_response)
@@ -102,11 +103,7 @@ class Application:
 
     def _ask_to_log_in(self) -> Response:
         configured = self.authenticator.settings.token is not None
-        response = pages.login(token_is_configured=configured)
-        # A browser's dialog would hide the page that says where a generated token is.
-        scheme = 'Basic realm="txmon", charset="UTF-8"' if configured else "Bearer"
-        response.headers["WWW-Authenticate"] = scheme
-        return response
+        return errors.ask_to_log_in(token_is_configured=configured)
 
 
 def _reusing_summaries(backend: Backend) -> Backend:
@@ -117,20 +114,6 @@ def _reusing_summaries(backend: Backend) -> Backend:
 def _verdict(problem: str | None) -> Response:
     status = HTTPStatus.SERVICE_UNAVAILABLE if problem else HTTPStatus.OK
     return Response(f"{problem or 'ok'}\n", status, mimetype="text/plain")
-
-
-def _explain(error: HTTPException) -> Response:
-    response = Response(status=error.code, headers=error.get_headers())
-    if "user" in g and error.code != HTTPStatus.INTERNAL_SERVER_ERROR:
-        response.data = pages.message(error.name, error.description or "")
-    else:
-        response.data, response.mimetype = f"{error.description}\n", "text/plain"
-    return response
-
-
-def _ask_to_retry(_: Throttled) -> Response:
-    words = "Too many requests: detection comes first. Try again in a few seconds."
-    return _explain(TooManyRequests(words, retry_after=round(MAX_WAIT_SECONDS)))
 
 
 def _add_headers(response: Response) -> Response:

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 
 from markupsafe import Markup, escape
+from msgspec.structs import fields
 
+from monitor.policies.settings import Condition
 from monitor.records.alert import Alert
 from monitor.records.summary import Progress
 from monitor.text.words import utc
@@ -52,6 +54,16 @@ def link_ids(text: str, address_of: Callable[[str], str | None]) -> Markup:
         if address := address_of(str(parts[index])):
             parts[index] = Markup('<a href="{}">{}</a>').format(address, parts[index])
     return Markup().join(parts)
+
+
+def condition_terms(condition: Condition) -> list[str]:
+    """Such as "table: cards, iban", for each field that the config sets."""
+    values = {it.name: getattr(condition, it.name) for it in fields(condition)}
+    return [
+        f"{name}: {', '.join(value) if isinstance(value, tuple) else value}"
+        for name, value in values.items()
+        if value != getattr(Condition(), name)
+    ]
 
 
 def learned(progress: Progress) -> float:

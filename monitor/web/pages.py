@@ -1,72 +1,67 @@
-"""The status page: one address for each view, each asking the daemon only for what it shows."""
+"""The views of the status page. Each asks the daemon and the store only for what it shows."""
 
-import time
-from collections import Counter, defaultdict
+import glob
+from datetime import timedelta
 from http import HTTPStatus
 
-from flask import Blueprint, abort, redirect, request
+from flask import Blueprint, redirect, request
+from msgspec.structs import replace
 from werkzeug import Response
 
-from monitor.policies.overrides import Acceptance
-from monitor.records.alert import SEVERITIES, rank
-from monitor.web.backend import backend, stall
-from monitor.web.filters import involved, iso
+from monitor.admin.overrides import in_force
+from monitor.history.query import SEARCH_FIELDS
+from monitor.history.search import GROUP_FIELDS
+from monitor.policies.overrides import Silence
+from monitor.records.errors import TxmonError
+from monitor.text.words import utc
+from monitor.web.api import operations, records
+from monitor.web.backend import backend
+from monitor.web.filters import involved
+from monitor.web.frame import Frame
 from monitor.web.links import PageLinks
-from monitor.web.rendering import MAX_INCIDENTS, Panel, render, worst_first, worst_servers_first
+from monitor.web.parameters import convert_parameters, filled_in
+from monitor.web.rendering import MAX_INCIDENTS, Panel, worst_first
 
-PAGE_SIZE = 50
-OPEN_SHOWN, RESOLVED_SHOWN = 10, 5
-RESOLVED_SECONDS = 7 * 86_400
+INCIDENTS_A_PAGE, ROWS_A_PAGE = 50, 100
+OPEN_SHOWN, RESOLVED_SHOWN, AUDIT_ENTRIES_SHOWN = 10, 5, 100
+RESOLVED_WITHIN = timedelta(days=7)
 
 blueprint = Blueprint("pages", __name__)
 
 
 @blueprint.get("/")
 def overview() -> str:
-    frame = Frame()
-    incidents = worst_first(backend().store.incidents(frame.chosen))
-    latest = max((it.last_time or 0 for it in frame.servers), default=0)
-    still_open = [it for it in incidents if it.status != "resolved"]
-    resolved = [
-        it
-        for it in incidents
-        if it.status == "resolved" and it.started.timestamp() >= latest - RESOLVED_SECONDS
-    ]
-    marked = [it for it in incidents if it.server == frame.server][:MAX_INCIDENTS]
-    summary = backend().summary(frame.server) if frame.server else None
+    frame, store = Frame(), backend().store
+    still_open = [it for it in frame.open_incidents if frame.chosen in (None, it.server)]
+    latest = utc(max((it.last_time or 0 for it in frame.servers), default=0))
+    resolved = store.incidents(
+        frame.chosen,
+        RESOLVED_SHOWN,
+        only_resolved=True,
+        since=latest - RESOLVED_WITHIN,
+        worst_first=True,
+    )
+    panels = []
+    if summary := frame.summary():
+        since = utc(min((period.start for period in summary.timeline), default=0))
+        marked = store.incidents(frame.server, MAX_INCIDENTS, since=since, worst_first=True)
+        panels = [Panel(summary, marked)]
     return frame.render(
         "overview",
-        panels=[Panel(summary, marked)] if summary else [],
-        open_incidents=still_open[:OPEN_SHOWN],
+        panels=panels,
+        open_incidents=worst_first(still_open)[:OPEN_SHOWN],
         open_total=len(still_open),
-        resolved=resolved[:RESOLVED_SHOWN],
+        resolved=resolved,
     )
 
 
 @blueprint.get("/incidents")
 def incidents() -> str:
-    wanted = {name: value for name, value in request.args.items() if value}
-    everything = sorted(backend().store.incidents(), key=lambda it: it.started, reverse=True)
-    least = next((rank(it) for it in SEVERITIES if it == wanted.get("severity")), 0)
-    found = [
-        it
-        for it in everything
-        if wanted.get("server", it.server) == it.server
-        and ("user" not in wanted or wanted["user"] in involved(it))
-        and rank(it.severity) >= least
-        and ("open" not in wanted or it.status != "resolved")
-        and wanted.get("since", "") <= iso(it.started) < wanted.get("until", "x")
-    ]
-    offset = max(request.args.get("offset", 0, int), 0)
-    return Frame().render(
-        "incidents",
-        incidents=found[offset : offset + PAGE_SIZE],
-        total=len(found),
-        offset=offset,
-        page_size=PAGE_SIZE,
-        users={user for it in everything for user in involved(it)},
-        values=wanted,
-    )
+    store, values = backend().store, filled_in(request.args, records.IncidentQuery)
+    query = convert_parameters(values, records.IncidentQuery, limit=INCIDENTS_A_PAGE)
+    found = operations.list_incidents(store, replace(query, user=glob.escape(query.user)))
+    users = {user for it in store.incidents(query.server, MAX_INCIDENTS) for user in involved(it)}
+    return Frame().render("incidents", found=found, query=query, values=values, users=users)
 
 
 @blueprint.get("/incidents/")
@@ -78,70 +73,52 @@ def incidents_as_typed(name: str = "") -> Response:
 
 @blueprint.get("/incident")
 def incident() -> str:
-    name = request.args.get("id", "").strip().lower()
-    found = [it for it in backend().store.incidents() if name and it.id.startswith(name)]
-    if len(found) != 1:
-        abort(HTTPStatus.NOT_FOUND, "There is no such incident.")
-    return Frame().render("incident", alert=found[0])
+    report = operations.show_incident(backend().store, records.ById(id=request.args.get("id", "")))
+    return Frame().render("incident", alert=report.incident, story=report.details)
+
+
+@blueprint.get("/search")
+def search() -> tuple[str, HTTPStatus]:
+    store, show = backend().store, request.args.get("show", "")
+    values = filled_in(request.args, records.SearchTerms)
+    context = {"values": values, "show": show, "fields": SEARCH_FIELDS, "groups": GROUP_FIELDS}
+    query: records.SearchTerms
+    found: records.SearchResult | records.TotalsResult
+    try:
+        if show in ("", "events"):
+            fixed = {"limit": ROWS_A_PAGE, "events": bool(show), "order": "newest"}
+            query = convert_parameters(values, records.SearchQuery, **fixed)
+            found = operations.search_history(store, query)
+        else:
+            fixed = {"limit": ROWS_A_PAGE, "by": show.split(",")}
+            query = convert_parameters(values, records.TotalsQuery, **fixed)
+            found = operations.total_history(store, query)
+    except TxmonError as error:
+        return Frame().render("search", error=error, **context), HTTPStatus.UNPROCESSABLE_ENTITY
+    return Frame().render("search", found=found, query=query, **context), HTTPStatus.OK
 
 
 @blueprint.get("/accounts")
 def accounts() -> str:
     frame = Frame()
-    summary = backend().summary(frame.server) if frame.server else None
+    summary = frame.summary()
     return frame.render("accounts", panels=[Panel(summary)] if summary else [])
+
+
+@blueprint.get("/rules")
+def rules() -> str:
+    store = backend().store
+    entries = store.audit_log()[::-1]
+    return Frame().render(
+        "rules",
+        policies=backend().policies(),
+        silences=in_force(store, Silence),
+        entries=entries[:AUDIT_ENTRIES_SHOWN],
+        entry_count=len(entries),
+    )
 
 
 @blueprint.get("/status")
 def status() -> str:
-    """The frame alone, which the views that hold a form refresh."""
-    return message("Status", "The other views show the rest.")
-
-
-def message(title: str, text: str) -> str:
-    return Frame().render("message", title=title, text=text)
-
-
-def login(*, token_is_configured: bool) -> Response:
-    html = render(
-        "pages/login.html",
-        links=PageLinks.of_request(),
-        expired=request.endpoint == "login",
-        token_is_configured=token_is_configured,
-    )
-    return Response(html, HTTPStatus.UNAUTHORIZED, mimetype="text/html")
-
-
-class Frame:
-    """What surrounds every view: txmon's own health, the open incidents and the chosen server."""
-
-    def __init__(self) -> None:
-        self._status = backend().status()
-        # From the store, as the detectors know nothing of gaps and count only what was sent.
-        self._counts: dict[str, Counter[str]] = defaultdict(Counter)
-        for alert in backend().store.incidents(only_open=True):
-            self._counts[alert.server][alert.severity] += 1
-        self.servers = worst_servers_first(self._status.servers, self._counts)
-        self.chosen = request.args.get("server") or None
-        self.server = self.chosen or next((it.server for it in self.servers), None)
-
-    def render(self, view: str, **context: object) -> str:
-        problems = [problem.message for problem in self._status.problems]
-        if stalled := stall(self._status):
-            problems.insert(0, f"Nothing is being watched: {stalled}. Restart txmon.")
-        return render(
-            f"pages/{view}.html",
-            links=PageLinks.of_request(),
-            now=time.time(),
-            status=self._status,
-            stalled=stalled,
-            problems=problems,
-            counts=self._counts,
-            servers=self.servers,
-            server=self.server,
-            chosen=self.chosen,
-            accepted={
-                it.id: it for it in backend().store.overrides() if isinstance(it, Acceptance)
-            },
-            **context,
-        )
+    """The frame alone, which is all that a view with a form refreshes."""
+    return Frame().render("message", title="Status", text="The other views show the rest.")

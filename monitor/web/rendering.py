@@ -106,7 +106,7 @@ _templates.filters |= {
     for function in (
         *(filters.number, filters.compact, filters.moment, filters.brief, filters.iso),
         *(filters.sentence, filters.link_ids, filters.learned, filters.involved, filters.total),
-        *(plural, span, bars, worst_first, chain.from_iterable),
+        *(filters.condition_terms, plural, span, bars, worst_first, chain.from_iterable),
     )
 }
 _templates.globals |= {"SEVERITIES": SEVERITIES[::-1], "STYLE": STYLE, "SCRIPT": SCRIPT}

@@ -10,6 +10,7 @@ import httpx
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from monitor.web.tokens import read_token
 from tests.servers.support import answers, free_port, kill, start
 
 COMMAND = [sys.executable, "-m", "monitor"]
@@ -46,8 +47,8 @@ class Daemon:
         self.configure(config)
 
     def configure(self, config):
-        web = {"listen": f"127.0.0.1:{self.port}"} | config.get("web", {})
-        complete = {"state_directory": str(self.state)} | config | {"web": web}
+        self._web = {"listen": f"127.0.0.1:{self.port}"} | config.get("web", {})
+        complete = {"state_directory": str(self.state)} | config | {"web": self._web}
         self.config_path.write_text(yaml.safe_dump(complete))
 
     def start(self, wait=True):
@@ -75,7 +76,9 @@ class Daemon:
         return self.log.read_text()
 
     def get(self, path):
-        return httpx.get(self.url + path, trust_env=False, timeout=30)
+        token = self._web.get("token") or read_token(self.state)
+        headers = {"Authorization": f"Bearer {token}"}
+        return httpx.get(self.url + path, headers=headers, trust_env=False, timeout=30)
 
     def metric(self, name, **labels):
         """The sum of the series with this name and these labels."""

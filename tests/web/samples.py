@@ -1,13 +1,16 @@
 """Made-up summaries and incidents, and the real HTTP server over them."""
 
 import random
+import threading
 import time
 from datetime import UTC, datetime
 
 import httpx
 from prometheus_client import CollectorRegistry, Gauge
 
+from monitor.history.recorder import Recorder
 from monitor.records.alert import SEVERITIES, Alert, Evidence, Measure
+from monitor.records.event import Event
 from monitor.records.status import ChannelStatus, DaemonStatus
 from monitor.records.summary import AccountSummary, Aspect, ModelSummary, Period, Progress
 from monitor.store import Changes, Store
@@ -17,6 +20,7 @@ from monitor.web.tokens import login_link, read_token
 
 START = datetime(2026, 3, 2, tzinfo=UTC).timestamp()
 HOURS = 168
+USUAL_SHAPE = "SELECT * FROM cards WHERE id = ?"
 MARKUP = "\"'></title></svg></select></script><img src=x onerror=alert(1)><blink>&amp;{{7*7}}"
 
 
@@ -101,6 +105,7 @@ class Daemon:
 
     def __init__(self, directory, summaries, settings, status, policies):
         self.status = status
+        self.busy = threading.Lock()  # while a test holds it, no summary can be had
         self._summaries = {it.progress.server: it for it in summaries}
         self.store = Store(directory, owner=True)
         registry = CollectorRegistry()
@@ -108,10 +113,14 @@ class Daemon:
         backend = Backend(
             store=self.store,
             status=self._status,
-            summary=self._summaries.get,
+            summary=self._summary,
             policies=lambda: policies,
         )
         self.server = WebServer(settings, backend, registry)
+
+    def _summary(self, server):
+        with self.busy:
+            return self._summaries.get(server)
 
     def _status(self):
         healthy = {
@@ -125,6 +134,28 @@ class Daemon:
 
     def add(self, *incidents):
         self.store.write(Changes(incidents={it.id: it for it in incidents}))
+
+    def record(self, alert, text=None):
+        """A day of the account's traffic, another account's, and the incident's own connection."""
+        began = alert.started.timestamp()
+        origin = {"server": alert.server, "user": alert.user, "client": alert.client}
+        origin |= {"kind": "statement", "application": text or "psql", "tables": alert.tables}
+        usual = [
+            Event(began - 3600 * n, **origin | {"user": user}, shape=text or USUAL_SHAPE, rows=1)
+            for n in range(24, 0, -1)
+            for user in (alert.user, text or "billing")
+        ]
+        session = [
+            Event(began + second, **origin, session=text or "65f1c0de.1a2b", shape=shape, rows=rows)
+            for second, shape, rows in (
+                (-5, text or "SELECT version()", 1),
+                (0, alert.shape, 41200),
+            )
+        ]
+        recorder = Recorder()
+        recorder.record(usual + session, 0, is_person=lambda user: False)
+        recorder.add_evidence([(alert.id, session[-1])])
+        self.store.write(Changes(history=[recorder.take_batch()]))
 
     def stop(self):
         self.server.__exit__()

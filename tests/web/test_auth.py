@@ -10,7 +10,10 @@ from monitor.web.tokens import LINK_SECONDS, TOKEN_FILE, login_link
 from tests.web.samples import incident, summary
 
 TOKEN = "a-token=that-is-long-enough"
-PRIVATE = ("", "incidents", "incident?id=000000", "accounts", "status")
+PRIVATE = (
+    *("", "incidents", "incident?id=000000", "search", "accounts", "rules", "status"),
+    *("accept?id=000000", "silence", "api/v1/incidents", "api/v1/openapi.json"),
+)
 
 
 def statuses(daemon, **options):
@@ -36,7 +39,7 @@ def test_by_default_only_the_owner_of_the_state_gets_in(serve):
     assert statuses(daemon, headers={"Authorization": f"Bearer {daemon.token}"}) == {200}
     for path in (*PRIVATE, "nothing", "login"):
         refusal = daemon.request("GET", path).text
-        assert "txmon login" in refusal
+        assert "txmon login" in refusal or "Bearer" in refusal
         assert "db-0" not in refusal
 
 
@@ -98,3 +101,30 @@ def test_a_token_that_cannot_be_saved_leaves_the_page_shut_and_the_metrics_open(
     daemon = serve()
     assert statuses(daemon, auth=("me", "")) == {401}
     assert daemon.request("GET", "metrics").is_success
+
+
+@pytest.mark.parametrize(
+    ("headers", "allowed"),
+    [
+        ({}, True),  # no browser
+        ({"Sec-Fetch-Site": "same-origin"}, True),
+        ({"Origin": "https://ops.example.com"}, True),
+        ({"Origin": "http://{address}"}, True),
+        ({"Sec-Fetch-Site": "same-site"}, False),
+        ({"Sec-Fetch-Site": "cross-site", "Origin": "https://ops.example.com"}, False),
+        ({"Origin": "https://other.example.com"}, False),
+        ({"Origin": "null"}, False),
+    ],
+)
+def test_only_our_own_pages_can_make_a_browser_write(serve, headers, allowed):
+    daemon = serve(web={"url": "https://ops.example.com/txmon"})
+    headers = {name: it.format(address=daemon.server.address) for name, it in headers.items()}
+    headers |= cookie_of(follow(daemon, daemon.login_link))
+    answers = [
+        daemon.request("POST", "silence", data={"user": "etl"}, headers=headers),
+        daemon.request(
+            "POST", "api/v1/silences", json={"matchers": {"user": "*"}}, headers=headers
+        ),
+    ]
+    assert [it.status_code for it in answers] == ([303, 201] if allowed else [403, 403])
+    assert [it.author for it in daemon.store.overrides()] == ["ann", "ann"] * allowed

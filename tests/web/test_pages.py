@@ -43,7 +43,7 @@ def test_it_is_not_all_quiet_before_anything_can_be_judged(serve):
 
 def test_every_view_names_a_problem(serve):
     daemon = serve([summary()], [incident(0)], problems=(CHANNEL,))
-    for path in ("", "incidents", "incident?id=000000", "accounts"):
+    for path in ("", "incidents", "incident?id=000000", "search", "accounts", "rules"):
         assert CHANNEL.message in daemon.call("GET", path).text
 
 
@@ -71,6 +71,12 @@ def test_the_list_is_sorted_by_the_time_that_it_shows(serve):
         ("incident?id=f", 404),
         ("incident", 404),
         ("no/such/page", 404),
+        ("incidents?severity=&since=&utm_source=chat", 200),
+        ("incidents?since=soon", 422),
+        ("incidents?offset=-1", 400),
+        ("search?client=10.0.0.0/99", 422),
+        ("search?show=colour", 422),
+        ("accounts?server=gone", 200),
     ],
 )
 def test_addresses_as_people_type_them(serve, path, status):

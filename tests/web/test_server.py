@@ -68,7 +68,7 @@ def test_commands_that_serve_nothing_do_not_import_the_framework():
 
 def test_health_and_metrics_answer_while_pages_queue(serve):
     daemon = serve([summary()])
-    with ThreadPoolExecutor(3 * MAX_QUEUED) as visitors, daemon.store._mutex:
+    with ThreadPoolExecutor(3 * MAX_QUEUED) as visitors, daemon.busy:
         visits = [visitors.submit(daemon.call, "GET", "") for _ in range(3 * MAX_QUEUED)]
         while sum(visit.done() for visit in visits) < 2 * MAX_QUEUED:
             time.sleep(0.01)

@@ -95,7 +95,7 @@ function filterReport() {
       (!user || JSON.parse(data.users).includes(user)) &&
       SEVERITIES.indexOf(data.severity) >= SEVERITIES.indexOf(severity) &&
       (open !== "true" || data.status !== "resolved") &&
-      (!since || data.started >= since) &&
+      (!since || data.lastSeen >= since) &&
       (!until || data.started < until);
     incident.hidden = !match || ++matches > reportRoom;
   }

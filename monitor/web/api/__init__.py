@@ -1,0 +1,1 @@
+"""The JSON API. The page and the commands call the same operations; only `routes` needs Flask."""

@@ -1,0 +1,50 @@
+"""What surrounds every view: txmon's own health, the open incidents and the chosen server."""
+
+import time
+from collections import Counter, defaultdict
+
+from flask import request
+
+from monitor.admin.overrides import in_force
+from monitor.policies.overrides import Acceptance
+from monitor.records.summary import ModelSummary
+from monitor.web.backend import backend, stall
+from monitor.web.links import PageLinks
+from monitor.web.rendering import render, worst_servers_first
+
+
+class Frame:
+    def __init__(self) -> None:
+        self._status = backend().status()
+        # From the store, as the detectors know nothing of gaps and count only what was sent.
+        self.open_incidents = backend().store.incidents(only_open=True)
+        self._counts: dict[str, Counter[str]] = defaultdict(Counter)
+        for alert in self.open_incidents:
+            self._counts[alert.server][alert.severity] += 1
+        self.servers = worst_servers_first(self._status.servers, self._counts)
+        self.chosen = request.args.get("server") or None
+        self.server = self.chosen or next((it.server for it in self.servers), None)
+
+    def summary(self) -> ModelSummary | None:
+        """Of the chosen server, or else of the one with the worst incidents."""
+        watched = [it.server for it in self.servers if it.server == self.server]
+        return backend().summary(watched[0]) if watched else None
+
+    def render(self, view: str, **context: object) -> str:
+        problems = [problem.message for problem in self._status.problems]
+        if stalled := stall(self._status):
+            problems.insert(0, f"Nothing is being watched: {stalled}. Restart txmon.")
+        return render(
+            f"pages/{view}.html",
+            links=PageLinks.of_request(),
+            now=time.time(),
+            status=self._status,
+            stalled=stalled,
+            problems=problems,
+            counts=self._counts,
+            servers=self.servers,
+            server=self.server,
+            chosen=self.chosen,
+            accepted={it.id: it for it in in_force(backend().store, Acceptance)},
+            **context,
+        )
