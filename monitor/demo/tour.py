@@ -42,7 +42,7 @@ class Tour:
     def __init__(self, story: Story, log: Path) -> None:
         self._story = story
         self._log = log
-        self._pipeline = Pipeline(DetectionSettings(), {})
+        self._pipeline = Pipeline(DetectionSettings(), {}, history=True)
         self._scan = Scan(self._pipeline, FileSource(path=str(log), server=SERVER), saved={})
         self._incidents: dict[str, Alert] = {}
         self._judged: set[str] = set()
@@ -72,7 +72,7 @@ class Tour:
         """As `scan --state` does, so that the daemon can go on from here."""
         state = self._pipeline.snapshot(everything=True) | self._scan.snapshot()
         with Store(directory, owner=True) as store:
-            store.write(Changes(state, self._incidents))
+            store.write(Changes(state, self._incidents, history=self._pipeline.take_history()))
 
     def _learn(self, scene: Scene) -> None:
         alerts = self.read(scene.lines)
