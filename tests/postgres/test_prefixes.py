@@ -59,6 +59,8 @@ COMMON = [
     "%m [%p] local=%L,client=%h,user=%u,db=%d ",
     "%m [%p]: [%l-1] [%x] usr=%u,db=%d,appli=%a ",
     "timestamp: %m pid: %p user: %u host: %h db: %d app: [%a] ",
+    "%m [%p] (user=%u, db=%d) ",
+    "%m [%p] [user: %u] [db: %d] [client: %h] ",
     "%m [%p] user:%u db:%d client:%r ",
     "%m [%p] user='%u' db='%d' app='%a' host='%h' ",
     "%m [%p] user=%u;db=%d;app=%a;client=%h; ",
@@ -144,6 +146,13 @@ def test_a_given_prefix_is_followed_exactly(prefix):
     event = result.events[0]
     assert (event.user, event.database, asks(result)) == ("kim@example.org", "shop", False)
     assert event.application == ("worker@web1" if "%a" in prefix else None)
+
+
+@pytest.mark.parametrize(
+    "prefix", ["%m [%p] %u@%d %h %a ", "%m [%p] %u@%d [%a] %h ", "%m %u %d %p %h %a "]
+)
+def test_words_that_may_be_several_fields_are_asked_about(prefix):
+    assert asks(read(logged(prefix, h="web1.example.com", a="worker@web1")))
 
 
 def test_a_pasted_log_may_have_lost_its_double_spaces():

@@ -15,7 +15,7 @@ from monitor.records.batch import MAX_RECORD_BYTES
 OPEN_ENTRIES = 256
 
 
-class Entry(Struct, gc=False):
+class ChunkedEntry(Struct, gc=False):
     position: int
     timestamp: str  # the carrier's, for a prefix that has none
     server: str
@@ -33,14 +33,14 @@ class ChunkedLog(TextLog):
 
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         super().__init__(context, state)
-        self._entries: list[Entry] = []
-        self._latest: dict[object, Entry] = {}  # by key
+        self._entries: list[ChunkedEntry] = []
+        self._latest: dict[object, ChunkedEntry] = {}  # by key
 
     @property
     def held_from(self) -> int | None:
         return self._entries[0].position if self._entries else None
 
-    def begin(self, entry: Entry) -> None:
+    def begin(self, entry: ChunkedEntry) -> None:
         if self._entries:
             last = self._entries[-1]
             entry.number, entry.second = last.number + 1, last.second
@@ -49,7 +49,7 @@ class ChunkedLog(TextLog):
         self._entries.append(entry)
         self._latest[entry.key] = entry
 
-    def extend(self, key: object, text: bytes, chunk: int = 0) -> Entry | None:
+    def extend(self, key: object, text: bytes, chunk: int = 0) -> ChunkedEntry | None:
         """After a lost chunk the rest is left out, as it may begin inside a literal."""
         entry = self._latest.get(key)
         if entry is None or not self._is_open(entry):
@@ -89,7 +89,7 @@ class ChunkedLog(TextLog):
     def mark_last_entry(self) -> None:
         self._entries[-1].lacks_chunks = True
 
-    def _is_open(self, entry: Entry) -> bool:
+    def _is_open(self, entry: ChunkedEntry) -> bool:
         last = self._entries[-1]
         return last.number - entry.number < OPEN_ENTRIES and last.second - entry.second < 2
 

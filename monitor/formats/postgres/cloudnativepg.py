@@ -6,11 +6,11 @@ from msgspec import Struct, field
 from monitor.formats.jsonlines import decoded
 from monitor.formats.postgres.audit import AUDIT_END, audit_start
 from monitor.formats.postgres.log import PostgresLog
-from monitor.formats.postgres.record import Record, Records
+from monitor.formats.postgres.record import LogRecord, Records
 from monitor.records.batch import Batch
 
 
-class _Audit(Struct, gc=False):
+class _PodAudit(Struct, gc=False):
     statement_id: str = ""
     substatement_id: str = ""
     group: str = field(default="", name="class")
@@ -32,15 +32,15 @@ class _Row(Struct, gc=False):
     detail: str = ""
     query: str = ""
     application_name: str = ""
-    audit: _Audit | None = None
+    audit: _PodAudit | None = None
 
 
-class _Line(Struct, gc=False):
+class _PodLine(Struct, gc=False):
     logging_pod: str = ""
     record: _Row | None = None
 
 
-_DECODER = msgspec.json.Decoder(_Line)
+_DECODER = msgspec.json.Decoder(_PodLine)
 
 
 class CloudNativePG(PostgresLog):
@@ -62,7 +62,7 @@ class CloudNativePG(PostgresLog):
                 start = audit_start(it.statement_id, it.substatement_id, it.group, it.command)
                 sql, rows = it.statement.replace('"', '""'), it.rows and f",{it.rows}"
                 row.message = start + sql + AUDIT_END + rows
-            record = Record(
+            record = LogRecord(
                 row.message,
                 row.log_time,
                 row.error_severity,

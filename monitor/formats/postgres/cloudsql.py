@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from monitor.formats.jsonlines import decoded
 from monitor.formats.postgres.audit import AUDIT_END, audit_start
-from monitor.formats.postgres.chunks import ChunkedLog, Entry
+from monitor.formats.postgres.chunks import ChunkedEntry, ChunkedLog
 from monitor.formats.postgres.record import Records
 from monitor.records.batch import Batch
 
@@ -18,11 +18,11 @@ class _Labels(Struct, frozen=True, gc=False):
     database_id: str = ""
 
 
-class _Resource(Struct, frozen=True, gc=False):
+class _InstanceResource(Struct, frozen=True, gc=False):
     labels: _Labels = _Labels()
 
 
-class _Audit(Struct, gc=False, rename="camel"):
+class _AuditRequest(Struct, gc=False, rename="camel"):
     audit_class: str = ""
     chunk_index: int = 1
     chunk_count: int = 1
@@ -36,14 +36,14 @@ class _Audit(Struct, gc=False, rename="camel"):
 
 
 class _Payload(Struct, gc=False):
-    request: _Audit | None = None
+    request: _AuditRequest | None = None
 
 
 class _Entry(Struct, gc=False, rename="camel"):
     timestamp: str
     text_payload: str = ""
     proto_payload: _Payload | None = None
-    resource: _Resource = _Resource()
+    resource: _InstanceResource = _InstanceResource()
 
 
 _DECODER = msgspec.json.Decoder(_Entry)
@@ -74,10 +74,10 @@ class CloudSQL(ChunkedLog):
                 self.extend(server, b"\n" + text)
             else:
                 for part in _STATEMENT_LINE.split(text, 1) if b"\n" in text else (text,):
-                    self.begin(Entry(position, entry.timestamp, server, "", server, part))
+                    self.begin(ChunkedEntry(position, entry.timestamp, server, "", server, part))
         return self.whole_records()
 
-    def _read_audit(self, position: int, timestamp: str, server: str, audit: _Audit) -> None:
+    def _read_audit(self, position: int, timestamp: str, server: str, audit: _AuditRequest) -> None:
         """Puts back together the line that Cloud SQL took apart."""
         ids = str(audit.statement_id), str(audit.substatement_id)
         key = server, audit.database_session_id, ids
@@ -88,7 +88,7 @@ class CloudSQL(ChunkedLog):
         else:
             prefix = f"[{audit.database_session_id}]: db={audit.database},user={audit.user} LOG:  "
             text = prefix + audit_start(*ids, audit.audit_class, audit.command) + text
-            entry = Entry(position, timestamp, server, "", key, text.encode(), chunk=1)
+            entry = ChunkedEntry(position, timestamp, server, "", key, text.encode(), chunk=1)
             self.begin(entry)
         if entry:
             entry.lacks_chunks = not is_last

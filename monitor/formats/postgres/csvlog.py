@@ -5,7 +5,7 @@ import re
 
 from monitor.formats.parser import Context
 from monitor.formats.postgres.log import PostgresLog
-from monitor.formats.postgres.record import Record, Records
+from monitor.formats.postgres.record import LogRecord, Records
 from monitor.records.batch import MAX_RECORD_BYTES, Batch
 
 _TIME = rb'"?\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d[\w .:+-]{0,16}"?'
@@ -75,7 +75,7 @@ class Csvlog(PostgresLog):
                     index += message.count("\n")
                 if '"' in message:
                     message = message.replace('""', '"')
-                yield position, Record(message, time, "LOG", session, user, db, host, app, vxid)
+                yield position, LogRecord(message, time, "LOG", session, user, db, host, app, vxid)
             elif row := self._add_line(position, lines[index]):
                 if record := _record(row[1]):
                     yield row[0], record
@@ -116,7 +116,7 @@ class Csvlog(PostgresLog):
             self.context.reject(position, "too_long" if line[MAX_RECORD_BYTES:] else "malformed")
 
 
-def _record(row: bytes) -> Record | None:
+def _record(row: bytes) -> LogRecord | None:
     separator = _SEPARATOR.match(row)
     if not separator or len(row) > MAX_RECORD_BYTES:
         return None
@@ -129,6 +129,6 @@ def _record(row: bytes) -> Record | None:
     if not level.isalpha() or level != level.upper():  # the columns are not where they belong
         return None
     host = peer.rpartition(":")[0] or peer
-    return Record(
+    return LogRecord(
         message, time, level, session, user, database, host, app, vxid, state, sql, "", detail
     )

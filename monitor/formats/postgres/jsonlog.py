@@ -4,10 +4,10 @@ import msgspec
 
 from monitor.formats.jsonlines import decoded
 from monitor.formats.postgres.log import PostgresLog
-from monitor.formats.postgres.record import Record, Records
+from monitor.formats.postgres.record import LogRecord, Records
 from monitor.records.batch import Batch
 
-_DECODER = msgspec.json.Decoder(Record)
+_DECODER = msgspec.json.Decoder(LogRecord)
 
 
 class Jsonlog(PostgresLog):

@@ -21,7 +21,7 @@ from monitor.formats.postgres.prefix import (
 
 Span = tuple[int, int]
 
-# As in Record, after the message.
+# As in LogRecord, after the message.
 FIELDS = (
     *("timestamp", "level", "session", "user", "database"),
     *("host", "application", "transaction", "state"),
@@ -64,12 +64,14 @@ _PIECE = re.compile(
         )
     )
 )
+_PLACEHOLDER = r"\[(?:local|unknown|none)\]"
+_WORD = r"((?:[^\s,;|\]()]|\(0+\))*+)"
 _ENCLOSED = (
-    rf"({TIME})|(\[(?:local|unknown|none)\])"
+    rf"({TIME})|\[({_PLACEHOLDER})\]|({_PLACEHOLDER})"
     r"""|(?:"(.*?)"|'(.*?)'|\[(.*?)\])(?=[\s,;:|\]]|$)"""
 )
-_ONE_WORD = re.compile(rf"{_ENCLOSED}|([^\s,;|\]]*+)")
-_NAME_VALUE = re.compile(rf"{_ENCLOSED}|([^=,;|]*?)(?={_NEXT_LABEL})|([^\s,;|\]]*+)")
+_ONE_WORD = re.compile(rf"{_ENCLOSED}|{_WORD}")
+_NAME_VALUE = re.compile(rf"{_ENCLOSED}|([^=,;|\[\]]*?)(?={_NEXT_LABEL}|\])|{_WORD}")
 _VALUES = {
     "user": _NAME_VALUE,
     "database": _NAME_VALUE,
@@ -81,6 +83,8 @@ _LEVEL = re.compile(f"(?:{LEVELS})$")
 _NUMBER = re.compile(r"(?<![\w.-])0+(?![\w.])")
 _MORE_NAME = re.compile(r"(?:[\s:,|\[\]-]|\b0[0A-Z]*+\b)*+(.+)(?<![\]:,|] )(?<![:,|])")
 _WORDS = re.compile(r"\[unknown\]|(?<!\w)(?![0A-Z]{5}\b)\w*[^\W\d][^\0]*")
+# Words that are more than one field: after a host name, or across a closing bracket or a bar.
+_SEVERAL_FIELDS = re.compile(r"\S+\.[a-z]{2,} |from\b|[^\[(]*[\])|]")
 _TRAILING = re.compile(r"(?:[\s,:|\[\]-]|(?<=[ \[])0[0A-Z]*+)*+$")
 # What %i and %b write, which is neither a name nor an application.
 _COMMANDS = (
@@ -94,13 +98,13 @@ _SERVERS_WORDS = re.compile(
 _RDS = [prefix_pattern("%t:%r:%u@%d:[%p]:"), prefix_pattern("%t:%h:%u@%d:[%p]:")]
 
 
-class Layout(NamedTuple):
+class PrefixLayout(NamedTuple):
     fields: Callable[[str], tuple[str, ...]]  # cuts FIELDS out of a prefix and level
     is_ambiguous: bool  # some were left out or guessed
 
 
 @functools.lru_cache(8192)
-def layout_of(zeroed: bytes, given_prefix: str | None) -> Layout | None:
+def layout_of(zeroed: bytes, given_prefix: str | None) -> PrefixLayout | None:
     """For a prefix with its level, or None if the text is no such thing."""
     head = zeroed.decode("utf-8", "replace")
     level = _LEVEL.search(head) if len(head) <= MAX_PREFIX else None
@@ -118,7 +122,7 @@ def layout_of(zeroed: bytes, given_prefix: str | None) -> Layout | None:
     spans["level"] = level.span()
     spans.setdefault("session", spans.get("pid") or spans.get("numbered_pid", (0, 0)))
     slices = (slice(*spans.get(name, (0, 0))) for name in FIELDS)
-    return Layout(itemgetter(*slices), is_ambiguous)
+    return PrefixLayout(itemgetter(*slices), is_ambiguous)
 
 
 class _Inference:
@@ -216,12 +220,10 @@ class _Inference:
     def _read_words(self) -> None:
         """One run of words beside a user and a database is the application."""
         words = list(_WORDS.finditer(self._rest))
-        may_be_email = (
-            "user" not in self._labelled
-            and "@" not in self._text("user")
-            and _DOMAIN.fullmatch(self._text("database"))
-        )
-        self.is_ambiguous |= bool(may_be_email)
+        is_bare = "user" not in self._labelled
+        in_domain = is_bare and bool(_DOMAIN.fullmatch(self._text("database")))
+        may_be_email = in_domain and "@" not in self._text("user")
+        self.is_ambiguous |= may_be_email or (in_domain and bool(words))
         if not words:
             return
         if may_be_email:
@@ -231,6 +233,10 @@ class _Inference:
             start = words[0].start()
             text = words[0][0] if words[0][0] == "[unknown]" else _TRAILING.sub("", words[0][0])
             self.spans["application"] = start, start + len(text)
-            self.is_ambiguous |= "database" not in self.spans
+            self.is_ambiguous |= (
+                "database" not in self.spans
+                or (is_bare and start < self.spans["user"][0])
+                or bool(_SEVERAL_FIELDS.match(text))
+            )
         else:
             self.is_ambiguous = True

@@ -13,7 +13,7 @@ from monitor.formats.postgres.notices import NoticeReader
 from monitor.formats.postgres.pairing import Pairing
 from monitor.formats.postgres.record import Records
 from monitor.formats.postgres.server import ServerEvents
-from monitor.formats.postgres.session import Session
+from monitor.formats.postgres.session import PgSession
 from monitor.formats.postgres.sessions import MIN_SESSIONS, SessionTable
 from monitor.formats.postgres.traits import LogTraits
 from monitor.formats.quoting import reshaped
@@ -24,8 +24,8 @@ from monitor.records.event import Event
 LINE_WAIT = 1.0  # seconds after which the last entry of an idle log is taken to be whole
 
 
-class _State(Struct):
-    sessions: list[Session] = []
+class _PostgresState(Struct):
+    sessions: list[PgSession] = []
     waiting: list[str] = []
     traits: LogTraits = msgspec.field(default_factory=LogTraits, name="habits")
     evidence: list[str] = msgspec.field(default_factory=list, name="signs")
@@ -39,7 +39,7 @@ class PostgresLog(Parser):
     """A layout subclasses this and says how its bytes become records."""
 
     def __init__(self, context: Context, state: bytes | None = None) -> None:
-        saved = msgspec.msgpack.decode(state, type=_State) if state else _State()
+        saved = msgspec.msgpack.decode(state, type=_PostgresState) if state else _PostgresState()
         sessions = {session.id: session for session in saved.sessions}
         waiting = {key: sessions[key] for key in saved.waiting}
         for session in waiting.values():
@@ -91,7 +91,7 @@ class PostgresLog(Parser):
         return self.tick(math.inf)
 
     def snapshot(self) -> bytes:
-        state = _State(
+        state = _PostgresState(
             list(self._sessions.by_id.values()),
             list(self._pairing.waiting),
             self._pairing.traits,
@@ -116,7 +116,7 @@ class PostgresLog(Parser):
         return events
 
 
-def _add_missing_analyses(session: Session) -> None:
+def _add_missing_analyses(session: PgSession) -> None:
     """The first state format saved a waiting statement with only its shape."""
     for event in (session.running, session.finished, *session.earlier):
         if event and event.shape and event.analysis is NO_SQL:

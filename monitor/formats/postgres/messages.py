@@ -13,8 +13,8 @@ from monitor.formats.postgres.failures import error_class, login_failure
 from monitor.formats.postgres.layout import LEVELS
 from monitor.formats.postgres.notices import NoticeReader
 from monitor.formats.postgres.pairing import Pairing
-from monitor.formats.postgres.record import Record, Records
-from monitor.formats.postgres.session import Session
+from monitor.formats.postgres.record import LogRecord, Records
+from monitor.formats.postgres.session import PgSession
 from monitor.formats.postgres.sessions import SessionTable
 from monitor.formats.postgres.traits import MAX_MISSED_AUDITS, QUICK_MS
 from monitor.sql import POSTGRES
@@ -67,7 +67,7 @@ class MessageReader:
             read_any(audit_position, audit)
         self._context.time = self._now or self._context.time
 
-    def _read_timed(self, record: Record, audit: Record | None) -> bool:
+    def _read_timed(self, record: LogRecord, audit: LogRecord | None) -> bool:
         """A short cut for most of a log: a timed step of a known session that awaits nothing.
 
         Returns False, having changed nothing, if the records need the general treatment.
@@ -136,7 +136,7 @@ class MessageReader:
         pairing.end(session, event, duration, extended and audit is None)
         return True
 
-    def _read_any(self, position: int, record: Record) -> None:
+    def _read_any(self, position: int, record: LogRecord) -> None:
         try:
             session = self._advance_to(record)
         except ValueError as error:
@@ -157,7 +157,7 @@ class MessageReader:
         session.seen = self._now
         return None
 
-    def _advance_to(self, record: Record) -> Session:
+    def _advance_to(self, record: LogRecord) -> PgSession:
         """Moves time on to the record, and finds its session."""
         pairing = self._pairing
         self._now = now = self._clock.seconds(record.timestamp)
@@ -172,7 +172,7 @@ class MessageReader:
             pairing.release_lock_wait(session)
         return session
 
-    def _read_log(self, session: Session, record: Record) -> None:
+    def _read_log(self, session: PgSession, record: LogRecord) -> None:
         pairing, now, message, duration = self._pairing, self._now, record.message, None
         if message[:10] == "duration: ":
             number, _, message = message[10:].partition(" ms")
@@ -198,7 +198,7 @@ class MessageReader:
             return pairing.announce(session, now, statement, record.transaction, extended)
         return pairing.complete(session, now, statement, record.transaction, extended, duration)
 
-    def _read_audit(self, session: Session, record: Record) -> None:
+    def _read_audit(self, session: PgSession, record: LogRecord) -> None:
         number, part, group, command, name, sql, count = audit_fields(record.message)
         pairing = self._pairing
         # A function call is audited under its caller's text, with no rows and at any moment.
@@ -215,7 +215,7 @@ class MessageReader:
         if group in ("DDL", "ROLE") or command == "SET":
             self._evidence.add(f"audit {'SET' if command == 'SET' else group}")
 
-    def _read_error(self, session: Session, record: Record) -> None:
+    def _read_error(self, session: PgSession, record: LogRecord) -> None:
         pairing, now, level = self._pairing, self._now, record.level
         if level == "FATAL" and (refusal := login_failure(record.state, record.message)):
             session.read_connection_message(record.message)

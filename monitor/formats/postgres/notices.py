@@ -4,9 +4,9 @@ import re
 
 from monitor.formats.postgres.locks import WAITING
 from monitor.formats.postgres.pairing import Pairing
-from monitor.formats.postgres.record import Record
+from monitor.formats.postgres.record import LogRecord
 from monitor.formats.postgres.server import ServerEvents
-from monitor.formats.postgres.session import Session
+from monitor.formats.postgres.session import PgSession
 from monitor.formats.postgres.sessions import SessionTable
 from monitor.records.event import CRASH, LOCK_WAIT, Event
 from monitor.sql import POSTGRES
@@ -37,7 +37,7 @@ class NoticeReader:
         self._server_events = server_events
         self._evidence = evidence
 
-    def read(self, session: Session, now: float, record: Record) -> None:
+    def read(self, session: PgSession, now: float, record: LogRecord) -> None:
         message, pairing = record.message, self._pairing
         if message.startswith("connection received: "):
             if session.seen:
@@ -65,12 +65,12 @@ class NoticeReader:
         elif not session.user:  # or a client's RAISE LOG could pass for the server
             self.read_server_message(session.server, now, record)
 
-    def _read_connection(self, session: Session, message: str) -> None:
+    def _read_connection(self, session: PgSession, message: str) -> None:
         if self.prefix_is_inferred and session.overrule_prefix(message):
             self._evidence.add("ambiguous prefix")
         session.read_connection_message(message)
 
-    def read_server_message(self, server: str, now: float, record: Record) -> None:
+    def read_server_message(self, server: str, now: float, record: LogRecord) -> None:
         pairing = self._pairing
         if event := self._server_events.read(server, now, record.level, record.message):
             if event.operation == CRASH:  # what was running will get no duration
@@ -78,7 +78,9 @@ class NoticeReader:
                     pairing.release(session)
             pairing.events.append(event)
 
-    def _read_lock_wait(self, session: Session, now: float, record: Record, waited: float) -> None:
+    def _read_lock_wait(
+        self, session: PgSession, now: float, record: LogRecord, waited: float
+    ) -> None:
         self._evidence.add("lock wait")
         if not session.user and "named" in self._evidence:
             return  # autovacuum, which no client waits for
@@ -87,7 +89,7 @@ class NoticeReader:
         self._pairing.hold_lock_wait(session, event)
         self.add_to_lock_wait(session, event, record)
 
-    def add_to_lock_wait(self, session: Session, event: Event, record: Record) -> None:
+    def add_to_lock_wait(self, session: PgSession, event: Event, record: LogRecord) -> None:
         """A text log gives the holder and the statement on lines of their own."""
         if detail := record.message if record.level == "DETAIL" else record.detail:
             event.blocker = self._sessions.processes.holder(session.server, detail)

@@ -11,7 +11,7 @@ from operator import attrgetter
 
 from monitor.formats.postgres.audit import QUERIES
 from monitor.formats.postgres.nested import writes
-from monitor.formats.postgres.session import Session
+from monitor.formats.postgres.session import PgSession
 from monitor.formats.postgres.traits import MAX_MISSED_AUDITS, QUICK_MS, LogTraits
 from monitor.records.analysis import Analysis
 from monitor.records.event import MAX_ROWS, ROLLBACK, ErrorClass, Event
@@ -27,7 +27,7 @@ _ROLLED_BACK = Analysis(ends="rollback")
 
 
 class Pairing:
-    def __init__(self, stats: ParseStats, traits: LogTraits, waiting: dict[str, Session]) -> None:
+    def __init__(self, stats: ParseStats, traits: LogTraits, waiting: dict[str, PgSession]) -> None:
         self.traits = traits
         self.waiting = waiting  # the sessions that hold an event
         self.due = -math.inf  # no deadline is earlier than this
@@ -35,7 +35,7 @@ class Pairing:
         self._stats = stats
 
     def add_setup(
-        self, session: Session, now: float, statement: Statement, vxid: str, duration: float
+        self, session: PgSession, now: float, statement: Statement, vxid: str, duration: float
     ) -> None:
         """A slow parse or bind. If only slow steps are logged, no execute may follow it."""
         event = session.running
@@ -51,7 +51,7 @@ class Pairing:
         self._hold(session, now)
 
     def announce(
-        self, session: Session, now: float, statement: Statement, vxid: str, extended: bool
+        self, session: PgSession, now: float, statement: Statement, vxid: str, extended: bool
     ) -> None:
         """`statement: SQL` or `execute NAME: SQL`, written as the statement starts."""
         event = session.running
@@ -72,7 +72,7 @@ class Pairing:
 
     def complete(
         self,
-        session: Session,
+        session: PgSession,
         now: float,
         statement: Statement,
         vxid: str,
@@ -99,7 +99,7 @@ class Pairing:
         self._stop_waiting(session)
         return self.end(session, session.merge_nested(event), duration, extended and not audited)
 
-    def add_duration(self, session: Session, now: float, duration: float) -> None:
+    def add_duration(self, session: PgSession, now: float, duration: float) -> None:
         """A bare `duration: N ms`, which may also be that of a parse or a bind."""
         event = session.running
         if event and session.announced:
@@ -116,7 +116,7 @@ class Pairing:
             self._hold(session, now)
 
     def add_fetch(
-        self, session: Session, now: float, statement: Statement, duration: float
+        self, session: PgSession, now: float, statement: Statement, duration: float
     ) -> None:
         """`execute fetch from`: more rows of a statement that has already been counted."""
         event = session.finished
@@ -126,7 +126,7 @@ class Pairing:
 
     def add_audit(
         self,
-        session: Session,
+        session: PgSession,
         now: float,
         statement: Statement,
         vxid: str,
@@ -177,7 +177,7 @@ class Pairing:
         session.announced, session.audited, session.counted = False, True, counted
         self._hold(session, now, timed and not session.earlier)
 
-    def add_late_rows(self, session: Session, event: Event, now: float, rows: int | None) -> None:
+    def add_late_rows(self, session: PgSession, event: Event, now: float, rows: int | None) -> None:
         """The audit record of a prepared read, which comes after its duration."""
         event.time = now
         if rows is not None and (event.rows is None or rows > event.rows):
@@ -187,7 +187,7 @@ class Pairing:
         if not session.running:
             self.waiting.pop(session.id, None)
 
-    def _is_called_by(self, session: Session, event: Event, part: Statement, same: bool) -> bool:
+    def _is_called_by(self, session: PgSession, event: Event, part: Statement, same: bool) -> bool:
         """Whether an audited statement ran on behalf of the running one."""
         if session.announced:
             if self.traits.logs_all(session.user):
@@ -198,7 +198,7 @@ class Pairing:
 
     def fail(
         self,
-        session: Session,
+        session: PgSession,
         now: float,
         statement: Statement | None,
         vxid: str,
@@ -230,12 +230,12 @@ class Pairing:
         self._stop_waiting(session)
         return self.disconnect(session, now) if session.fatal else None
 
-    def expect_statement(self, session: Session, now: float, error: ErrorClass) -> None:
+    def expect_statement(self, session: PgSession, now: float, error: ErrorClass) -> None:
         """An error with no statement, which in a stderr log follows on a line of its own."""
         session.failure = error
         self._hold(session, now)
 
-    def fail_without_statement(self, session: Session) -> None:
+    def fail_without_statement(self, session: PgSession) -> None:
         """No STATEMENT line came. A session that was ended while idle has failed at nothing."""
         error, session.failure = session.failure, None
         if error and not session.fatal:
@@ -243,32 +243,32 @@ class Pairing:
         else:
             self.disconnect(session, session.seen)
 
-    def disconnect(self, session: Session, now: float) -> None:
+    def disconnect(self, session: PgSession, now: float) -> None:
         """The server rolls back what a session leaves open, unless a COMMIT went unlogged."""
         self.release(session)
         if session.in_transaction and self.traits.logs_all(session.user):
             self.events.append(session.event(now, "server", ROLLBACK, analysis=_ROLLED_BACK))
         session.in_transaction = session.aborted = False
 
-    def hold_lock_wait(self, session: Session, event: Event) -> None:
+    def hold_lock_wait(self, session: PgSession, event: Event) -> None:
         session.lock_wait = event
         if session.id not in self.waiting:
             self._hold(session, event.time)
 
-    def release_lock_wait(self, session: Session) -> None:
+    def release_lock_wait(self, session: PgSession) -> None:
         if event := session.lock_wait:
             self.events.append(event)
             session.lock_wait = None
             if not (session.running or session.finished or session.failure):
                 self.waiting.pop(session.id, None)
 
-    def log_in(self, session: Session, now: float) -> None:
+    def log_in(self, session: PgSession, now: float) -> None:
         """`connection authorized`, after which the database or the role may still be refused."""
         self.release(session)
         session.finished = session.event(now, "login")
         self._hold(session, now)
 
-    def refuse_login(self, session: Session, now: float, error: ErrorClass) -> None:
+    def refuse_login(self, session: PgSession, now: float, error: ErrorClass) -> None:
         if session.finished and session.finished.kind == "login":
             session.finished = None
         self.release(session)
@@ -284,7 +284,7 @@ class Pairing:
             self.release(session)
         self.due = min((session.deadline for session in self.waiting.values()), default=math.inf)
 
-    def release(self, session: Session) -> None:
+    def release(self, session: PgSession) -> None:
         if session.id not in self.waiting:
             return
         self.release_lock_wait(session)
@@ -302,7 +302,9 @@ class Pairing:
             session.released_unfinished = None if session.counted else event.shape
         self.waiting.pop(session.id, None)
 
-    def end(self, session: Session, event: Event, duration: float, audit_may_follow: bool) -> None:
+    def end(
+        self, session: PgSession, event: Event, duration: float, audit_may_follow: bool
+    ) -> None:
         if duration < QUICK_MS and not self.traits.timed.get(session.user or ""):
             self.traits.note_timing(session.user, True)
         if session.setup_ms:
@@ -317,11 +319,11 @@ class Pairing:
             session.released_unaudited = event.shape
         return self.events.append(event)
 
-    def _stop_waiting(self, session: Session) -> None:
+    def _stop_waiting(self, session: PgSession) -> None:
         session.running = session.released_unfinished = None
         self.waiting.pop(session.id, None)
 
-    def _supersede(self, session: Session, event: Event) -> None:
+    def _supersede(self, session: PgSession, event: Event) -> None:
         """The next statement has begun, so this one will not be timed."""
         if self.traits.times(session.user):
             self.traits.note_timing(session.user, False)
@@ -335,13 +337,15 @@ class Pairing:
             self.events += (*session.earlier, event)
         session.running, session.earlier, session.setup_ms = None, (), 0.0
 
-    def _started(self, session: Session, now: float, duration: float) -> float:
+    def _started(self, session: PgSession, now: float, duration: float) -> float:
         """When a statement began. In doubt, a log that does not time all counts one twice."""
         rounding = 1.0 if now.is_integer() else 0.005
         started = now - (duration + session.setup_ms) / 1000
         return started - rounding if self.traits.times(session.user) else started + rounding
 
-    def _nest_or_release(self, session: Session, event: Event, now: float, duration: float) -> None:
+    def _nest_or_release(
+        self, session: PgSession, event: Event, now: float, duration: float
+    ) -> None:
         """Another statement has ended while `event` was still running."""
         only_audited = session.audited and not session.announced
         if only_audited and event.time >= self._started(session, now, duration):
@@ -352,7 +356,7 @@ class Pairing:
         session.earlier = ()
         return None
 
-    def _nest_earlier(self, session: Session, started: float) -> None:
+    def _nest_earlier(self, session: PgSession, started: float) -> None:
         """What was audited while a statement ran is part of it. The rest went untimed."""
         for event in session.earlier:
             if event.time < started:
@@ -361,7 +365,7 @@ class Pairing:
                 session.add_nested(event)
         session.earlier = ()
 
-    def _release_finished(self, session: Session) -> None:
+    def _release_finished(self, session: PgSession) -> None:
         event = session.finished
         assert event is not None
         if event.kind == "statement":
@@ -372,7 +376,7 @@ class Pairing:
         if not session.running:
             self.waiting.pop(session.id, None)
 
-    def _hold(self, session: Session, now: float, duration_is_sure: bool = False) -> None:
+    def _hold(self, session: PgSession, now: float, duration_is_sure: bool = False) -> None:
         # Deadlines fall on half seconds, so a busy log is searched for them only twice a second.
         session.deadline = deadline = now - now % 0.5 + (LONG_WAIT if duration_is_sure else WAIT)
         self.waiting[session.id] = session
@@ -380,12 +384,12 @@ class Pairing:
             self.due = deadline
 
 
-def _is_bound(session: Session, event: Event, statement: Statement) -> bool:
+def _is_bound(session: PgSession, event: Event, statement: Statement) -> bool:
     return not session.announced and not session.counted and event.shape == statement.shape
 
 
 def _add_own_audit(
-    session: Session, event: Event, now: float, same: bool, rows: int | None
+    session: PgSession, event: Event, now: float, same: bool, rows: int | None
 ) -> bool:
     """Takes an audit record with the running statement's text, unless it is a second such one."""
     if not (same or not session.audited or event.analysis.statements > 1):

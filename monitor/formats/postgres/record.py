@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct, field
 
 
-class Record(Struct, gc=False):
+class LogRecord(Struct, gc=False):
     """Fields decode from jsonlog's keys. What the log does not say is empty."""
 
     message: str
@@ -23,4 +23,4 @@ class Record(Struct, gc=False):
     detail: str = ""
 
 
-Records = Iterable[tuple[int, Record]]  # each with its position
+Records = Iterable[tuple[int, LogRecord]]  # each with its position

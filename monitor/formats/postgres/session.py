@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from monitor.formats.parser import MAX_NAME
 from monitor.formats.postgres.nested import NestedStatements, joined_tables, with_inner
-from monitor.formats.postgres.record import Record
+from monitor.formats.postgres.record import LogRecord
 from monitor.records.analysis import NO_SQL, Analysis
 from monitor.records.event import ErrorClass, Event, Kind
 from monitor.sql import CUT, Statement
@@ -33,7 +33,7 @@ _BOUNDARY = re.compile(
 )
 
 
-class Session(Struct, gc=False, omit_defaults=True):
+class PgSession(Struct, gc=False, omit_defaults=True):
     id: str
     server: str
     user: str | None = None
@@ -70,7 +70,7 @@ class Session(Struct, gc=False, omit_defaults=True):
     released_unaudited: str | None = field(default=None, name="gone_unaudited")
     released_unfinished: str | None = field(default=None, name="gone_unfinished")
 
-    def identify(self, record: Record) -> None:
+    def identify(self, record: LogRecord) -> None:
         """Takes what the record says of the connection, and keeps what it leaves out."""
         self.stated = (record.user, record.host, record.application)
         self.states_database = record.database not in UNKNOWN

@@ -5,8 +5,8 @@ from operator import attrgetter
 from monitor.formats.parser import Context
 from monitor.formats.postgres.locks import ProcessUsers, process_id
 from monitor.formats.postgres.pairing import LONG_WAIT, Pairing
-from monitor.formats.postgres.record import Record
-from monitor.formats.postgres.session import UNKNOWN, Session
+from monitor.formats.postgres.record import LogRecord
+from monitor.formats.postgres.session import UNKNOWN, PgSession
 
 MIN_SESSIONS = 200
 MAX_SESSIONS = 16_000
@@ -19,7 +19,7 @@ class SessionTable:
     def __init__(
         self,
         context: Context,
-        by_id: dict[str, Session],
+        by_id: dict[str, PgSession],
         limit: int,
         processes: ProcessUsers,
         pairing: Pairing,
@@ -32,7 +32,7 @@ class SessionTable:
         self._pairing = pairing
         self._evidence = evidence
 
-    def identify(self, record: Record, now: float) -> Session:
+    def identify(self, record: LogRecord, now: float) -> PgSession:
         """Finds or opens the record's session, and brings it up to date."""
         session = self.by_id.get(record.session)
         if session and self._is_reused(session, record):
@@ -41,7 +41,7 @@ class SessionTable:
         if session is None:
             if len(self.by_id) >= self.limit:
                 self._evict(now)
-            session = Session(record.session, self._context.server_named(record.server))
+            session = PgSession(record.session, self._context.server_named(record.server))
             self.by_id[session.id] = session
         session.identify(record)
         if record.message.startswith(_STATEMENTS):  # before a login, the name may be a password
@@ -52,17 +52,17 @@ class SessionTable:
             self._evidence.add("pooled")
         return session
 
-    def _is_reused(self, session: Session, record: Record) -> bool:
+    def _is_reused(self, session: PgSession, record: LogRecord) -> bool:
         """Whether another user now has the session's process id."""
         if session.confirmed and "ambiguous prefix" in self._evidence:
             return False
         return session.stated is not None and session.stated[0] not in (record.user, *UNKNOWN)
 
-    def note_user(self, session: Session) -> None:
+    def note_user(self, session: PgSession) -> None:
         if session.user:
             self.processes.add(session.server, process_id(session.id), session.user)
 
-    def close(self, session: Session) -> None:
+    def close(self, session: PgSession) -> None:
         self._pairing.release(session)
         self.processes.remove(session.server, process_id(session.id))
         del self.by_id[session.id]

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
-from monitor.formats.postgres.chunks import ChunkedLog, Entry
+from monitor.formats.postgres.chunks import ChunkedEntry, ChunkedLog
 from monitor.formats.postgres.record import Records
 from monitor.formats.postgres.text import begins_entry
 from monitor.records.batch import Batch
@@ -48,7 +48,7 @@ class Syslog(ChunkedLog):
                 text = text.replace(b"#011", b"\t").replace(b"#012", b"\n").replace(b"#015", b"")
             if text[:1] != b"\t" and begins_entry(text):
                 self.begin(
-                    Entry(position, self._add_year(stamp), server, process, key, text, chunk)
+                    ChunkedEntry(position, self._add_year(stamp), server, process, key, text, chunk)
                 )
             elif text[:1] == b"\t" or chunk > 1:
                 self.extend(key, self._separator(key, text) + text, chunk)

@@ -6,9 +6,9 @@ from typing import Any
 
 from monitor.formats.parser import Context
 from monitor.formats.postgres.coverage import NOT_ENGLISH, OTHER_PREFIX
-from monitor.formats.postgres.layout import LEVELS, MAX_PREFIX, Layout, layout_of
+from monitor.formats.postgres.layout import LEVELS, MAX_PREFIX, PrefixLayout, layout_of
 from monitor.formats.postgres.prefix import prefix_pattern
-from monitor.formats.postgres.record import Record
+from monitor.formats.postgres.record import LogRecord
 
 MAX_KNOWN_PREFIXES = 1024
 TIME_LENGTH = len("2024-01-01 12:00:00.123")
@@ -46,13 +46,13 @@ class TextEntries:
         self._context = context
         self._evidence = evidence
 
-    def records(self, entries: Iterable[tuple[int, Text]]) -> Iterator[tuple[int, Record]]:
+    def records(self, entries: Iterable[tuple[int, Text]]) -> Iterator[tuple[int, LogRecord]]:
         known_prefixes = self._known_prefixes
         for position, entry in entries:
             head, _, message = entry.decode("utf-8", "replace").partition(":  ")
             if known := known_prefixes.get(head[TIME_LENGTH:]):
                 time_end, level, session, user, database, host, application = known
-                record = Record(
+                record = LogRecord(
                     message, head[:time_end], level, session, user, database, host, application
                 )
             elif head.endswith(_IGNORED_LEVELS) and not message.startswith(_LOCK_HOLDERS):
@@ -69,7 +69,7 @@ class TextEntries:
                 record.state, record.message = record.message[:5], record.message[7:]  # verbose
             yield position, record
 
-    def _by_layout(self, position: int, entry: Text, head: str, message: str) -> Record | None:
+    def _by_layout(self, position: int, entry: Text, head: str, message: str) -> LogRecord | None:
         """`head` and `message` are the entry, split at its first colon and two spaces."""
         if message and head[-4:] == " LOG" and len(head) < MAX_PREFIX and head.isascii():
             layout = layout_of(head.encode().translate(_ZEROS), self._prefix)  # only saves time
@@ -82,13 +82,13 @@ class TextEntries:
             self._evidence.add("ambiguous prefix")
         fields = layout.fields(head)
         if fields[1] in _IGNORED_LEVELS:
-            return Record(message, *fields) if message.startswith(_LOCK_HOLDERS) else None
+            return LogRecord(message, *fields) if message.startswith(_LOCK_HOLDERS) else None
         # A session's next lines are likely to differ from this one only in their time. If the
         # prefix numbers them they never do, so only some are kept.
         self._misses += 1
         if not self._misses % 8:
             self._cache_prefix(head, fields)
-        return Record(message, *fields)
+        return LogRecord(message, *fields)
 
     def _cache_prefix(self, head: str, fields: tuple[str, ...]) -> None:
         time = fields[0]
@@ -106,7 +106,7 @@ class TextEntries:
         except ValueError:
             return None
 
-    def _split(self, entry: Text) -> tuple[str, str, Layout | None]:
+    def _split(self, entry: Text) -> tuple[str, str, PrefixLayout | None]:
         """The prefix with the level, the message, and the layout of the first."""
         end = MAX_PREFIX + 3
         level = _LEVEL.search(entry, 0, end) or _LEVEL_ONE_SPACE.search(entry, 0, end)
