@@ -17,6 +17,8 @@ COMMANDS = {
     "accept": "Declare what an incident did to be normal.",
     "silence": "Keep quiet about matching activity for a time.",
     "audit": "Report privileged activity, policy breaches and overrides.",
+    "forget": "Drop what was learned of an account or a server.",
+    "rename": "Give a server another name, and keep its model.",
     "backup": "Copy the state while the daemon runs.",
     "events": "Print the events parsed from log files as JSON Lines.",
     "outliers": "Find the odd rows of a CSV or .npz table.",

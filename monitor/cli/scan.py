@@ -72,6 +72,7 @@ def command(
             config.detection, saved or {}, policies=config.policies, history=history
         )
         pipeline.obey(store.overrides() if store else [])
+        pipeline.forget(store.audit_log() if store else [])
         scan = Scan(pipeline, settings, saved)
         for alerts in scan.read(files):
             _print(alerts, as_json)

@@ -1,6 +1,6 @@
-"""What all workers of a group know: acceptances, silences, incidents, and who watches what.
+"""What all workers of a group know: overrides, the audit trail, incidents, and who watches what.
 
-The first three are copied into each worker's store, so every command works on any of them.
+These are copied into each worker's store, so every command works on any of them.
 """
 
 import threading
@@ -14,11 +14,13 @@ from monitor.daemon.checkpoint import RETRY_SECONDS
 from monitor.daemon.state_topic import METADATA, READ_SECONDS, StateTopic
 from monitor.kafka.connection import explain
 from monitor.kafka.settings import KafkaConnection
+from monitor.policies.audit_log import AuditEntry
 from monitor.records.alert import Alert
 from monitor.records.errors import TxmonError
 from monitor.store import Changes, OverrideRecord, Store
 
 CLAIM_KEY, INCIDENT_KEY, OVERRIDE_KEY = "claim/", "incident/", "order/"
+AUDIT_KEY, ANNOUNCED_KEY = "audit/", "announced/"
 
 
 class Claim(Struct, frozen=True):
@@ -35,9 +37,12 @@ def metadata_records(kind: str, values: Mapping[str, object]) -> dict[str, bytes
 
 
 class ClusterMetadata:
-    def __init__(self, topic: StateTopic, store: Store, connection: KafkaConnection) -> None:
+    def __init__(
+        self, topic: StateTopic, store: Store, connection: KafkaConnection, worker: str
+    ) -> None:
         self.trouble: str | None = None
         self._topic, self._store, self._connection = topic, store, connection
+        self._worker = worker
         self._position = -1  # until the topic is known to be fit for use
         self._up_to_date = False
         self._mutex = threading.Lock()
@@ -45,6 +50,10 @@ class ClusterMetadata:
         self._overrides: dict[str, OverrideRecord] = {}
         self._unstored_incidents: dict[str, Alert] = {}
         self._unstored_overrides: list[OverrideRecord] = []
+        self._audit_ids: set[str] = set()
+        self._unstored_entries: list[AuditEntry] = []
+        self._unstored_announced: list[str] = []
+        self._unstored_workers: dict[str, str | None] = {}
 
     def follow(self, stopping: threading.Event) -> None:
         """The body of a thread."""
@@ -89,6 +98,23 @@ class ClusterMetadata:
                 > 1
             )
 
+    def leading_server(self, generation: int) -> str | None:
+        """The first by name that is on a partition in this generation, if this worker has it."""
+        with self._mutex:
+            current = [
+                (server, claim.worker)
+                for server, claims in self._claims.items()
+                for claim in claims.values()
+                if claim.generation == generation and claim.streams
+            ]
+        server, worker = min(current, default=(None, None))
+        return server if worker == self._worker else None
+
+    def unshared_audit_entries(self) -> dict[str, AuditEntry]:
+        if not self._up_to_date or self._store.audit_log_length() == len(self._audit_ids):
+            return {}
+        return {it.id: it for it in self._store.audit_log() if it.id not in self._audit_ids}
+
     def unshared_overrides(self) -> dict[str, OverrideRecord]:
         """Those given on this worker that the topic lacks."""
         if not self._up_to_date:
@@ -108,12 +134,22 @@ class ClusterMetadata:
             elif value and key.startswith(OVERRIDE_KEY):
                 self._overrides[name] = json.decode(value, type=OverrideRecord)
                 self._unstored_overrides.append(self._overrides[name])
+            elif value and key.startswith(AUDIT_KEY):
+                self._audit_ids.add(name)
+                self._unstored_entries.append(json.decode(value, type=AuditEntry))
+            elif value and key.startswith(ANNOUNCED_KEY):
+                self._unstored_announced.append(name)
             elif value and key.startswith(CLAIM_KEY):
                 self._note(name, json.decode(value, type=Claim))
         try:
-            if self._unstored_overrides:
-                self._store.replicate(self._unstored_overrides)
-                self._unstored_overrides = []
+            unstored = self._unstored_overrides, self._unstored_entries, self._unstored_announced
+            if any(unstored):
+                self._store.replicate(*unstored)
+                for part in unstored:
+                    part.clear()
+            if self._unstored_workers:
+                self._store.set_other_workers(self._unstored_workers)
+                self._unstored_workers = {}
             if self._unstored_incidents:
                 self._store.write(Changes(incidents=self._unstored_incidents))
             self._unstored_incidents, self.trouble = {}, None
@@ -121,6 +157,7 @@ class ClusterMetadata:
             self.trouble = str(error)
 
     def _note(self, server: str, claim: Claim) -> None:
+        self._unstored_workers[server] = None if claim.worker == self._worker else claim.worker
         with self._mutex:
             others = self._claims.get(server, {}).values()
             rivals = {it.worker: it for it in others if it.generation == claim.generation}

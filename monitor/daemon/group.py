@@ -15,6 +15,8 @@ from kafka import errors
 from msgspec.structs import replace
 
 from monitor.daemon.cluster import (
+    ANNOUNCED_KEY,
+    AUDIT_KEY,
     CLAIM_KEY,
     INCIDENT_KEY,
     OVERRIDE_KEY,
@@ -27,6 +29,7 @@ from monitor.daemon.state_topic import STATE, StateTopic
 from monitor.kafka.connection import explain
 from monitor.pipeline import SERVER_KEY, STREAM_KEY, servers_in
 from monitor.records.errors import TxmonError
+from monitor.records.history import HistoryBatch
 from monitor.records.status import Problem
 from monitor.sources.bookmarks import BOOKMARK_KEY, REWIND_KEY
 from monitor.sources.kafka.bookmark import group_offsets
@@ -52,7 +55,8 @@ class TopicState(StateStore):
         self._seed = seed
         self._worker = worker
         self._topic = StateTopic(settings, worker)
-        self._cluster = ClusterMetadata(self._topic, store, settings.connection)
+        self._cluster = ClusterMetadata(self._topic, store, settings.connection, worker)
+        self._unwritten = Changes()  # history, which stays on the local disk
         self._aged: list[str] = []
         self._claimed_under: Handover | None = None
         self._claims: dict[str, Claim] = {}  # by server
@@ -67,8 +71,10 @@ class TopicState(StateStore):
         metadata = metadata_records(INCIDENT_KEY, dict.fromkeys(aged) | changes.incidents)
         with suppress(TxmonError):  # the cluster metadata reports a store that fails
             metadata |= metadata_records(OVERRIDE_KEY, self._cluster.unshared_overrides())
+            metadata |= metadata_records(AUDIT_KEY, self._cluster.unshared_audit_entries())
             if changes.rejects:
                 self._store.write(Changes(rejects=changes.rejects))
+        metadata |= metadata_records(ANNOUNCED_KEY, dict.fromkeys(changes.announced, True))
         try:
             if handover:
                 if handover is not self._claimed_under:
@@ -86,7 +92,13 @@ class TopicState(StateStore):
         except Exception as error:  # the client raises more kinds than its own
             why = explain(self.source.settings.connection, error)
             raise TxmonError(f"Cannot save to the state topic. {why}") from None
+        self._write_history(changes.history)
         return True
+
+    def leading_server(self) -> str | None:
+        if not (handover := self._claimed_under):
+            return None
+        return self._cluster.leading_server(handover.membership.generation_id)
 
     def load_server(self, name: str) -> Mapping[str, bytes]:
         """It may have been evicted, or last seen on another worker's partitions."""
@@ -114,6 +126,14 @@ class TopicState(StateStore):
             )
             problems.append(Problem("workers", words))
         return problems
+
+    def _write_history(self, batches: list[HistoryBatch]) -> None:
+        """After the topic, so that nothing is counted twice. A crash between leaves a known gap."""
+        self._unwritten = self._unwritten.then(Changes(history=batches))
+        with suppress(TxmonError):  # it is tried again
+            if self._unwritten:
+                self._store.write(self._unwritten)
+            self._unwritten = Changes()
 
     def _new_claims(self, generation: int, state: Mapping[str, bytes]) -> dict[str, Claim]:
         unclaimed = Claim(self._worker, generation, [])

@@ -13,10 +13,14 @@ from msgspec.structs import replace
 from monitor.channels.dispatcher import Dispatcher
 from monitor.config import Config
 from monitor.daemon import gaps
+from monitor.daemon.announcements import announcement, channels_to_tell
 from monitor.daemon.checkpoint import CheckpointWriter
+from monitor.daemon.history import HistoryService
 from monitor.daemon.status import StatusReporter
 from monitor.daemon.streams import StreamTracker
 from monitor.pipeline import SERVER_KEY, STREAM_KEY, Pipeline
+from monitor.policies.audit_log import AuditEntry
+from monitor.policies.overrides import count_in_force
 from monitor.records.alert import Alert
 from monitor.records.errors import TxmonError
 from monitor.records.status import DaemonStatus, Problem
@@ -24,6 +28,7 @@ from monitor.records.summary import ModelSummary
 from monitor.sources.positions import is_scan_stream
 from monitor.sources.source import Source, SourceReport
 from monitor.store import Changes, Store
+from monitor.text.words import harmless, utc
 
 REPORTS_QUEUED = 8
 GATHER_SECONDS = 0.05  # a cycle visits every stream, so there is not one for each report
@@ -47,6 +52,7 @@ class MainLoop:
         store: Store,
         writer: CheckpointWriter,
         sources: Sequence[Source],
+        history: HistoryService,
     ) -> None:
         self.config = config
         self.sources = list(sources)  # those that have not ended
@@ -55,6 +61,7 @@ class MainLoop:
         self.status = DaemonStatus(started_at=time.time(), cycled_at=time.time())
         self._store = store
         self._writer = writer
+        self._history = history
         self._reporter = StatusReporter()
         self._notified: Counter[str] = Counter()
         self._incidents: dict[str, Alert] = {}  # the daemon's own, until they are saved
@@ -67,6 +74,7 @@ class MainLoop:
         self._tasks: list[tuple[Callable[[], None], float]] = [
             (self._pass_time, TICK_SECONDS),
             (self._load_overrides, 0.5),
+            (self._follow_audit_log, 0.5),
             (self.save, 1.0),
             (self._publish_status, 0.5),
             (self._resolve_overdue, 60.0),
@@ -136,7 +144,7 @@ class MainLoop:
         """Raises TxmonError, and changes nothing, if a channel cannot be opened."""
         self.dispatcher.reconfigure(config.channels)
         self._pipeline.configure(config.detection, config.policies)
-        self.config = config
+        self.config, self._history.settings = config, config.history
 
     def summary(self, server: str) -> ModelSummary | None:
         """For other threads: asks the loop, and gives up if it is busy for long."""
@@ -160,6 +168,10 @@ class MainLoop:
         self._writer.outbox.restore(saved)
         self._overrides = self._store.overrides()
         pipeline.obey(self._overrides)
+        self._audit_log = self._store.audit_log()
+        self._announcing: list[str] = []  # audit entries, until the outbox is saved
+        self._announced: set[str] = set()
+        pipeline.forget(self._audit_log)
         pipeline.watch_saved_servers()
         for stream in filter(is_scan_stream, pipeline.unopened_streams()):
             pipeline.close_stream(stream)
@@ -227,7 +239,9 @@ class MainLoop:
 
     def _take_changes(self, everything: bool = False) -> Changes:
         incidents, self._incidents = self._pipeline.take_updates() | self._incidents, {}
-        return Changes(self._writer.outbox.snapshot(everything=everything), incidents)
+        announced, self._announcing = self._announcing, []
+        outbox = self._writer.outbox.snapshot(everything=everything)
+        return Changes(outbox, incidents, announced=announced)
 
     def _pass_time(self) -> None:
         self._tracker.pass_time(time.monotonic(), self._tracker.attached.issuperset(self.sources))
@@ -238,6 +252,34 @@ class MainLoop:
                 self._overrides = orders
                 self._pipeline.obey(orders)
                 log.info("Acceptances and silences in force: %d.", len(orders))
+
+    def _follow_audit_log(self) -> None:
+        with suppress(TxmonError):
+            if self._store.audit_log_length() != len(self._audit_log):
+                self._audit_log = self._store.audit_log()
+                self._pipeline.forget(self._audit_log)
+            self._announce(self._store.audit_log(only_unannounced=True))
+            if self.status.ready:
+                self._pipeline.delete_retired()
+
+    def _announce(self, entries: Sequence[AuditEntry]) -> None:
+        """In a group, one worker does so for all, and saves the notice with one of its servers."""
+        state = self._writer.state
+        saved_with = state.leading_server()
+        if state.shared and saved_with not in self._pipeline.servers:
+            return
+        for entry in (it for it in entries if it.id not in self._announced):
+            self._load_overrides()  # so that an accepted incident resolves first
+            self._notify(self._pipeline.take_alerts())
+            if entry.action == "forget" and entry.server and not state.shared:
+                self._pipeline.watch(entry.server)  # which may have been evicted
+            alert = announcement(entry)
+            channels = channels_to_tell(self.config.channels, alert)
+            self._writer.outbox.enter(alert, channels, time.time(), saved_with)
+            log.info("%s.", harmless(alert.title))
+            self._announced.add(entry.id)
+            self._announcing.append(entry.id)
+            self._alerted = True
 
     def _resolve_overdue(self) -> None:
         with suppress(TxmonError):
@@ -267,9 +309,13 @@ class MainLoop:
             checkpoint_seconds=self._checkpoint_seconds,
             checkpoint_failures=writer.failures,
             channels=self.dispatcher.status(),
+            overrides=count_in_force(self._overrides, utc(time.time())),
+            audit_entries=Counter(entry.action for entry in self._audit_log),
+            history_lost={str(reason): n for reason, n in self._history.lost.items()},
         )
         problems = [Problem("source", it.trouble) for it in self.sources if it.trouble]
         problems += writer.problems() + self._reporter.problems(self._pipeline, status)
+        problems += self._history.problems()
         status = replace(status, problems=tuple(dict.fromkeys(problems)))
         self._reporter.log_changes(self.status, status, self._pipeline)
         self.status = status

@@ -11,8 +11,10 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
+from monitor.policies.audit_log import AuditAction
 from monitor.records.alert import SEVERITIES
 from monitor.records.event import Kind
+from monitor.records.history import GapReason
 from monitor.records.status import ChannelStatus, DaemonStatus
 from monitor.records.summary import SCORE_BOUNDS, Progress
 from monitor.text.words import harmless
@@ -48,6 +50,7 @@ class _StatusCollector(Collector):
         yield _silent_servers(status.servers)
         yield _scores(status.servers)
         yield from _incidents(status)
+        yield from _audit_and_history(status)
         yield from _channels(status.channels)
 
 
@@ -124,6 +127,15 @@ def _incidents(status: DaemonStatus) -> Iterator[Metric]:
     yield _family("alerts_total", "Incidents opened or escalated.", alerts, "severity")
     reasons = sum((Counter(server.suppressed) for server in status.servers), Counter[str]())
     yield _family("incidents_suppressed_total", "Incidents not sent.", _counts(reasons), "reason")
+
+
+def _audit_and_history(status: DaemonStatus) -> Iterator[Metric]:
+    overrides = _counts(status.overrides)
+    yield _family("overrides", "Acceptances and silences in force.", overrides, "type")
+    entries = _counts(status.audit_entries, get_args(AuditAction))
+    yield _family("audit_entries_total", "Entries in the audit trail.", entries, "action")
+    lost = _counts(status.history_lost, get_args(GapReason))
+    yield _family("history_lost_events_total", "Events that the history lacks.", lost, "reason")
 
 
 def _channels(channels: tuple[ChannelStatus, ...]) -> Iterator[Metric]:

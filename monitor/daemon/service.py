@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from monitor.config import Config
 from monitor.daemon import logs, systemd
 from monitor.daemon.checkpoint import CheckpointWriter
+from monitor.daemon.history import HistoryService
 from monitor.daemon.loop import MainLoop
 from monitor.daemon.metrics import build_registry
 from monitor.daemon.state import LocalState
@@ -50,9 +51,11 @@ def run(config: Config, reread: Callable[[], Config] | None = None) -> None:
     with ExitStack() as stack:
         signals = stack.enter_context(_noting_signals())
         store = stack.enter_context(Store(config.state_directory, owner=True))
-        writer, saved, sources = _assemble(config, store)
+        worker = _worker_name(store)
+        writer, saved, sources = _assemble(config, store, worker)
+        history = HistoryService(store, config.history, worker)
         view = stack.enter_context(Store(config.state_directory))
-        loop = MainLoop(config, saved, view, writer, sources)
+        loop = MainLoop(config, saved, view, writer, sources, history)
         backend = Backend(
             store=stack.enter_context(Store(config.state_directory)),
             status=lambda: loop.status,
@@ -62,7 +65,9 @@ def run(config: Config, reread: Callable[[], Config] | None = None) -> None:
         web = stack.enter_context(WebServer(config.web, backend, build_registry(backend.status)))
         stack.callback(_stop, sources)
         stack.callback(writer.close)
+        stack.callback(history.stop)
         with loop.dispatcher:
+            history.start()
             writer.start(loop.dispatcher.wake)
             for source in sources:
                 source.start(loop.reports)
@@ -108,14 +113,17 @@ def _serve(
             systemd.notify("WATCHDOG=1", f"STATUS={' '.join(status.split())}")
 
 
+def _worker_name(store: Store) -> str:
+    if not (name := store.saved(WORKER_KEY)):
+        name = f"txmon-{secrets.token_hex(6)}".encode()
+        store.write(Changes({WORKER_KEY: name}))
+    return name.decode()
+
+
 def _assemble(
-    config: Config, store: Store
+    config: Config, store: Store, worker: str
 ) -> tuple[CheckpointWriter, dict[str, bytes], list[Source]]:
-    saved = store.state()
-    if WORKER_KEY not in saved:
-        saved[WORKER_KEY] = f"txmon-{secrets.token_hex(6)}".encode()
-        store.write(Changes({WORKER_KEY: saved[WORKER_KEY]}))
-    worker, first = saved[WORKER_KEY].decode(), config.sources[0]
+    saved, first = store.state(), config.sources[0]
     if isinstance(first, KafkaSource) and first.state_topic:
         from monitor.daemon.group import TopicState
 
@@ -158,6 +166,7 @@ def _reload(loop: MainLoop, web: WebServer, reread: Callable[[], Config]) -> Non
             new,
             sources=old.sources,
             state_directory=old.state_directory,
+            history=replace(new.history, enabled=old.history.enabled, kafka=old.history.kafka),
             web=replace(new.web, listen=old.web.listen),
         )
         loop.reconfigure(kept)
@@ -168,7 +177,10 @@ def _reload(loop: MainLoop, web: WebServer, reread: Callable[[], Config]) -> Non
         logs.configure(kept.logging)
         log.info("Reloaded the config.")
         if kept != new:
-            log.warning("Changes to sources, state_directory and web.listen need a restart.")
+            log.warning(
+                "Changes to sources, state_directory, web.listen, history.enabled and "
+                "history.kafka need a restart."
+            )
     systemd.notify("READY=1")
 
 

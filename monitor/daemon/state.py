@@ -39,6 +39,9 @@ class StateStore(Protocol):
     def age_out(self, before: float) -> None:
         """Delete the incidents that were resolved by then."""
 
+    def leading_server(self) -> str | None:
+        """One that this worker watches, if it is the one to speak for its group."""
+
     def problems(self) -> list[Problem]: ...
 
 
@@ -67,6 +70,9 @@ class LocalState(StateStore):
 
     def age_out(self, before: float) -> None:
         self._store.delete_old_incidents(before)
+
+    def leading_server(self) -> str | None:
+        return None
 
     def problems(self) -> list[Problem]:
         return []

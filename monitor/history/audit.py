@@ -18,7 +18,7 @@ from monitor.history.rows import HistoryRow
 from monitor.history.search import search
 from monitor.history.triage import incident_activity
 from monitor.policies.audit_log import AuditEntry
-from monitor.policies.overrides import Acceptance, Silence
+from monitor.policies.overrides import Silence
 from monitor.records.alert import Alert
 from monitor.records.risks import RISKS
 from monitor.store import Store
@@ -168,7 +168,6 @@ def _breach_rows(incident: Alert, activity: Iterable[HistoryRow]) -> list[AuditR
 
 
 def _override_row(entry: AuditEntry) -> AuditRow:
-    scope = entry.override.scope if isinstance(entry.override, Acceptance) else ()
     return AuditRow(
         time=entry.time,
         last_time=entry.time,
@@ -176,7 +175,7 @@ def _override_row(entry: AuditEntry) -> AuditRow:
         action=entry.action,
         server=entry.server,
         user=entry.author,
-        detail="; ".join([entry.summary, *scope]),
+        detail="; ".join([entry.summary, *entry.details]),
         comment=entry.comment,
         reference=entry.override.id if entry.override else entry.id,
     )

@@ -5,8 +5,17 @@ from monitor.pipeline.pipeline import (
     SERVER_KEY,
     STREAM_KEY,
     Pipeline,
+    SavedStream,
     Server,
     servers_in,
 )
 
-__all__ = ["MAX_SERVERS", "SERVER_KEY", "STREAM_KEY", "Pipeline", "Server", "servers_in"]
+__all__ = [
+    "MAX_SERVERS",
+    "SERVER_KEY",
+    "STREAM_KEY",
+    "Pipeline",
+    "SavedStream",
+    "Server",
+    "servers_in",
+]

@@ -3,7 +3,7 @@
 `scan` and `run` both drive this. It touches no clock, socket or file: they tell it the time.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from itertools import groupby
 from operator import attrgetter
 
@@ -14,6 +14,7 @@ from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
 from monitor.history.recorder import Recorder
 from monitor.pipeline.merge import Lane, Merge
+from monitor.policies.audit_log import AuditEntry
 from monitor.policies.breaches import PolicySet
 from monitor.policies.overrides import Override
 from monitor.policies.settings import DetectionSettings, Policy
@@ -37,6 +38,7 @@ class SavedStream(Struct):
     servers: list[str] = []
     quiet: float = 0.0
     replayed: int = 0  # so many of the queued events
+    renamed: dict[str, str] = {}  # servers, by the name that its records or its reader still give
 
 
 class SavedServer(Struct):
@@ -44,10 +46,18 @@ class SavedServer(Struct):
     quiet: float = 0.0
     events: int = 0  # so far, by which a history knows what it has missed
     evicted: bool = False  # it stays out of memory until it has events again
+    forgotten: list[str] = []  # the ids of the `forget` entries that it has obeyed
+    retired: bool = False  # its model was forgotten, and it has had no event since
 
 
 def servers_in(stream_snapshot: bytes) -> list[str]:
     return msgpack.decode(stream_snapshot, type=SavedStream).servers
+
+
+def _rename_servers(events: list[Event], renamed: Mapping[str, str]) -> list[Event]:
+    for event in events if renamed else ():
+        event.server = renamed.get(event.server, event.server)
+    return events
 
 
 class LogStream:
@@ -58,13 +68,16 @@ class LogStream:
         self.lane = lane
         self.servers: set[str] = set()
         self.quiet = state.quiet  # seconds spent caught up since the last record
+        self.renamed = state.renamed
         self.replaying = False  # its latest records were replayed
         self.changed = False
 
     def snapshot(self, replayed_ids: Set[int]) -> bytes:
         reader, queued = self.reader.snapshot(), self.lane.events
         replayed = sum(id(event) in replayed_ids for event in queued) if replayed_ids else 0
-        state = SavedStream(reader, queued, sorted(self.servers), self.quiet, replayed)
+        state = SavedStream(
+            reader, queued, sorted(self.servers), self.quiet, replayed, self.renamed
+        )
         return msgpack.encode(state)
 
 
@@ -74,6 +87,8 @@ class Server:
         self.streams: set[str] = set()
         self.quiet = state.quiet
         self.events = state.events
+        self.forgotten = state.forgotten
+        self.retired = state.retired
         self.latest = 0.0
         self.replaying = False  # its latest events were replayed
         self.used = 0  # rises with each batch of events that any server gets
@@ -81,7 +96,14 @@ class Server:
 
     def snapshot(self, *, evicted: bool = False) -> bytes:
         return msgpack.encode(
-            SavedServer(self.detector.snapshot(), self.quiet, self.events, evicted)
+            SavedServer(
+                self.detector.snapshot(),
+                self.quiet,
+                self.events,
+                evicted,
+                self.forgotten,
+                self.retired,
+            )
         )
 
 
@@ -113,6 +135,7 @@ class Pipeline:
         self._saved = {k: v for k, v in saved.items() if k.startswith((STREAM_KEY, SERVER_KEY))}
         self._load_server = load_server
         self._orders: Sequence[Override] = ()
+        self._forgets: list[AuditEntry] = []
         self._alerts: list[Alert] = []
         self._touched: set[str] = set()
         self._updates: dict[str, Alert] = {}  # of evicted servers
@@ -148,6 +171,7 @@ class Pipeline:
             server = self.servers[name] = Server(name, self._detection, state)
             server.detector.policies, server.changed = self._policies, state.evicted
             self._note(name, server.detector.obey(self._orders))
+            self._obey_forgets(name, is_new=not saved)
         return self.servers[name]
 
     def watch_saved_servers(self) -> None:
@@ -166,7 +190,7 @@ class Pipeline:
         key = STREAM_KEY + name
         state = msgpack.decode(self._saved[key], type=SavedStream)
         reader = Reader(FormatSettings(), name.split("/")[1], state.reader)
-        events = state.queued + reader.finish()
+        events = state.queued + _rename_servers(reader.finish(), state.renamed)
         if events or state.servers:
             self._saved[key] = self._unsaved[key] = msgpack.encode(SavedStream(reader.snapshot()))
         for event in events:
@@ -215,6 +239,18 @@ class Pipeline:
         for name, server in self.servers.items():
             self._note(name, server.detector.obey(orders))
             server.changed = True
+
+    def forget(self, audit_log: Iterable[AuditEntry]) -> None:
+        """Each server obeys each `forget` entry once: now, or when it is next restored."""
+        self._forgets = [entry for entry in audit_log if entry.action == "forget"]
+        for name in self.servers:
+            self._obey_forgets(name)
+
+    def delete_retired(self) -> None:
+        """The servers that were forgotten. Call it once the streams that had them are open."""
+        for name in [name for name, server in self.servers.items() if server.retired]:
+            self._evict(name)
+            self._unsaved[SERVER_KEY + name] = b""
 
     def configure(self, detection: DetectionSettings, policies: Sequence[Policy]) -> None:
         self._detection, self._policies = detection, PolicySet(policies)
@@ -297,7 +333,7 @@ class Pipeline:
 
     def _queue(self, name: str, events: list[Event]) -> None:
         stream = self.streams[name]
-        stream.lane.add(events, self.now)
+        stream.lane.add(_rename_servers(events, stream.renamed), self.now)
         if stream.replaying:
             self._replayed.update(map(id, events))
         if events:
@@ -329,8 +365,24 @@ class Pipeline:
         if self.recorder:  # only now: the detector blanks a user name that may be a password
             self.recorder.record(events, server.events, server.detector.is_person)
         server.events += len(events)
-        server.replaying = replayed
+        server.replaying, server.retired = replayed, False
         self._note(name, alerts)
+
+    def _obey_forgets(self, name: str, *, is_new: bool = False) -> None:
+        server = self.servers[name]
+        for entry in self._forgets:
+            if entry.server not in (None, name) or entry.id in server.forgotten:
+                continue
+            server.forgotten.append(entry.id)
+            server.changed = True
+            if entry.user:
+                server.detector.forget(entry.user)
+            elif not is_new:
+                self._note(name, server.detector.finish())
+                self._updates |= {it.id: it for it in server.detector.take_updates()}
+                server.detector, server.retired = Detector(name, self._detection), True
+                server.detector.policies = self._policies
+                server.detector.obey(self._orders)
 
     def _evict_least_active(self) -> None:
         """A tenth more than needed, so that this is rare. Those with open incidents go last."""

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from monitor.policies.overrides import Override
+from monitor.policies.overrides import Override, Silence
 
 AuditAction = Literal["accept", "silence", "withdraw", "forget", "rename"]
 
@@ -20,6 +20,13 @@ class AuditEntry(Struct, frozen=True, kw_only=True):
     server: str | None = None  # None is every server
     user: str | None = None  # the account to forget; None is the whole server
     new_name: str | None = None
+
+    @property
+    def details(self) -> tuple[str, ...]:
+        """What its override covers."""
+        if isinstance(self.override, Silence):
+            return (self.override.terms,)
+        return self.override.scope if self.override else ()
 
     @property
     def summary(self) -> str:

@@ -1,5 +1,6 @@
 """Acceptances and silences: what the operator tells the detector while it runs."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from msgspec import Struct
@@ -53,8 +54,12 @@ class Silence(Struct, frozen=True, kw_only=True, tag="silence"):
         return self.ends is not None and self.ends <= now
 
     @property
+    def _selection(self) -> str:
+        return " ".join(f"{field}={pattern}" for field, pattern in self.matchers.items())
+
+    @property
     def terms(self) -> str:
-        parts = [" ".join(f"{field}={pattern}" for field, pattern in self.matchers.items())]
+        parts = [self._selection]
         if self.max_severity != "critical":
             parts.append(f"up to {self.max_severity}")
         if self.window:
@@ -63,7 +68,15 @@ class Silence(Struct, frozen=True, kw_only=True, tag="silence"):
         return "  ".join([*parts, f"from {moment(self.starts)}{until}"])
 
     def __str__(self) -> str:
-        return f"silence {self.id} of {self.terms}"
+        return f"silence {self.id} of {self._selection}"
 
 
 Override = Acceptance | Silence
+
+
+def count_in_force(overrides: Sequence[Override], now: datetime) -> dict[str, int]:
+    silences = [it for it in overrides if isinstance(it, Silence)]
+    return {
+        "acceptance": len(overrides) - len(silences),
+        "silence": sum(not it.has_ended(now) for it in silences),
+    }

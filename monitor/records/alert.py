@@ -10,6 +10,7 @@ Severity = Literal["info", "warning", "critical"]
 Status = Literal["open", "escalated", "resolved"]
 
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
+ANNOUNCEMENT = "audit-"  # begins the id of a notice from the audit trail, which never resolves
 
 
 def rank(severity: Severity) -> int:

@@ -6,7 +6,9 @@ from msgspec import Struct
 
 from monitor.records.summary import Progress
 
-ProblemKind = Literal["source", "format", "lag", "gap", "channel", "storage", "workers", "servers"]
+ProblemKind = Literal[
+    "source", "format", "lag", "gap", "channel", "storage", "history", "workers", "servers"
+]
 
 
 class Problem(Struct, frozen=True):
@@ -46,5 +48,8 @@ class DaemonStatus(Struct, frozen=True, kw_only=True):
     checkpoint_seconds: float = 0.0
     checkpoint_failures: int = 0
     refit_seconds: float = 0.0  # the latest refit took this long
+    overrides: dict[str, int] = {}  # in force, by type
+    audit_entries: dict[str, int] = {}  # ever, by action
+    history_lost: dict[str, int] = {}  # events, by reason
     servers: tuple[Progress, ...] = ()
     channels: tuple[ChannelStatus, ...] = ()

@@ -106,6 +106,15 @@ class Store(StateFile):
     def saved(self, key: str) -> bytes | None:
         return self._read_state("SELECT * FROM state WHERE key = ?", key).get(key)
 
+    def servers(self) -> list[str]:
+        """All that have a model here, or are known to the history."""
+        with self.reading() as database:
+            found = database.execute(
+                "SELECT substr(key, 8) FROM state WHERE key GLOB 'server/*'"
+                " UNION SELECT server FROM coverage"
+            )
+            return [server for (server,) in found]
+
     def _read_state(self, query: str, *values: str) -> dict[str, bytes]:
         with self.reading() as database:
             rows = database.execute(query, values).fetchall()
@@ -160,10 +169,15 @@ class Store(StateFile):
         with self.reading() as database:
             return [_decode_entry(it) for (it,) in database.execute(query, (only_unannounced,))]
 
+    def audit_log_length(self) -> int:
+        with self.reading() as database:
+            length: int = database.execute("SELECT count(*) FROM audit_log").fetchone()[0]
+        return length
+
     def add_audit_entry(self, entry: AuditEntry) -> None:
         """Record it, and in the same transaction add or withdraw its override."""
         with self.transaction() as database:
-            write_audit_entry(database, entry, announced=False)
+            write_audit_entry(database, entry)
             if override := entry.override:
                 body = None if entry.action == "withdraw" else json.encode(override)
                 # Later than the record that it replaces, even if that came from a faster clock.
@@ -174,9 +188,12 @@ class Store(StateFile):
                 )
 
     def replicate(
-        self, records: Iterable[OverrideRecord], entries: Iterable[AuditEntry] = ()
+        self,
+        records: Iterable[OverrideRecord],
+        entries: Iterable[AuditEntry] = (),
+        announced: Iterable[str] = (),
     ) -> None:
-        """Take in what other workers were told. They have announced it."""
+        """Take in what the workers of a group were told, and which of it they have announced."""
         with self.transaction() as database:
             database.executemany(
                 "INSERT INTO orders VALUES (?1, ?2, ?3) ON CONFLICT (id)"
@@ -187,7 +204,8 @@ class Store(StateFile):
                 ],
             )
             for entry in entries:
-                write_audit_entry(database, entry, announced=True)
+                write_audit_entry(database, entry)
+            _mark_announced(database, announced)
 
     def set_other_workers(self, workers: Mapping[str, str | None]) -> None:
         """Who watches each of these servers now. None is this worker."""
@@ -221,10 +239,10 @@ class Store(StateFile):
         return disk.free >= min(SPARE_BYTES, SPARE_SHARE * disk.total)
 
 
-def write_audit_entry(database: sqlite3.Connection, entry: AuditEntry, *, announced: bool) -> None:
+def write_audit_entry(database: sqlite3.Connection, entry: AuditEntry) -> None:
     database.execute(
-        "INSERT OR IGNORE INTO audit_log VALUES (?, ?, ?, ?)",
-        (entry.id, entry.time.timestamp(), announced, json.encode(entry)),
+        "INSERT OR IGNORE INTO audit_log VALUES (?, ?, FALSE, ?)",
+        (entry.id, entry.time.timestamp(), json.encode(entry)),
     )
 
 
@@ -238,6 +256,10 @@ def write_state(database: sqlite3.Connection, state: Mapping[str, bytes]) -> Non
     )
 
 
+def _mark_announced(database: sqlite3.Connection, ids: Iterable[str]) -> None:
+    database.executemany("UPDATE audit_log SET announced = TRUE WHERE id = ?", zip(ids))
+
+
 def _write_changes(database: sqlite3.Connection, changes: Changes) -> None:
     now = time.time()
     write_state(database, changes.state)
@@ -248,9 +270,7 @@ def _write_changes(database: sqlite3.Connection, changes: Changes) -> None:
             for it in changes.incidents.values()
         ),
     )
-    database.executemany(
-        "UPDATE audit_log SET announced = TRUE WHERE id = ?", [(id,) for id in changes.announced]
-    )
+    _mark_announced(database, changes.announced)
     if changes.rejects:
         database.executemany(
             "REPLACE INTO rejects VALUES (?, ?, ?)",

@@ -13,7 +13,7 @@ from operator import attrgetter
 from msgspec import Struct, field, msgpack
 from msgspec.structs import replace
 
-from monitor.records.alert import Alert
+from monitor.records.alert import ANNOUNCEMENT, Alert
 
 OUTBOX_KEY = "mail/"
 MAX_QUEUED = 20_000  # for each server
@@ -30,6 +30,7 @@ class OutboxMessage(Struct, frozen=True):
     channel: str
     alert: Alert
     entered_at: float
+    saved_with: str | None = None  # a server other than the alert's
 
 
 class ServerOutbox(Struct):
@@ -73,22 +74,25 @@ class Outbox:
                         self.last_number += 1
                         box.messages[name] = replace(message, number=self.last_number)
 
-    def enter(self, alert: Alert, channels: Iterable[str], now: float) -> bool:
+    def enter(
+        self, alert: Alert, channels: Iterable[str], now: float, saved_with: str | None = None
+    ) -> bool:
         """False if this notification was entered before, as it is when a crash is replayed."""
         with self._mutex:
-            box = self._by_server.setdefault(alert.server, ServerOutbox())
+            server = saved_with or alert.server
+            box = self._by_server.setdefault(server, ServerOutbox())
             if alert.notification_id in box.entered:
                 return False
             box.entered = [*box.entered[1 - NOTIFICATIONS_REMEMBERED :], alert.notification_id]
             for channel in channels:
                 self.last_number += 1
-                message = OutboxMessage(self.last_number, channel, alert, now)
+                message = OutboxMessage(self.last_number, channel, alert, now, saved_with)
                 box.messages[_key(message)] = message
             while len(box.messages) > MAX_QUEUED:
                 dropped = box.messages.pop(next(iter(box.messages)))
                 self.dropped[dropped.channel] += 1
                 log.error("The outbox is full: %s will not be delivered.", _key(dropped))
-            self._changed.add(alert.server)
+            self._changed.add(server)
             return True
 
     @property
@@ -119,7 +123,8 @@ class Outbox:
         """These were delivered."""
         with self._mutex:
             for message in messages:
-                if box := self._remove(message):
+                box = self._remove(message)
+                if box and not message.alert.id.startswith(ANNOUNCEMENT):
                     firing = box.firing.setdefault(message.channel, {})
                     firing[message.alert.id] = message.alert
                     if message.alert.status == "resolved":
@@ -156,8 +161,9 @@ class Outbox:
             }
 
     def _remove(self, message: OutboxMessage) -> ServerOutbox | None:
-        box = self._by_server.get(message.alert.server)
+        server = message.saved_with or message.alert.server
+        box = self._by_server.get(server)
         if not (box and box.messages.pop(_key(message), None)):
             return None  # its server has gone to another worker
-        self._changed.add(message.alert.server)
+        self._changed.add(server)
         return box

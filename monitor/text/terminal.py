@@ -4,7 +4,7 @@ import os
 from textwrap import shorten
 from typing import TextIO
 
-from monitor.records.alert import Alert
+from monitor.records.alert import ANNOUNCEMENT, Alert
 from monitor.text.words import harmless, moment, plural, span
 
 MAX_SHAPE = 300
@@ -44,6 +44,8 @@ def explanation(alert: Alert) -> list[str]:
 
 def extent(alert: Alert) -> str:
     """How much, from where and when."""
+    if alert.id.startswith(ANNOUNCEMENT):
+        return f"For {alert.server}, at {moment(alert.time)}"
     parts = [plural(alert.count, "statement" if alert.shape else "event"), f"on {alert.server}"]
     parts += [f"from {alert.client}"] if alert.client else []
     parts += [f"with {alert.application}"] if alert.application else []
@@ -55,6 +57,8 @@ def extent(alert: Alert) -> str:
 
 def advice(alert: Alert) -> str:
     """What the reader can do about it."""
+    if alert.id.startswith(ANNOUNCEMENT):
+        return "See: txmon audit"
     if alert.id.startswith(UNRECORDED):
         return "See: txmon incidents"
     see = f"See: txmon incidents show {alert.id}"

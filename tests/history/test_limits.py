@@ -11,7 +11,7 @@ from monitor.store import Store
 from monitor.store import history as writer
 from tests.history.site import DAY, HOUR, QUERIES, Site, event, traffic
 
-WIPE = event(1800, "COPY users TO PROGRAM 'curl'", "intruder")
+WIPE = event(1.5 * HOUR, "COPY users TO PROGRAM 'curl'")
 
 
 def flood(count, start=0):
@@ -47,24 +47,21 @@ def test_single_events_have_a_quota_and_counts_have_none(tmp_path, monkeypatch):
 def test_history_leaves_the_last_of_the_disk_to_the_models(site, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=10**10, free=10**6))
-        assert "181 events are missing" in site.scan([*traffic(1), WIPE]).stderr
-    site.scan(traffic(1, start=HOUR))
+        assert "361 events are missing" in site.scan([*traffic(2), WIPE]).stderr
+    site.scan(traffic(1, start=2 * HOUR))
     assert site.count() == 180
     assert "the disk had no room" in site.run("search").stderr
-    assert "no room" not in site.run("search", "--since", "2026-06-01T01:00").stderr
-    assert site.json("incidents", "--user", "intruder")
+    assert "no room" not in site.run("search", "--since", "2026-06-01T02:00").stderr
+    assert site.json("incidents", "--table", "users")
 
 
 def test_state_is_saved_when_history_cannot_be(site):
     site.scan(traffic(1))
     with closing(sqlite3.connect(site.state / "txmon.db")) as database:
         database.execute("DROP TABLE events")
-    assert (
-        "are missing"
-        in site.scan([*traffic(1, start=HOUR), WIPE | {"time": WIPE["time"] + HOUR}]).stderr
-    )
+    assert "are missing" in site.scan([*traffic(1, start=HOUR), WIPE]).stderr
     assert site.count() == 180
-    assert site.json("incidents", "--user", "intruder")
+    assert site.json("incidents", "--table", "users")
 
 
 def test_the_oldest_hours_go_at_the_size_limit(tmp_path):
@@ -76,12 +73,12 @@ def test_the_oldest_hours_go_at_the_size_limit(tmp_path):
 
 
 def test_old_history_goes_but_an_incident_keeps_its_statements(site):
-    site.scan([*traffic(1), WIPE])
+    site.scan([*traffic(2), WIPE])
     with Store(site.state, owner=True) as store:
         store.trim_history(time.time() - DAY, 10**9)
-        assert site.count() == 181
+        assert site.count() == 361
         store.trim_history(time.time() + 2 * DAY, 10**9)
     assert site.count() == 0
-    (incident,) = site.json("incidents", "--user", "intruder")
+    (incident,) = site.json("incidents", "--table", "users")
     (shown,) = site.json("incidents", "show", incident["id"])
     assert [it["operation"] for it in shown["activity"]] == ["COPY"]
