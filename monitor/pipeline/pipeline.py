@@ -361,6 +361,9 @@ class Pipeline:
 
     def _judge(self, name: str, events: list[Event], *, replayed: bool) -> None:
         server = self.servers[name]
+        if server.replaying and not replayed and (last := server.detector.last_time):
+            # What still waits to be notified belongs to the replay.
+            self._note(name, server.detector.tick(min(events[0].time, last + REPLAY_TAIL_SECONDS)))
         alerts = server.detector.observe(events)
         if self.recorder:  # only now: the detector blanks a user name that may be a password
             self.recorder.record(events, server.events, server.detector.is_person)

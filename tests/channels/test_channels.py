@@ -8,6 +8,7 @@ import ssl
 import time
 from contextlib import closing
 from email.utils import formatdate
+from pathlib import Path
 
 import pytest
 import standardwebhooks
@@ -16,6 +17,7 @@ from monitor.channels.apprise import ALERT_APIS
 from monitor.channels.catalogue import open_channel
 from monitor.channels.channel import DeliveryError
 from monitor.channels.check import send_test_alert
+from monitor.records.alert import Alert
 from monitor.records.errors import TxmonError
 from tests.servers.certificates import issue_certificates
 from tests.servers.prometheus import alertmanager
@@ -343,3 +345,9 @@ def test_a_test_alert_says_what_it_is_or_why_it_failed(configure, receiver):
     receiver.usual = Answer(401, "")
     with pytest.raises(TxmonError, match="siem: answered 401 Unauthorized: check the credentials"):
         send_test_alert(settings)
+
+
+def test_the_docs_list_every_field_of_an_alert():
+    page = (Path(__file__).parents[2] / "docs/channels.md").read_text()
+    rows = re.findall(r"^\| (.*?) \|", page.partition("## The alert as JSON")[2], re.MULTILINE)
+    assert set(re.findall(r"`(\w+)`", " ".join(rows))) == set(Alert.__struct_fields__)

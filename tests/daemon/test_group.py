@@ -1,14 +1,18 @@
+import gzip
 import random
 import time
+from pathlib import Path
 
 import pytest
 from kafka import KafkaConsumer, TopicPartition, errors
+from msgspec import msgpack
 
 from benchmarks.drills import workers
 from benchmarks.drills.traffic import intrusion, routine
 from monitor.daemon.state_topic import CHUNK_BYTES, COMPACTED, SMALL_SEGMENTS, StateTopic
 from monitor.records.errors import TxmonError
 from monitor.sources.settings import KafkaSource
+from monitor.store import Store
 from tests.servers.support import wait_for
 from tests.servers.txmon import daemon, txmon
 from tests.servers.webhook import Answer
@@ -61,6 +65,27 @@ def test_a_cluster_that_refuses_the_tuning_still_gets_a_state_topic(broker, topi
     monkeypatch.setitem(COMPACTED, "cleanup.policy", "refused")
     with pytest.raises(TxmonError, match="Create it yourself"):
         state_topic(broker, topic, f"{topic}-refused").prepare()
+
+
+def test_a_state_topic_written_by_the_first_format_opens_whole(tmp_path, broker, receiver):
+    """Release 0.2.0 wrote it: a model of 1,001 events, an undelivered alert and a silence."""
+    broker.create_topic("released-state", 2, COMPACTED)
+    saved = (Path(__file__).parents[1] / "released/format-1.topic.gz").read_bytes()
+    for partition, key, value in msgpack.decode(gzip.decompress(saved)):
+        broker.produce("released-state", [value], key=key, partition=partition)
+    broker.produce(broker.create_topic("released"), routine(time.time(), 1002), key="east")
+    names = {"topics": "released", "group": "released", "state_topic": "released-state"}
+    source = {"type": "kafka", "brokers": broker.bootstrap, "server_from": "key"} | names
+    channel = {"type": "webhook", "url": receiver.url, "summarise_backlog": False}
+    with daemon(tmp_path, {"sources": [source], "channels": [channel]}) as running:
+        alert = receiver.wait()[0].json
+        assert (alert["server"], alert["severity"]) == ("east", "critical")
+        wait_for(lambda: running.metric("txmon_server_events_total", server="east") == 1002)
+        assert running.metric("txmon_records_total") == 1
+        assert running.stop() == 0
+    with Store(running.state) as store:
+        assert store.incident(alert["id"]).user == "app"
+        assert [silence.matchers for silence in store.overrides()] == [{"user": "etl"}]
 
 
 def test_alerts_and_overrides_follow_and_a_spread_server_is_named(

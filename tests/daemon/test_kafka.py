@@ -219,7 +219,8 @@ def test_a_log_that_diverges_is_a_gap_and_is_read_from_there(broker, topic, monk
 
 
 def test_lost_state_is_learned_again_without_repeating_alerts(tmp_path, broker, topic, receiver):
-    broker.produce(topic, [*routine(time.time()), intrusion(time.time())])
+    earlier = time.time() - 60
+    broker.produce(topic, [*routine(earlier), intrusion(earlier)])
     with daemon(tmp_path, config_for(broker, receiver, topics=topic, group=topic)) as running:
         receiver.wait()
         assert running.stop() == 0
@@ -230,7 +231,9 @@ def test_lost_state_is_learned_again_without_repeating_alerts(tmp_path, broker, 
         broker.produce(topic, [intrusion(time.time(), user="intern")])
         running.start()
         await_events(running, 1002)
-        assert [it.json["user"] for it in receiver.wait(2)] == ["app", "intern"]
+        wait_for(lambda: any(it.json["user"] == "intern" for it in receiver.accepted))
+    sent = [request.headers["webhook-id"] for request in receiver.accepted]
+    assert len(sent) == len(set(sent))
 
 
 def test_neither_client_loses_anything_through_a_broker_restart(tmp_path, receiver):
