@@ -29,7 +29,7 @@ _ROUTINE = frozenset(
 )
 
 
-class _State(Struct):
+class _ReaderState(Struct):
     version: int
     read_through: int
     streams: list[tuple[Route, StreamState]]
@@ -63,7 +63,7 @@ class Reader:
         self._replay_from = 0  # a replay may begin earlier, even in the middle of a document
         self._replaying = state is not None
         self._sample = b""
-        self._doubted = False
+        self._saw_cut_statement = False
         self._block = 0
         self._swept = (0, 0.0)  # the position and the time at which quiet logs were last moved on
         if state is not None:
@@ -81,12 +81,14 @@ class Reader:
             self._read_through, self._replaying = batch.positions[-1], False
         if all(records) and max(map(len, records)) <= MAX_RECORD_BYTES:
             events = self._read(batch)
-            self._doubted |= batch.unended and any(CUT in (it.shape or "") for it in events)
+            self._saw_cut_statement |= batch.unended and any(
+                CUT in (it.shape or "") for it in events
+            )
         else:
             events = self._read_around_bad_records(batch, first_new)
         if self._router.state.envelope != DOCUMENT:  # else the router counts what they hold
             self.stats.records += len(records) - first_new
-        return self._counted(events)
+        return self._count_events(events)
 
     def _read_around_bad_records(self, batch: Batch, first_new: int) -> list[Event]:
         events, start = [], 0
@@ -120,7 +122,7 @@ class Reader:
         events: list[Event] = []
         for route, part, partial in runs:
             if len(self._streams) > 1 and part.positions[0] // BLOCK > self._block:
-                events += self._sweep(part.positions[0])
+                events += self._tick_quiet_logs(part.positions[0])
             self._block = max(self._block, part.positions[-1] // BLOCK)
             stream = self._stream_for(route)
             if len(self._streams) > MAX_STREAMS:
@@ -135,7 +137,7 @@ class Reader:
         self._streams[route] = stream
         return stream
 
-    def _sweep(self, position: int) -> list[Event]:
+    def _tick_quiet_logs(self, position: int) -> list[Event]:
         """A source that is busy with some logs sends no ticks, so their time moves the others'."""
         since, then = self._swept
         if self.time is None or abs(self.time - then) < 1:
@@ -153,7 +155,9 @@ class Reader:
 
     def tick(self, now: float) -> list[Event]:
         """Event time has moved with nothing to read: release what has waited enough."""
-        return self._counted([e for stream in self._streams.values() for e in stream.tick(now)])
+        return self._count_events(
+            [e for stream in self._streams.values() for e in stream.tick(now)]
+        )
 
     def end_origin(self) -> list[Event]:
         """The file has ended but the log may go on, so pending statements keep waiting."""
@@ -161,15 +165,15 @@ class Reader:
         events += [event for stream in self._streams.values() for event in stream.end_origin()]
         self._read_through, self._replay_from = -1, 0
         self._block, self._swept = 0, (0, 0.0)
-        return self._counted(events)
+        return self._count_events(events)
 
     def finish(self) -> list[Event]:
         """The end of all input: release everything."""
         events = self._read_runs(self._router.flush())
         events += [event for stream in self._streams.values() for event in stream.finish()]
-        return self._counted(events)
+        return self._count_events(events)
 
-    def _counted(self, events: list[Event]) -> list[Event]:
+    def _count_events(self, events: list[Event]) -> list[Event]:
         kinds = [event.kind for event in events]
         for kind in _KINDS:
             if count := kinds.count(kind):
@@ -196,7 +200,7 @@ class Reader:
         """Holds no raw text, so a half-read record is left out: see `held_from`."""
         streams = [(route, stream.state()) for route, stream in self._streams.items()]
         replay_from = self._replay_from if self._replaying else self.held_from
-        state = _State(
+        state = _ReaderState(
             STATE_VERSION,
             self._read_through,
             streams,
@@ -209,7 +213,9 @@ class Reader:
         return msgpack.encode(state)
 
     def _restore(self, saved: bytes) -> None:
-        state = decode_state(saved, _State, "position in a source", migrations=[_from_version_1])
+        state = decode_state(
+            saved, _ReaderState, "position in a source", migrations=[_from_version_1]
+        )
         self._streams = {route: self._open(route, stream) for route, stream in state.streams}
         self._read_through, self._replay_from = state.read_through, state.replay_from
         self._router.state = state.router
@@ -230,6 +236,8 @@ class Reader:
             return None
         if not stats.records:
             return "There are no records to read."
+        if "too_long" in stats.rejected:
+            return "The records are over 4 MiB. If they are JSON, `jq .` puts them on short lines."
         if not stats.rejected and not _ROUTINE.isdisjoint(stats.skipped):
             return None
         reasons = ", ".join(f"{n:,} {why}" for why, n in (stats.rejected | stats.skipped).items())
@@ -239,4 +247,4 @@ class Reader:
         """The signals that this set-up loses, each with the setting that restores it."""
         parsers = [stream.parser for stream in self._streams.values() if stream.parser]
         spots = dict.fromkeys(spot for parser in parsers for spot in parser.blind_spots())
-        return list(spots) + [DOUBTED] * self._doubted
+        return list(spots) + [DOUBTED] * self._saw_cut_statement

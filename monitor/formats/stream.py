@@ -83,7 +83,7 @@ class Stream:
         time, server = self._latest
         return [*events, _oversize_event(max(time, self.context.time or 0), server)]
 
-    def _noted(self, events: list[Event]) -> list[Event]:
+    def _track_latest(self, events: list[Event]) -> list[Event]:
         if not events:
             return events
         self._latest, first = (events[-1].time, events[-1].server), events[0]
@@ -120,7 +120,7 @@ class Stream:
         self._rejected_in_a_row = self._rejected_in_a_row + count if is_most else 0
         if count and self._rejected_in_a_row >= RECHECK_AFTER_REJECTS:
             events += self._recheck(next(filter(recognise, batch.records), b""))
-        return self._noted(events)
+        return self._track_latest(events)
 
     def _for_parser(self, batch: Batch) -> Batch:
         splits = batch.whole_messages and self.parser and self.parser.by_line
@@ -185,22 +185,22 @@ class Stream:
         return is_split or bool(self.parser and self.parser.is_mid_record)
 
     def close_record(self) -> list[Event]:
-        return self._noted(self.parser.close_record()) if self.parser else []
+        return self._track_latest(self.parser.close_record()) if self.parser else []
 
     def tick(self, now: float) -> list[Event]:
         if self._split_lines.held_from is not None:
             self._split_since = self._split_since or now
             if now < self._split_since + SPLIT_LINE_WAIT:
                 return []
-        return self._flush() + self._noted(self.parser.tick(now) if self.parser else [])
+        return self._flush() + self._track_latest(self.parser.tick(now) if self.parser else [])
 
     def end_origin(self) -> list[Event]:
         events = self._flush()
         self.resume_at, self._replayed_to, self._rechecking = 0, 0, True
-        return events + self._noted(self.parser.end_origin() if self.parser else [])
+        return events + self._track_latest(self.parser.end_origin() if self.parser else [])
 
     def finish(self) -> list[Event]:
-        return self._flush() + self._noted(self.parser.finish() if self.parser else [])
+        return self._flush() + self._track_latest(self.parser.finish() if self.parser else [])
 
     def _flush(self) -> list[Event]:
         """Stops waiting for the rest of a split line, and for a format to show itself."""

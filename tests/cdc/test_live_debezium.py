@@ -4,6 +4,7 @@ import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from tests.formats.reading import read
 from tests.servers.debezium import kafka_connect
 from tests.servers.postgres import postgres
 from tests.servers.support import wait_for
@@ -87,3 +88,29 @@ def test_a_shop_is_quiet_until_its_tables_are_harmed(broker, receiver, tmp_path)
     assert "truncated" in told["orders"]
     assert "email" in told["customers"]
     assert not any(b"private.example" in request.body for request in receiver.requests)
+
+
+def test_flattened_rows_keep_their_deletes_only_when_rewritten(broker):
+    flatten = {
+        "transforms": "flat",
+        "transforms.flat.type": "io.debezium.transforms.ExtractNewRecordState",
+        "transforms.flat.add.fields": "op,name,db,schema,table,txId,source.ts_ms",
+    }
+    rewrite = flatten | {"transforms.flat.delete.tombstone.handling.mode": "rewrite"}
+    with postgres({"wal_level": "logical"}) as database, kafka_connect(broker) as connect:
+        database.sql("CREATE TABLE t (id int PRIMARY KEY)")
+        for name, settings in (("hidden", flatten), ("kept", rewrite)):
+            broker.create_topic(f"{name}.public.t")
+            connect.capture(database, name, settings)
+        database.sql("INSERT INTO t VALUES (1); DELETE FROM t")
+        hidden, kept = (
+            read(
+                [it.value() or b"" for it in broker.consume(f"{name}.public.t", 2)], keys=[b""] * 2
+            )
+            for name in ("hidden", "kept")
+        )
+    assert "delete.tombstone.handling.mode=rewrite" in hidden.diagnosis
+    assert ([event.operation for event in kept.events], kept.diagnosis) == (
+        ["INSERT", "DELETE"],
+        None,
+    )

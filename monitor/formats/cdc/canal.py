@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from monitor.formats.cdc.changes import (
     ChangeStream,
-    Moment,
+    EpochTime,
     changed_columns,
     describe_ddl,
     qualified,
@@ -26,12 +26,12 @@ _NO_TRANSACTIONS = (
 _SIGN = re.compile(rb'"isDdl" ?:|\A\{"data": ?\[\{.*"type": ?"(?:INSERT|UPDATE|DELETE)"')
 
 
-class _Record(Struct, gc=False):
+class _CanalMessage(Struct, gc=False):
     type: Name
     database: Name | None = None
     table: Name | None = None
-    es: Moment | None = None  # when the database changed
-    ts: Moment | None = None  # when Canal saw it
+    es: EpochTime | None = None  # when the database changed
+    ts: EpochTime | None = None  # when Canal saw it
     id: int = 0
     gtid: str | None = None
     isDdl: bool = False
@@ -40,7 +40,7 @@ class _Record(Struct, gc=False):
     old: list[dict[Name, Any] | None] | None = None
 
 
-_decode = msgspec.json.Decoder(_Record, strict=False).decode
+_decode = msgspec.json.Decoder(_CanalMessage, strict=False).decode
 _decode_row = msgspec.json.Decoder(dict[str, Any]).decode
 
 
@@ -78,9 +78,9 @@ class Canal(ChangeStream):
             events.append(event)
         return events
 
-    def _transaction(self, record: _Record) -> str:
+    def _transaction(self, record: _CanalMessage) -> str:
         if record.gtid:
             return record.gtid[:1000]
         self.blind_spots_met[_NO_TRANSACTIONS] = None
-        self.progress.transactions += 1
-        return f"{record.id}/{self.progress.transactions}"
+        self.state.transactions += 1
+        return f"{record.id}/{self.state.transactions}"

@@ -16,7 +16,7 @@ from monitor.records.batch import Batch
 from monitor.records.event import Event
 from monitor.sql import Dialect
 
-Moment = Annotated[float, Meta(ge=0, le=1e19)]  # since 1970, in any unit
+EpochTime = Annotated[float, Meta(ge=0, le=1e19)]  # since 1970, in any unit
 
 EARLIEST = 1e8  # 1973. Less is a placeholder, such as some snapshots have.
 
@@ -27,7 +27,7 @@ OLD_ROW_MISSING = (
 )
 
 
-class Progress(Struct):
+class ChangeStreamState(Struct):
     time: float = 0.0  # of the latest record that had one
     transactions: int = 0  # counted, for streams that do not number them
     transaction: str | None = None
@@ -39,7 +39,7 @@ class ChangeStream(JsonStream):
 
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         super().__init__(context)
-        self.progress = msgpack.decode(state, type=Progress) if state else Progress()
+        self.state = msgpack.decode(state, type=ChangeStreamState) if state else ChangeStreamState()
         self.row_values = context.settings.row_values
         self.blind_spots_met: dict[str, None] = {}  # in order
         self.batch = Batch("", [], [])  # the one being read
@@ -49,15 +49,16 @@ class ChangeStream(JsonStream):
         return super().read(batch)
 
     def change(self, time: float, operation: str | None, tables: tuple[str, ...]) -> Event:
-        event = Event(time, "change", self.context.server, operation=operation, tables=tables)
+        event = Event(time, "change", self.context.server)
+        event.operation, event.tables = operation, tables
         event.analysis = of_operation(operation, tables)
         return event
 
     def time_of(self, count: float | None, position: int) -> float:
         """A record with no time takes that of the one before it. 0 if it is rejected."""
         if count and count >= EARLIEST:
-            self.progress.time = epoch_seconds(count)
-        return self.progress.time or self._time_of_arrival(position)
+            self.state.time = epoch_seconds(count)
+        return self.state.time or self._time_of_arrival(position)
 
     def _time_of_arrival(self, position: int) -> float:
         written_at = self.batch.written_at
@@ -93,7 +94,7 @@ class ChangeStream(JsonStream):
         return f"The column {column} is listed as numeric, but does not hold numbers."
 
     def snapshot(self) -> bytes:
-        return msgpack.encode(self.progress)
+        return msgpack.encode(self.state)
 
     def blind_spots(self) -> list[str]:
         return list(self.blind_spots_met)
@@ -108,7 +109,9 @@ def qualified(schema: str | None, table: str | None) -> tuple[str, ...]:
 
 def changed_columns(old: Mapping[str, object], new: Mapping[str, object]) -> tuple[str, ...]:
     """A column that either row leaves out has not changed."""
-    return tuple(sorted([name for name, value in old.items() if new.get(name, value) != value]))
+    changed = [name for name, value in old.items() if new.get(name, value) != value]
+    changed.sort()
+    return tuple(changed)
 
 
 def describe_ddl(event: Event, sql: str, dialect: Dialect) -> Event:

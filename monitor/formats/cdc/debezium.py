@@ -18,11 +18,11 @@ from monitor.formats.cdc.changes import (
 )
 from monitor.formats.cdc.debezium_record import (
     NULL,
-    Record,
-    Source,
-    enveloped,
+    ChangeRecord,
+    ChangeSource,
+    decode_envelope,
+    decode_flattened,
     fields_of,
-    unflattened,
 )
 from monitor.formats.cdc.decimals import decode_decimals
 from monitor.formats.parser import Context
@@ -77,10 +77,10 @@ class Debezium(ChangeStream):
         return bool(_SIGN.search(record) or (b'"source"' in record and _OP.search(record)))
 
     def parse(self, text: bytes, position: int) -> list[Event]:
-        record = enveloped(text) or self._other_form(text, position)
+        record = decode_envelope(text) or self._decode_other_form(text, position)
         return self._events_of(record, position) if record else []
 
-    def _events_of(self, record: Record, position: int) -> list[Event]:
+    def _events_of(self, record: ChangeRecord, position: int) -> list[Event]:
         source, op = record.source, record.op
         assert source
         # Before version 1.4 the MySQL connector wrote its snapshot as inserts.
@@ -113,13 +113,13 @@ class Debezium(ChangeStream):
             self._copy_row(event, record)
         return [event]
 
-    def _other_form(self, text: bytes, position: int) -> Record | None:
+    def _decode_other_form(self, text: bytes, position: int) -> ChangeRecord | None:
         fields, schema = fields_of(text)
         batch = self.batch
         headers: Sequence[tuple[str, bytes]] = ()
         if batch.headers:
             headers = batch.headers[bisect_left(batch.positions, position)]
-        if record := unflattened(fields or {}, headers):
+        if record := decode_flattened(fields or {}, headers):
             record.schema = schema
             if self.row_values and record.op != "d":
                 record.after = Raw(msgspec.json.encode(fields or {}))
@@ -140,14 +140,14 @@ class Debezium(ChangeStream):
             self.context.reject(position)
         return None
 
-    def _transaction(self, record: Record, source: Source) -> str | None:
+    def _transaction(self, record: ChangeRecord, source: ChangeSource) -> str | None:
         named = source.gtid or source.commit_lsn or (record.transaction and record.transaction.id)
         if named or not record.op:
             return named or None
         self.blind_spots_met[_NO_TRANSACTIONS] = None
         return f"{source.file}:{source.pos}" if source.file else None
 
-    def _changed(self, record: Record, source: Source) -> tuple[str, ...]:
+    def _changed(self, record: ChangeRecord, source: ChangeSource) -> tuple[str, ...]:
         if source.collection:
             return _changed_in_document(record)
         if record.before == NULL or record.after == NULL:
@@ -158,7 +158,7 @@ class Debezium(ChangeStream):
         changed = changed_columns(before, after)
         return tuple([name for name in changed if not _UNAVAILABLE.match(after[name])])
 
-    def _copy_row(self, event: Event, record: Record) -> None:
+    def _copy_row(self, event: Event, record: ChangeRecord) -> None:
         row = _decode_row(record.after)
         if isinstance(row, str):  # a MongoDB document
             row = _decode_row(row)
@@ -184,7 +184,7 @@ class Debezium(ChangeStream):
         return spots + [_NO_TRUNCATES] * (self._saw_row and not self._saw_truncate)
 
 
-def _schema_change(event: Event, record: Record, source: Source) -> Event:
+def _schema_change(event: Event, record: ChangeRecord, source: ChangeSource) -> Event:
     if record.tableChanges and record.tableChanges[0].type:
         event.operation = f"{record.tableChanges[0].type} TABLE"
     if "," in (source.table or ""):  # one statement on several tables
@@ -194,7 +194,7 @@ def _schema_change(event: Event, record: Record, source: Source) -> Event:
     return describe_ddl(event, record.ddl, dialect) if record.ddl else event
 
 
-def _changed_in_document(record: Record) -> tuple[str, ...]:
+def _changed_in_document(record: ChangeRecord) -> tuple[str, ...]:
     """Only top-level fields, as the keys below them may be data."""
     update = record.updateDescription
     if update is None:
@@ -203,7 +203,7 @@ def _changed_in_document(record: Record) -> tuple[str, ...]:
     return tuple(sorted({path.partition(".")[0] for path in paths}))
 
 
-def _named_by_topic(source: Source, origin: str) -> Source:
+def _named_by_topic(source: ChangeSource, origin: str) -> ChangeSource:
     """Fills in what a flattened row leaves out from its topic, "server.schema.table"."""
     names = origin.rpartition("/")[0].rsplit(".", 2)
     if len(names) < 3:

@@ -7,18 +7,18 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from monitor.formats.cdc.changes import Moment
+from monitor.formats.cdc.changes import EpochTime
 from monitor.formats.jsonstream import Name
 
 NULL = Raw(b"null")
 
 
-class Source(Struct, gc=False):
+class ChangeSource(Struct, gc=False):
     """The fields of all the connectors together."""
 
     connector: Name | None = None
     name: Name | None = None
-    ts_ms: Moment | None = None
+    ts_ms: EpochTime | None = None
     snapshot: bool | str | None = None
     db: Name | None = None
     schema: Name | None = None
@@ -33,7 +33,7 @@ class Source(Struct, gc=False):
     user_name: Name | None = None  # Oracle
 
 
-class Transaction(Struct, gc=False):
+class TransactionBlock(Struct, gc=False):
     id: Name | None = None
 
 
@@ -46,15 +46,15 @@ class UpdateDescription(Struct, gc=False):
     removedFields: list[str] | None = None
 
 
-class Record(Struct, gc=False):
+class ChangeRecord(Struct, gc=False):
     schema: Raw = NULL
-    payload: "Record | None" = None
+    payload: "ChangeRecord | None" = None
     op: str | None = None
     before: Raw = NULL  # rows are decoded only when they are needed
     after: Raw = NULL
-    source: Source | None = None
-    ts_ms: Moment | None = None
-    transaction: Transaction | None = None
+    source: ChangeSource | None = None
+    ts_ms: EpochTime | None = None
+    transaction: TransactionBlock | None = None
     updateDescription: UpdateDescription | None = None
     ddl: str | None = None
     databaseName: Name | None = None
@@ -70,29 +70,29 @@ class _Wrapper(Struct, gc=False):
 _CloudEvent = msgspec.defstruct(
     "_CloudEvent",
     [
-        *((field.name, field.type, None) for field in msgspec.structs.fields(Source)),
+        *((field.name, field.type, None) for field in msgspec.structs.fields(ChangeSource)),
         ("op", str),
-        ("data", Record | None, None),
+        ("data", ChangeRecord | None, None),
     ],
-    bases=(Source,),
+    bases=(ChangeSource,),
     kw_only=True,
     rename=lambda name: name if name == "data" else f"iodebezium{name.replace('_', '')}",
 )
 # ExtractNewRecordState gives each of them one of two names. Its __ts_ms is the connector's time.
-_FLAT_NAMES = {f"__{name}": name for name in Source.__struct_fields__ if name != "ts_ms"}
-_FLAT_NAMES |= {f"__source_{name}": name for name in Source.__struct_fields__}
+_FLAT_NAMES = {f"__{name}": name for name in ChangeSource.__struct_fields__ if name != "ts_ms"}
+_FLAT_NAMES |= {f"__source_{name}": name for name in ChangeSource.__struct_fields__}
 _SCHEMA, _PAYLOAD = b'{"schema":', b',"payload":'
 
-_decode = msgspec.json.Decoder(Record, strict=False).decode
+_decode = msgspec.json.Decoder(ChangeRecord, strict=False).decode
 _decode_cloud_event = msgspec.json.Decoder(_CloudEvent, strict=False).decode
 _decode_fields = msgspec.json.Decoder(dict[str, Any]).decode
 _decode_wrapper = msgspec.json.Decoder(_Wrapper).decode
 
 
-def enveloped(text: bytes) -> Record | None:
+def decode_envelope(text: bytes) -> ChangeRecord | None:
     """The record, if the text is Debezium's envelope (bare or with a schema) or a CloudEvent."""
     if not text.startswith(b'{"before"'):
-        if text.startswith(_SCHEMA) and (record := _past_schema(text)):
+        if text.startswith(_SCHEMA) and (record := _decode_skipping_schema(text)):
             return record
         if text.find(b'"source"') < 0:
             return None
@@ -109,13 +109,13 @@ def enveloped(text: bytes) -> Record | None:
     return record
 
 
-def _past_schema(text: bytes) -> Record | None:
+def _decode_skipping_schema(text: bytes) -> ChangeRecord | None:
     """Leaves the schema unread, as it is most of the text."""
     end = text.rfind(_PAYLOAD + b'{"before":')
     if end < 0 or not text.endswith(b"}"):
         return None
     try:
-        record = enveloped(text[end + len(_PAYLOAD) : -1])
+        record = decode_envelope(text[end + len(_PAYLOAD) : -1])
     except msgspec.DecodeError:
         return None  # a row has those words in it
     if record:
@@ -123,12 +123,12 @@ def _past_schema(text: bytes) -> Record | None:
     return record
 
 
-def _from_cloud_event(text: bytes) -> Record | None:
+def _from_cloud_event(text: bytes) -> ChangeRecord | None:
     try:
         event: Any = _decode_cloud_event(text)
     except msgspec.ValidationError:
         return None
-    data: Record = event.data or Record()
+    data: ChangeRecord = event.data or ChangeRecord()
     record = data.payload or data
     record.op, record.schema, record.source = event.op, data.schema, event
     event.data = None  # or each would keep the other alive
@@ -146,7 +146,9 @@ def fields_of(text: bytes) -> tuple[dict[str, Any] | None, Raw]:
     return _decode_fields(text), NULL
 
 
-def unflattened(fields: dict[str, Any], headers: Sequence[tuple[str, bytes]]) -> Record | None:
+def decode_flattened(
+    fields: dict[str, Any], headers: Sequence[tuple[str, bytes]]
+) -> ChangeRecord | None:
     """The record behind a flattened row, or None if nothing says what happened to it."""
     marks = fields
     if headers:
@@ -160,7 +162,7 @@ def unflattened(fields: dict[str, Any], headers: Sequence[tuple[str, bytes]]) ->
     known = {"op": op, "source": source, "ts_ms": marks.get("__ts_ms")}
     if "__transaction_id" in marks:
         known["transaction"] = {"id": marks["__transaction_id"]}
-    return msgspec.convert(known, Record, strict=False)
+    return msgspec.convert(known, ChangeRecord, strict=False)
 
 
 @lru_cache(maxsize=256)

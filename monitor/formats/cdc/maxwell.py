@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from monitor.formats.cdc.changes import ChangeStream, Moment, describe_ddl, qualified
+from monitor.formats.cdc.changes import ChangeStream, EpochTime, describe_ddl, qualified
 from monitor.formats.jsonstream import Name
 from monitor.records.event import Event
 from monitor.sql import MYSQL
@@ -21,11 +21,11 @@ _TYPE = re.compile(
 )
 
 
-class _Record(Struct, gc=False):
+class _MaxwellRecord(Struct, gc=False):
     type: Name
     database: Name | None = None
     table: Name | None = None
-    ts: Moment | None = None
+    ts: EpochTime | None = None
     xid: int | None = None
     thread_id: int | None = None
     data: Raw = Raw(b"{}")
@@ -33,7 +33,7 @@ class _Record(Struct, gc=False):
     sql: str | None = None
 
 
-_decode = msgspec.json.Decoder(_Record, strict=False).decode
+_decode = msgspec.json.Decoder(_MaxwellRecord, strict=False).decode
 _decode_row = msgspec.json.Decoder(dict[str, Any] | None).decode
 
 

@@ -51,7 +51,7 @@ class _Column(Struct, gc=False):
     value: Any = None
 
 
-class _Record(Struct, gc=False):
+class _Wal2jsonRecord(Struct, gc=False):
     xid: int | None = None
     timestamp: str | None = None
     change: list[_Change] | None = None  # version 1; the rest is version 2
@@ -62,7 +62,7 @@ class _Record(Struct, gc=False):
     identity: list[_Column] = []
 
 
-_decode = msgspec.json.Decoder(_Record, strict=False).decode
+_decode = msgspec.json.Decoder(_Wal2jsonRecord, strict=False).decode
 
 
 class Wal2json(ChangeStream):
@@ -75,18 +75,18 @@ class Wal2json(ChangeStream):
         return bool(_VERSION_1_SIGN.search(record))
 
     def parse(self, text: bytes, position: int) -> list[Event]:
-        record, progress = _decode(text), self.progress
+        record, state = _decode(text), self.state
         if record.timestamp:
             try:
-                progress.time = self.context.clock.seconds(record.timestamp)
+                state.time = self.context.clock.seconds(record.timestamp)
             except ValueError as error:
                 self.context.reject_time(position, error)
                 return []
         if record.xid is not None:
-            progress.transaction = str(record.xid)
+            state.transaction = str(record.xid)
         elif record.action == "B" or record.change is not None:
-            progress.transactions += 1
-            progress.transaction = f"#{progress.transactions}"
+            state.transactions += 1
+            state.transaction = f"#{state.transactions}"
         if record.change is not None:
             return self._whole_transaction(record.change, position)
         event = self._event(record.action, record.schema, record.table, position)
@@ -117,10 +117,10 @@ class Wal2json(ChangeStream):
         self, action: str, schema: str | None, table: str | None, position: int
     ) -> Event | None:
         if action in _OPERATIONS:
-            if not (time := self.progress.time or self.time_of(None, position)):
+            if not (time := self.state.time or self.time_of(None, position)):
                 return None
             event = self.change(time, _OPERATIONS[action], qualified(schema, table))
-            event.transaction = self.progress.transaction
+            event.transaction = self.state.transaction
             return event
         if action in _MARKERS:
             self.context.stats.skip(_MARKERS[action])

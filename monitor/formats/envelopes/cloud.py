@@ -60,13 +60,13 @@ class _AzureRecord(Struct, gc=False, rename="camel"):
     properties: Raw = Raw(b"{}")
 
 
-class _Resource(Struct, frozen=True, gc=False):
+class _MonitoredResource(Struct, frozen=True, gc=False):
     labels: dict[str, str] = field(default_factory=dict)
 
 
 class _LogEntry(Struct, gc=False, rename="camel"):
     log_name: str
-    resource: _Resource
+    resource: _MonitoredResource
     text_payload: str = ""
     json_payload: Raw = Raw(b"")
 

@@ -33,12 +33,12 @@ class _Properties(Struct, gc=False):
     rows_sent: Annotated[int, Meta(ge=0, le=MAX_ROWS)] | None = None
 
 
-class _Record(Struct, gc=False):
+class _AzureMysqlRecord(Struct, gc=False):
     time: str
     properties: _Properties
 
 
-_decode = msgspec.json.Decoder(_Record, strict=False).decode
+_decode = msgspec.json.Decoder(_AzureMysqlRecord, strict=False).decode
 
 
 class AzureLog(PairedAudit):

@@ -1,6 +1,7 @@
 """What the slow and general logs share: an entry runs on until the next one begins."""
 
 import re
+from operator import attrgetter
 
 from msgspec import Struct, field, msgpack
 from msgspec.structs import replace
@@ -21,13 +22,13 @@ _ERROR_LINE = re.compile(LINE_START)
 _HELD_BYTES = 4 * MAX_SQL
 
 
-class Timeline(Struct):
+class EntryTimes(Struct):
     time: float = 0.0
     undated: list[Event] = []  # old logs give the time only when it changes
 
 
 class EntriesState(Struct):
-    timeline: Timeline = field(default_factory=Timeline, name="calendar")
+    times: EntryTimes = field(default_factory=EntryTimes, name="calendar")
     error_lines: ErrorLines = field(default_factory=ErrorLines)
 
 
@@ -85,7 +86,7 @@ class Entries(Parser):
         else:
             events += self._release(last)
             self._size = sum(map(len, lines))
-        if not self.state.timeline.time:
+        if not self.state.times.time:
             self.context.time = self._time_of_held()
         return events
 
@@ -93,7 +94,7 @@ class Entries(Parser):
         """Ticks count from the log's time, and they must come even for its very first entry."""
         trial = type(self)(Context(self.context.settings, ""), None)
         trial.parse(_text(self._lines[: 4 * MAX_HEADER_LINES]))
-        return trial.state.timeline.time or None
+        return trial.state.times.time or None
 
     def _find_entry(self, indexes: range) -> int | None:
         marker = next((index for index in indexes if self.marker.match(self._lines[index])), None)
@@ -140,31 +141,31 @@ class Entries(Parser):
     def _release(self, count: int) -> list[Event]:
         events = self.parse(_text(self._lines[:count]))
         del self._lines[:count], self._positions[:count]
-        self.context.time = self.state.timeline.time or None
+        self.context.time = self.state.times.time or None
         return self.dated(events)
 
     def dated(self, events: list[Event]) -> list[Event]:
         """Holds undated events back, to give them the first time that comes."""
-        timeline = self.state.timeline
-        if not timeline.undated and all(event.time for event in events):
+        times = self.state.times
+        if not times.undated and all(map(attrgetter("time"), events)):
             return events
         dated = []
         for event in events:
             if event.time:
-                dated += [replace(earlier, time=event.time) for earlier in timeline.undated]
+                dated += [replace(earlier, time=event.time) for earlier in times.undated]
                 dated.append(event)
-                timeline.undated = []
+                times.undated = []
                 continue
-            if len(timeline.undated) >= MAX_UNDATED:
+            if len(times.undated) >= MAX_UNDATED:
                 self._reject_undated()
-            timeline.undated.append(event)
+            times.undated.append(event)
         return dated
 
     def _reject_undated(self) -> None:
-        for _ in self.state.timeline.undated:
+        for _ in self.state.times.undated:
             self.context.reject(0, "no_time")
             self.context.problem = "No entry says when it was written. Give txmon the whole log."
-        self.state.timeline.undated = []
+        self.state.times.undated = []
 
     @property
     def held_from(self) -> int | None:

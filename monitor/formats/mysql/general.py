@@ -14,7 +14,7 @@ from monitor.formats.mysql.events import (
     user_and_client,
 )
 from monitor.formats.mysql.localtime import ZONE_ASSUMED, has_zone, log_seconds
-from monitor.formats.mysql.sessions import Session, Sessions, database_in
+from monitor.formats.mysql.sessions import ClientSession, Sessions, database_in
 from monitor.formats.mysql.sql_text import split_statement
 from monitor.formats.parser import Context
 from monitor.records.event import Event
@@ -35,7 +35,7 @@ _CONNECT = re.compile(r"(.{0,200}?)@([^ @]{0,200}+)(?: as \S*+)? on ?(\S{0,200}+
 _EXPIRED = "Your password has expired"
 
 
-class _State(EntriesState):
+class _GeneralState(EntriesState):
     sessions: Sessions = field(default_factory=Sessions)
     attempts: dict[str, Event] = field(default_factory=dict)  # format 1's `sessions.waiting`
 
@@ -43,7 +43,7 @@ class _State(EntriesState):
 class GeneralLog(Entries):
     """A login is logged as it is tried, so it waits for a refusal or for its first command."""
 
-    state: _State
+    state: _GeneralState
     marker = re.compile(_OPENING.encode())
     cut_header = re.compile(
         rb"(?:\d{1,4}-?[-\d]*+(?:T\S*+| [ \d:]*+)?|\t\t)[ \t]*+(?:\d++(?: (?!Quit|Ping)\w*+)?)?"
@@ -51,7 +51,7 @@ class GeneralLog(Entries):
 
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         super().__init__(context)
-        self.state = msgpack.decode(state, type=_State) if state else _State()
+        self.state = msgpack.decode(state, type=_GeneralState) if state else _GeneralState()
         self._sessions = self.state.sessions
         self._sessions.waiting |= self.state.attempts
         self.state.attempts = {}
@@ -63,14 +63,16 @@ class GeneralLog(Entries):
 
     def parse(self, text: str) -> list[Event]:
         events: list[Event] = []
-        timeline, server, sessions = self.state.timeline, self.context.server, self._sessions
+        times, server, sessions = self.state.times, self.context.server, self._sessions
         pieces = iter(_ENTRY.split(text)[1:])
         for stamp, account, number, command, argument in zip(*[pieces] * 5, strict=True):
             if stamp:
                 self._set_time(stamp)
             if sessions.waiting:
-                events += sessions.expire(timeline.time)
-            argument, other_lines = split_statement(argument[:MAX_SQL])
+                events += sessions.expire(times.time)
+            argument, other_lines = argument[:MAX_SQL], None
+            if "\n" in argument:
+                argument, other_lines = split_statement(argument)
             if statement := statement_in(command, argument):
                 if number in sessions.waiting:
                     events += self._confirm_login(number)
@@ -81,24 +83,22 @@ class GeneralLog(Entries):
                     session.database = database_in(statement.shape[4:])
                 if session.user is None and number != "0":  # which is the server itself
                     self._saw_unknown_user = True
-                events.append(
-                    Event(
-                        timeline.time,
-                        "statement",
-                        server,
-                        number,
-                        None,
-                        session.user,
-                        session.client,
-                        None,
-                        session.database,
-                        statement.operation,
-                        statement.tables,
-                        statement.shape,
-                        analysis=statement.analysis,
-                        outcome_logged=False,
-                    )
+                event = Event(
+                    times.time,
+                    "statement",
+                    server,
+                    number,
+                    None,
+                    session.user,
+                    session.client,
+                    None,
+                    session.database,
+                    statement.operation,
+                    statement.tables,
+                    statement.shape,
                 )
+                event.analysis, event.outcome_logged = statement.analysis, False
+                events.append(event)
             else:
                 events += self._follow_command(number, command, argument)
             if other_lines:
@@ -106,9 +106,9 @@ class GeneralLog(Entries):
         return events
 
     def _set_time(self, stamp: str) -> None:
-        clock, timeline = self.context.clock, self.state.timeline
+        clock, times = self.context.clock, self.state.times
         try:
-            timeline.time = log_seconds(stamp, clock, timeline.time)
+            times.time = log_seconds(stamp, clock, times.time)
         except ValueError:
             return  # the entry keeps the time before it, as one with no time does
         self._zoneless = clock.zone is None and not has_zone(stamp)
@@ -120,13 +120,13 @@ class GeneralLog(Entries):
         elif (connects or command == "Init DB") and (refusal := refusal_in(argument)):
             user, client, error = refusal
             if connects and error == "authentication" and number not in sessions.waiting:
-                self._begin_login(number, Session(user, client))
+                self._begin_login(number, ClientSession(user, client))
             if number in sessions.waiting:  # else it is a refused USE, and the session goes on
                 sessions.waiting[number].error = error
         elif connects and (connected := _CONNECT.match(argument)):
             events, (user, host, database) = self._confirm_login(number), connected.groups()
             user = user.removeprefix("PROXY ")
-            self._begin_login(number, Session(user, client_named(host), database or None))
+            self._begin_login(number, ClientSession(user, client_named(host), database or None))
             return events
         elif command == "Init DB":
             sessions.get(number).database = database_in(argument)
@@ -135,8 +135,8 @@ class GeneralLog(Entries):
         self.context.stats.skip("command")
         return self._confirm_login(number)
 
-    def _begin_login(self, number: str, session: Session) -> None:
-        login = Event(self.state.timeline.time, "login", self.context.server, number)
+    def _begin_login(self, number: str, session: ClientSession) -> None:
+        login = Event(self.state.times.time, "login", self.context.server, number)
         login.user, login.client, login.database = session.user, session.client, session.database
         login.outcome_logged = False  # nothing follows the attempt of a locked account
         self._sessions.begin(number, session)

@@ -18,7 +18,7 @@ from monitor.formats.mysql.events import (
     set_statement,
     statement_in,
 )
-from monitor.formats.mysql.sessions import Session, Sessions, database_in
+from monitor.formats.mysql.sessions import ClientSession, Sessions, database_in
 from monitor.formats.parser import MAX_NAME, Context
 from monitor.records.event import MAX_ROWS, Event
 
@@ -162,7 +162,7 @@ class EnterpriseAudit(PairedAudit):
             self.state.waiting[number] = event
         return self.state.expire(time) + events
 
-    def _describe(self, event: Event, session: Session, record: _EnterpriseRecord) -> bool:
+    def _describe(self, event: Event, session: ClientSession, record: _EnterpriseRecord) -> bool:
         """False if the record is of no statement."""
         data = record.general_data or record.query_data
         statement = statement_in(data.command, data.query) if data else None
@@ -190,7 +190,7 @@ class EnterpriseAudit(PairedAudit):
         program = connection.connection_attributes.get("program_name")
         event.application = program[:MAX_NAME] if program else None
         if not event.error:
-            session = Session(event.user, event.client, event.database, event.application)
+            session = ClientSession(event.user, event.client, event.database, event.application)
             self.state.begin(number, session)
         return [event]
 

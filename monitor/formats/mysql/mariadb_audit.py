@@ -37,10 +37,11 @@ _SURELY_PORT = re.compile(r"^[^:]++:[^:]++$|[.\]]\d*+:|:\d{5}$")
 _LOGINS = frozenset(("CONNECT", "FAILED_CONNECT", "CHANGEUSER"))
 # The usual values of server_audit_query_log_limit, less a byte where an escape did not fit.
 _LIMITS = [*(2**power for power in range(10, 23)), *(10**power for power in range(3, 7))]
+_SHORTEST_CUT = min(_LIMITS)
 _CUT_LENGTHS = frozenset(limit - short for limit in _LIMITS for short in (0, 1))
 
 
-class _State(Struct):
+class _AuditState(Struct):
     time: float = 0.0
     logs_ports: bool = False  # as MariaDB does from version 12
     error_lines: ErrorLines = field(default_factory=ErrorLines)
@@ -49,7 +50,7 @@ class _State(Struct):
 class MariadbAudit(Parser):
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         self.context = context
-        self._state = msgpack.decode(state, type=_State) if state else _State()
+        self._state = msgpack.decode(state, type=_AuditState) if state else _AuditState()
         self._stamp = ""
         self._zoneless = self._saw_statement = self._saw_login = self._saw_cut = False
 
@@ -108,7 +109,7 @@ class MariadbAudit(Parser):
             if action == "QUERY":
                 set_statement(event, MYSQL.statement(_unescaped(sql[1:])))
                 self._saw_statement = True
-                if len(sql.encode()) - 1 in _CUT_LENGTHS:
+                if len(record) > _SHORTEST_CUT and len(sql.encode()) - 1 in _CUT_LENGTHS:
                     self._saw_cut = True
                     doubt(event)
             elif is_probe(user, int(status[1])):

@@ -13,7 +13,7 @@ WAIT_SECONDS = 2.0
 _DATABASE = re.compile(r"`([^`\n]{1,64})`|[^\s;]{1,64}")
 
 
-class Session(Struct, array_like=True, gc=False):
+class ClientSession(Struct, array_like=True, gc=False):
     user: str | None = None
     client: str | None = None
     database: str | None = None
@@ -21,17 +21,17 @@ class Session(Struct, array_like=True, gc=False):
 
 
 class Sessions(Struct):
-    known: dict[str, Session] = {}  # least recently used first
+    known: dict[str, ClientSession] = {}  # least recently used first
     waiting: dict[str, Event] = {}  # events that a later record may add to, oldest first
 
-    def get(self, number: str) -> Session:
+    def get(self, number: str) -> ClientSession:
         session = self.known.pop(number, None)
         if session is None:
-            return self.begin(number, Session())
+            return self.begin(number, ClientSession())
         self.known[number] = session
         return session
 
-    def begin(self, number: str, session: Session) -> Session:
+    def begin(self, number: str, session: ClientSession) -> ClientSession:
         # A killed connection logs no end, so some would stay for ever.
         if len(self.known) >= MAX_SESSIONS:
             self.known = dict(list(self.known.items())[MAX_SESSIONS // 10 :])

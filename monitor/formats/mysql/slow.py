@@ -45,13 +45,13 @@ _COMMAND = "\n# administrator command: "
 _WRITES = frozenset(("INSERT", "UPDATE", "DELETE", "REPLACE", "LOAD"))
 
 
-class _State(EntriesState):
+class _SlowState(EntriesState):
     database: str | None = None  # `use` is logged only when it differs from the entry before
     open_statement: OpenStatement | None = None
 
 
 class SlowLog(Entries):
-    state: _State
+    state: _SlowState
     marker = re.compile(rb"# Query_time: \d")
     header = re.compile(_LEAD.encode())
     cut_header = re.compile(
@@ -60,7 +60,7 @@ class SlowLog(Entries):
 
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         super().__init__(context)
-        self.state = msgpack.decode(state, type=_State) if state else _State()
+        self.state = msgpack.decode(state, type=_SlowState) if state else _SlowState()
         self._quickest = float("inf")
         self._shows_errors = self._shows_writes = False
 
@@ -70,7 +70,7 @@ class SlowLog(Entries):
 
     def parse(self, text: str) -> list[Event]:
         events: list[Event] = []
-        state, timeline, server = self.state, self.state.timeline, self.context.server
+        state, times, server = self.state, self.state.times, self.context.server
         pieces = iter(_HEADER.split(text)[1:])
         for entry in zip(*[pieces] * (_HEADER.groups + 1), strict=True):
             header, stamp, account, number, thread, has_schema, schema, last_errno = entry[:8]
@@ -81,22 +81,24 @@ class SlowLog(Entries):
                 continue
             # An ISO time is finer than SET timestamp, which in turn needs no zone.
             if stamp and (stamp[4:5] == "-" or not epoch):
-                timeline.time = self._time(stamp) or float(epoch or timeline.time)
+                times.time = self._time(stamp) or float(epoch or times.time)
             elif epoch:
-                timeline.time = float(epoch)
+                times.time = float(epoch)
             state.database = used or state.database
             database = (schema or None) if has_schema else state.database
-            sql, other_lines = split_statement(sql[:MAX_SQL])
+            sql, other_lines = sql[:MAX_SQL], None
+            if sql.rfind("\n") > 0:
+                sql, other_lines = split_statement(sql)
             statement, errno = _statement_of(sql), errno or last_errno
             if not other_lines and _may_be_open(sql, statement):
-                opened = OpenStatement(timeline.time, thread or number, account, database)
+                opened = OpenStatement(times.time, thread or number, account, database)
                 succeeded = errno == "0" or bool(int(sent or 0) or int(affected or 0))
                 state.open_statement = opened if opened.is_open(sql, succeeded) else None
             if statement:
                 user, client = user_and_client(account)
                 rows = affected if statement.operation in _WRITES else sent
                 event = Event(
-                    timeline.time,
+                    times.time,
                     "statement",
                     server,
                     thread or number,
@@ -110,9 +112,8 @@ class SlowLog(Entries):
                     statement.shape,
                     round(float(seconds) * 1e6) / 1e3,
                     count if rows and (count := int(rows)) <= MAX_ROWS else None,
-                    analysis=statement.analysis,
-                    outcome_logged=errno is not None,
                 )
+                event.analysis, event.outcome_logged = statement.analysis, errno is not None
                 if errno and errno != "0":
                     set_error(event, int(errno))
                 if state.open_statement:
@@ -147,7 +148,7 @@ class SlowLog(Entries):
 
     def _time(self, stamp: str) -> float | None:
         try:
-            return log_seconds(stamp, self.context.clock, self.state.timeline.time)
+            return log_seconds(stamp, self.context.clock, self.state.times.time)
         except ValueError:
             return None
 
