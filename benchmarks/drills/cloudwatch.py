@@ -48,7 +48,8 @@ def rds_log(parameters: Mapping[str, str], rounds: int = 1) -> str:
             server.sql(sql, user=f"intern{number or ''}", database="bank", check=False)
         server.stop()
         log: str = server.log("stderr").read_text()
-    log = log[log.index("\n", log.index("add primary key")) + 1 :]
+    _, _, log = log[log.index("add primary key") :].partition("\n")
+    log = log[: log.index("received fast shutdown")].rpartition("\n")[0]
     stamp, now = re.compile(r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", re.M), time.time()
 
     def spread(match: re.Match[str]) -> str:
