@@ -1,6 +1,7 @@
 """`txmon check`: would the daemon work?"""
 
 import logging
+import math
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -18,6 +19,7 @@ from monitor.history.vocabulary import Vocabulary
 from monitor.pipeline import SERVER_KEY, summary
 from monitor.policies.review import review_policy
 from monitor.records.errors import TxmonError
+from monitor.records.parse_stats import total_of
 from monitor.sources.sample import sample_source
 from monitor.sources.settings import (
     CloudWatchSource,
@@ -124,12 +126,13 @@ def _try_source(source: SourceSettings, config_only: bool, seen: Vocabulary) -> 
         seen.add_events(events)
     tallies = [reader.stats for reader in readers]
     yield from summary.describe_reading(tallies)
-    records = sum(stats.records for stats in tallies)
-    rejected = sum(sum(stats.rejected.values()) for stats in tallies)
-    if not servers or rejected > records / 2:
+    if cause := summary.why_no_events(readers):
+        raise TxmonError(cause)
+    understood = total_of(tallies).share_understood
+    yield f"Understood {math.floor(understood * 1000) / 1000:.1%} of the records."
+    if understood < 0.5:
         diagnoses = filter(None, (reader.diagnosis() for reader in readers))
         raise TxmonError(next(diagnoses, "Most records cannot be read. Check the format."))
-    yield f"Understood {1 - rejected / records:.1%} of the records."
     names = ", ".join(sorted(servers)[: summary.SERVERS_SHOWN])
     yield f"{plural(len(servers), 'server')}: {names}"
     yield from summary.notes([reader for reader in readers if reader.stats.events])

@@ -10,11 +10,12 @@ from monitor.cli.options import config_option, log_options, log_settings
 from monitor.config import load_config
 from monitor.formats.events import encoded
 from monitor.formats.reader import Reader
+from monitor.pipeline import summary
 from monitor.records.errors import TxmonError
 from monitor.records.event import Event
 from monitor.records.parse_stats import ParseStats
 from monitor.sources.replay import clear_progress, expand, read_batches
-from monitor.text.words import harmless, plural
+from monitor.text.words import harmless
 
 REJECTS_SHOWN = 5
 
@@ -41,10 +42,9 @@ def command(files: tuple[str, ...], config_path: Path | None, **flags: str | Non
 
     for line in _summary(reader.stats):
         click.echo(harmless(line), err=True)
-    diagnosis = reader.diagnosis()
-    if diagnosis and not reader.stats.events:
-        raise TxmonError(diagnosis)
-    for note in [diagnosis] if diagnosis else reader.blind_spots():
+    if cause := summary.why_no_events([reader]):
+        raise TxmonError(cause)
+    for note in summary.notes([reader]):
         click.echo(f"Note: {note}", err=True)
 
 
@@ -58,12 +58,11 @@ def _read(reader: Reader, files: Sequence[str]) -> Iterator[list[Event]]:
 def _summary(stats: ParseStats) -> Iterator[str]:
     if not stats.records:
         return
-    matched = stats.records - sum(stats.rejected.values())
+    matched = max(0, stats.records - stats.unread)
     rate = matched * 1000 // stats.records / 10  # rounded down, so that 100% means all
-    events = ", ".join(plural(n, kind) for kind, n in stats.events.items())
     yield (
         f"Format {stats.format or 'unknown'}: matched {matched:,} of {stats.records:,} records "
-        f"({rate:g}%), giving {events or 'no events'}."
+        f"({rate:g}%), giving {summary.describe_events(stats)}."
     )
     for title, counts in (("Skipped", stats.skipped), ("Rejected", stats.rejected)):
         if counts:

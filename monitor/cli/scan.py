@@ -133,12 +133,11 @@ def _say(lines: Iterable[str]) -> None:
 def _refuse_if_empty(pipeline: Pipeline, *, resumable: bool) -> None:
     """A piece of a longer log may well hold no event; a whole log that holds none is a mistake."""
     readers = [stream.reader for stream in pipeline.streams.values()]
-    if any(reader.stats.events for reader in readers):
-        return
     if resumable and not any(reader.stats.rejected for reader in readers):
         return
-    _say(summary.describe_reading([reader.stats for reader in readers]))
-    raise TxmonError(readers[0].diagnosis() or "The log holds no events.")
+    if cause := summary.why_no_events(readers):
+        _say(summary.describe_reading([reader.stats for reader in readers]))
+        raise TxmonError(cause)
 
 
 def _notes(pipeline: Pipeline) -> list[str]:

@@ -19,6 +19,7 @@ from monitor.daemon.history import HistoryService
 from monitor.daemon.status import StatusReporter
 from monitor.daemon.streams import StreamTracker
 from monitor.pipeline import SERVER_KEY, STREAM_KEY, Pipeline
+from monitor.pipeline.summary import why_no_events
 from monitor.policies.audit_log import AuditEntry
 from monitor.policies.overrides import count_in_force
 from monitor.records.alert import Alert
@@ -117,12 +118,8 @@ class MainLoop:
         self._notify(self._pipeline.advance() if self.sources else self._pipeline.finish())
         self.checkpoint(everything=True)
 
-    def diagnosis(self) -> str | None:
-        """Why nothing has been judged, if so."""
-        readers = [stream.reader for stream in self._pipeline.streams.values()]
-        if any(reader.stats.events for reader in readers):
-            return None
-        return next(filter(None, (reader.diagnosis() for reader in readers)), None)
+    def why_no_events(self) -> str | None:
+        return why_no_events([stream.reader for stream in self._pipeline.streams.values()])
 
     def checkpoint(self, *, everything: bool = False) -> None:
         began = time.monotonic()

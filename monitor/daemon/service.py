@@ -83,8 +83,8 @@ def run(config: Config, reread: Callable[[], Config] | None = None) -> None:
                 "The latest state could not be saved; the next start will read those records "
                 f"again. {' '.join(problem.message for problem in writer.problems())}"
             )
-    if not loop.sources and (diagnosis := loop.diagnosis()):
-        raise TxmonError(diagnosis)
+    if not loop.sources and (cause := loop.why_no_events()):
+        raise TxmonError(cause)
     log.info("Stopped, with everything saved.")
 
 

@@ -20,13 +20,25 @@ def describe_reading(tallies: Sequence[ParseStats]) -> Iterator[str]:
     total = total_of(tallies)
     formats = " and ".join(sorted({stats.format for stats in tallies if stats.format}))
     records = plural(total.records, "record")
-    found = ", ".join(plural(count, kind) for kind, count in Counter(total.events).most_common())
-    yield f"Read {records}{f' as {formats}' if formats else ''}: {found or 'no events'}."
+    yield f"Read {records}{f' as {formats}' if formats else ''}: {describe_events(total)}."
     if total.skipped:
         yield f"  Nothing to judge in {_by_reason(total.skipped)}."
     if total.rejected:
         yield f"  Could not read {_by_reason(total.rejected)}, such as:"
         yield from describe_rejects([reject for stats in tallies for reject in stats.rejects])
+
+
+def describe_events(stats: ParseStats) -> str:
+    counts = Counter(stats.events).most_common()
+    found = (plural(count, "server event" if kind == "server" else kind) for kind, count in counts)
+    return ", ".join(found) or "no events"
+
+
+def why_no_events(readers: Sequence[Reader]) -> str | None:
+    """The cause and the remedy. None if a client's activity was read, or if none was due."""
+    if any(reader.stats.events.keys() - {"server"} for reader in readers):
+        return None
+    return next(filter(None, (reader.diagnosis() for reader in readers)), None)
 
 
 def notes(readers: Sequence[Reader]) -> list[str]:

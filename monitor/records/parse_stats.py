@@ -34,6 +34,17 @@ class ParseStats(Struct):
         self.rejects.append(Reject(origin, position, reason))
         del self.rejects[:-REJECTS_KEPT]
 
+    @property
+    def unread(self) -> int:
+        """A fragment is skipped without complaint, but nothing was learned from it."""
+        return sum(self.rejected.values()) + self.skipped.get("fragment", 0)
+
+    @property
+    def share_understood(self) -> float:
+        """The lower of two counts, as an event may take many records and a record give many."""
+        outcomes = sum(sum(it.values()) for it in (self.events, self.skipped, self.rejected))
+        return max(0.0, 1 - self.unread / max(1, min(self.records, outcomes)))
+
 
 def total_of(streams: Iterable[ParseStats]) -> ParseStats:
     """The counts of several streams together."""
