@@ -32,8 +32,8 @@ class Alertmanager(HttpChannel):
         if not entries or self._labels(previous) != self._labels(alert):
             # Alertmanager tells nobody of an alert that ends while its group is waiting. After an
             # outage the resolution comes at once, so the lease is left to run out instead.
-            heard = now - since >= timedelta(seconds=self._settings.min_firing_seconds)
-            if heard or (entries and previous.severity != alert.severity):
+            notified = now - since >= timedelta(seconds=self._settings.min_firing_seconds)
+            if notified or (entries and previous.severity != alert.severity):
                 entries.append(self._entry(previous, now, now))
         self._post_everywhere(entries)
         if alert.status == "resolved":

@@ -33,13 +33,13 @@ def route_alert(routes: Iterable[Route], alert: Alert) -> list[str]:
 def misrouted(
     route: Route, waiting: list[OutboxMessage], firing: Collection[str]
 ) -> list[OutboxMessage]:
-    """The follow-ups to incidents that this channel never heard of, and does not want."""
-    heard = set(firing)
+    """The follow-ups to incidents that this channel was never sent, and does not want."""
+    notified = set(firing)
     unwanted = []
     for message in waiting:
         alert = message.alert
         if alert.status == "open" or (alert.status == "escalated" and wants(route, alert)):
-            heard.add(alert.id)
-        elif alert.id not in heard:
+            notified.add(alert.id)
+        elif alert.id not in notified:
             unwanted.append(message)
     return unwanted

@@ -149,7 +149,7 @@ class DeliveryWorker:
         last = {incident: messages[-1].number for incident, _, messages in queue}
         self._refused = {key: number for key, number in self._refused.items() if key in last}
         refused_before = set(self._refused)
-        # One refused incident a wait is tried again, and any that has news.
+        # After each wait one refused incident is retried. So is any with a new message.
         skipped = {key for key, number in self._refused.items() if number == last[key]}
         if not self._refusal.left():
             skipped.discard(next(iter(self._refused), ""))

@@ -42,6 +42,6 @@ def command(
     for file in files:
         # A service may start before its log exists. At a prompt, it is more likely a slip.
         finder = FileFinder(file)
-        if file != "-" and not finder.find() and finder.trouble:
-            raise TxmonError(finder.trouble)
+        if file != "-" and not finder.find() and finder.problem:
+            raise TxmonError(finder.problem)
     service.run(config, read)

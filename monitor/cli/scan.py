@@ -71,8 +71,8 @@ def command(
         pipeline = Pipeline(
             config.detection, saved or {}, policies=config.policies, history=history
         )
-        pipeline.obey(store.overrides() if store else [])
-        pipeline.forget(store.audit_log() if store else [])
+        pipeline.servers.apply_overrides(store.overrides() if store else [])
+        pipeline.servers.forget(store.audit_log() if store else [])
         scan = Scan(pipeline, settings, saved)
         for alerts in scan.read(files):
             _print(alerts, as_json)
@@ -143,7 +143,7 @@ def _refuse_if_empty(pipeline: Pipeline, *, resumable: bool) -> None:
 def _notes(pipeline: Pipeline) -> list[str]:
     readers = [stream.reader for stream in pipeline.streams.values() if stream.reader.stats.records]
     notes = summary.notes(readers)
-    if pipeline.evictions:
+    if pipeline.servers.evictions:
         notes.append(
             f"The records name more than {MAX_SERVERS:,} servers, so only the most recently active "
             "are listed. If that is unexpected, check server_from, or give --server."

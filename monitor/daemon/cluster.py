@@ -40,7 +40,7 @@ class ClusterMetadata:
     def __init__(
         self, topic: StateTopic, store: Store, connection: KafkaConnection, worker: str
     ) -> None:
-        self.trouble: str | None = None
+        self.problem: str | None = None
         self._topic, self._store, self._connection = topic, store, connection
         self._worker = worker
         self._position = -1  # until the topic is known to be fit for use
@@ -67,7 +67,7 @@ class ClusterMetadata:
                     if stopping.is_set():
                         return
             except Exception as error:  # the client raises more kinds than its own
-                self.trouble = explain(self._connection, error)
+                self.problem = explain(self._connection, error)
                 stopping.wait(RETRY_SECONDS)
 
     def await_position(self, position: int, sleep: Callable[[float], None]) -> None:
@@ -152,9 +152,9 @@ class ClusterMetadata:
                 self._unstored_workers = {}
             if self._unstored_incidents:
                 self._store.write(Changes(incidents=self._unstored_incidents))
-            self._unstored_incidents, self.trouble = {}, None
+            self._unstored_incidents, self.problem = {}, None
         except TxmonError as error:
-            self.trouble = str(error)
+            self.problem = str(error)
 
     def _note(self, server: str, claim: Claim) -> None:
         self._unstored_workers[server] = None if claim.worker == self._worker else claim.worker

@@ -114,7 +114,7 @@ class TopicState(StateStore):
         self._aged = self._store.delete_old_incidents(before)
 
     def problems(self) -> list[Problem]:
-        problems = [Problem("storage", it) for it in [self._cluster.trouble] if it]
+        problems = [Problem("storage", it) for it in [self._cluster.problem] if it]
         if (handover := self._claimed_under) and (
             spread := self._cluster.contested(handover.membership.generation_id, self._claims)
         ):

@@ -1,4 +1,4 @@
-"""The daemon's one loop. Only its thread touches the pipeline."""
+"""The daemon's main loop. Only its thread touches the pipeline."""
 
 import logging
 import time
@@ -31,7 +31,7 @@ from monitor.sources.source import Source, SourceReport
 from monitor.store import Changes, Store
 from monitor.text.words import harmless, utc
 
-REPORTS_QUEUED = 8
+MAX_QUEUED_REPORTS = 8
 GATHER_SECONDS = 0.05  # a cycle visits every stream, so there is not one for each report
 MERGE_WAIT_SECONDS = 0.3
 TICK_SECONDS = 0.1
@@ -57,7 +57,7 @@ class MainLoop:
     ) -> None:
         self.config = config
         self.sources = list(sources)  # those that have not ended
-        self.reports: Queue[SourceReport] = Queue(REPORTS_QUEUED)
+        self.reports: Queue[SourceReport] = Queue(MAX_QUEUED_REPORTS)
         self.dispatcher = Dispatcher(config.channels, writer.outbox, lambda: self._caught_up)
         self.status = DaemonStatus(started_at=time.time(), cycled_at=time.time())
         self._store = store
@@ -70,7 +70,7 @@ class MainLoop:
         self._checkpoint_seconds = 0.0
         self._checkpointed = time.monotonic()
         self._alerted = False  # since the last checkpoint
-        self._fresh = True  # no checkpoint has followed the last restore
+        self._just_restored = True  # no checkpoint has followed the last restore
         self._restore(saved)
         self._tasks: list[tuple[Callable[[], None], float]] = [
             (self._pass_time, TICK_SECONDS),
@@ -87,23 +87,23 @@ class MainLoop:
         """Gather reports for a moment, take them through the pipeline, and do what is due."""
         self._gather()
         self._notify(self._pipeline.advance())
-        crowded = self._pipeline.merge.crowded()
+        paused = self._pipeline.merge.streams_to_pause()
         for source in self.sources:
-            source.paused = crowded
+            source.paused = paused
 
         now = time.monotonic()
         for number, (task, interval) in enumerate(self._tasks):
             if now >= self._tasks_due[number]:
                 self._tasks_due[number] = now + interval
                 task()
-        self._notify(self._pipeline.take_alerts())
+        self._notify(self._pipeline.servers.take_alerts())
         if self._writer.outbox.changed:  # until a delivery is saved, a crash would repeat it
             self.save()
         interval = CHECKPOINT_AFTER_ALERT_SECONDS if self._alerted else CHECKPOINT_SECONDS
         if self._pipeline.recorder and self._pipeline.recorder.is_due:
             interval = 0.0
         interval = max(interval, self._checkpoint_seconds / CHECKPOINT_SHARE)
-        if now - self._checkpointed >= interval or self._pipeline.needs_snapshot:
+        if now - self._checkpointed >= interval or self._pipeline.servers.needs_snapshot:
             self.checkpoint()
         while not self._summary_requests.empty():
             name, summary = self._summary_requests.get()
@@ -123,8 +123,8 @@ class MainLoop:
 
     def checkpoint(self, *, everything: bool = False) -> None:
         began = time.monotonic()
-        everything, self._fresh = everything or self._fresh, False
-        self._notify(self._pipeline.take_alerts())
+        everything, self._just_restored = everything or self._just_restored, False
+        self._notify(self._pipeline.servers.take_alerts())
         changes = self._take_changes(everything)
         changes.state |= self._pipeline.snapshot(everything=everything) | self._tracker.snapshot()
         changes.rejects = self._pipeline.take_rejects()
@@ -140,7 +140,7 @@ class MainLoop:
     def reconfigure(self, config: Config) -> None:
         """Raises TxmonError, and changes nothing, if a channel cannot be opened."""
         self.dispatcher.reconfigure(config.channels)
-        self._pipeline.configure(config.detection, config.policies)
+        self._pipeline.servers.configure(config.detection, config.policies)
         self.config, self._history.settings = config, config.history
 
     def summary(self, server: str) -> ModelSummary | None:
@@ -164,17 +164,17 @@ class MainLoop:
         self._tracker = StreamTracker(pipeline)
         self._writer.outbox.restore(saved)
         self._overrides = self._store.overrides()
-        pipeline.obey(self._overrides)
+        pipeline.servers.apply_overrides(self._overrides)
         self._audit_log = self._store.audit_log()
         self._announcing: list[str] = []  # audit entries, until the outbox is saved
         self._announced: set[str] = set()
-        pipeline.forget(self._audit_log)
-        pipeline.watch_saved_servers()
+        pipeline.servers.forget(self._audit_log)
+        pipeline.servers.watch_saved()
         for stream in filter(is_scan_stream, pipeline.unopened_streams()):
             pipeline.close_stream(stream)
         for key in [key for key in saved if key.startswith((SERVER_KEY, STREAM_KEY))]:
             del saved[key]  # the sources hold on to `saved`, for its bookmarks
-        self._caught_up, self._fresh = False, True
+        self._caught_up, self._just_restored = False, True
 
     def _load_server(self, name: str) -> bytes | None:
         state = self._writer.load_server(name)
@@ -185,7 +185,9 @@ class MainLoop:
         """Those that were saved, and that no source has opened again."""
         pipeline = self._pipeline
         servers = {it for name in pipeline.unopened_streams() for it in pipeline.close_stream(name)}
-        pipeline.evict_orphans(sorted(servers - {it.default_server for it in self.config.sources}))
+        pipeline.servers.evict_orphans(
+            sorted(servers - {it.default_server for it in self.config.sources})
+        )
 
     def _gather(self) -> None:
         deadline = time.monotonic() + GATHER_SECONDS
@@ -199,7 +201,7 @@ class MainLoop:
         if report.failure:
             raise report.failure
         if report.handover is not None:
-            self._reporter.retire(self._pipeline)
+            self._reporter.carry_over(self._pipeline)
             self._writer.restart_from(report.handover)
             self._restore(report.handover.state)
             self.dispatcher.wake()
@@ -214,11 +216,11 @@ class MainLoop:
             if not self._writer.outbox.holds(server):
                 self._load_server(server)
             self._reporter.note_gap(gap)
-            self._raise([gaps.gap_alert(gap, server, time.time())])
+            self._raise_own([gaps.gap_alert(gap, server, time.time())])
         if report.ended:
             self.sources.remove(report.source)
 
-    def _raise(self, alerts: Sequence[Alert]) -> None:
+    def _raise_own(self, alerts: Sequence[Alert]) -> None:
         self._incidents |= {alert.id: alert for alert in alerts}
         self._notify(alerts)
 
@@ -245,19 +247,19 @@ class MainLoop:
 
     def _load_overrides(self) -> None:
         with suppress(TxmonError):  # the writer reports a store that fails
-            if (orders := self._store.overrides()) != self._overrides:
-                self._overrides = orders
-                self._pipeline.obey(orders)
-                log.info("Acceptances and silences in force: %d.", len(orders))
+            if (overrides := self._store.overrides()) != self._overrides:
+                self._overrides = overrides
+                self._pipeline.servers.apply_overrides(overrides)
+                log.info("Acceptances and silences in force: %d.", len(overrides))
 
     def _follow_audit_log(self) -> None:
         with suppress(TxmonError):
             if self._store.audit_log_length() != len(self._audit_log):
                 self._audit_log = self._store.audit_log()
-                self._pipeline.forget(self._audit_log)
+                self._pipeline.servers.forget(self._audit_log)
             self._announce(self._store.audit_log(only_unannounced=True))
             if self.status.ready:
-                self._pipeline.delete_retired()
+                self._pipeline.servers.delete_retired()
 
     def _announce(self, entries: Sequence[AuditEntry]) -> None:
         """In a group, one worker does so for all, and saves the notice with one of its servers."""
@@ -267,7 +269,7 @@ class MainLoop:
             return
         for entry in (it for it in entries if it.id not in self._announced):
             self._load_overrides()  # so that an accepted incident resolves first
-            self._notify(self._pipeline.take_alerts())
+            self._notify(self._pipeline.servers.take_alerts())
             if entry.action == "forget" and entry.server and not state.shared:
                 self._pipeline.watch(entry.server)  # which may have been evicted
             alert = announcement(entry)
@@ -285,7 +287,7 @@ class MainLoop:
                 if self._writer.state.shared:  # the rest are for other workers to resolve
                     incidents = [it for it in incidents if self._writer.outbox.holds(it.server)]
                 resolved = gaps.overdue_resolutions(incidents, self._pipeline.servers, time.time())
-                self._raise(list(resolved))
+                self._raise_own(list(resolved))
 
     def _age_out(self) -> None:
         self._writer.outbox.age_out([channel.name for channel in self.config.channels], time.time())
@@ -310,7 +312,7 @@ class MainLoop:
             audit_entries=Counter(entry.action for entry in self._audit_log),
             history_lost={str(reason): n for reason, n in self._history.lost.items()},
         )
-        problems = [Problem("source", it.trouble) for it in self.sources if it.trouble]
+        problems = [Problem("source", it.problem) for it in self.sources if it.problem]
         problems += writer.problems() + self._reporter.problems(self._pipeline, status)
         problems += self._history.problems()
         status = replace(status, problems=tuple(dict.fromkeys(problems)))

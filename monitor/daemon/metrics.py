@@ -78,7 +78,7 @@ def _input(status: DaemonStatus) -> Iterator[Metric]:
     yield _family("records_rejected_total", "Records that could not be read.", rejected, "reason")
     yield _single("late_events_total", "Events that came out of order.", status.late_events)
     wrong_times = sum(server.wrong_times for server in status.servers)
-    yield _single("wrong_times_total", "Events whose time was not believed.", wrong_times)
+    yield _single("wrong_times_total", "Events whose time was not capped.", wrong_times)
     yield _single("lag_seconds", "How far reading is behind; 0 if caught up.", status.lag_seconds)
     yield _single("lag_records", "Kafka messages not yet read.", status.lag_records)
 

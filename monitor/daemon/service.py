@@ -1,4 +1,4 @@
-"""The daemon's life: start, signals, reload and an orderly end."""
+"""The daemon's life cycle: start, signals, reload and shutdown."""
 
 import gc
 import logging
@@ -49,10 +49,10 @@ def run(config: Config, reread: Callable[[], Config] | None = None) -> None:
     logs.configure(config.logging)
     tune_memory()
     with ExitStack() as stack:
-        signals = stack.enter_context(_noting_signals())
+        signals = stack.enter_context(_catch_signals())
         store = stack.enter_context(Store(config.state_directory, owner=True))
         worker = _worker_name(store)
-        writer, saved, sources = _assemble(config, store, worker)
+        writer, saved, sources = _build_writer_and_sources(config, store, worker)
         history = HistoryService(store, config.history, worker)
         view = stack.enter_context(Store(config.state_directory))
         loop = MainLoop(config, saved, view, writer, sources, history)
@@ -120,7 +120,7 @@ def _worker_name(store: Store) -> str:
     return name.decode()
 
 
-def _assemble(
+def _build_writer_and_sources(
     config: Config, store: Store, worker: str
 ) -> tuple[CheckpointWriter, dict[str, bytes], list[Source]]:
     saved, first = store.state(), config.sources[0]
@@ -129,11 +129,11 @@ def _assemble(
 
         state = TopicState(store, first, saved, worker)
         return CheckpointWriter(state), {}, [state.source]
-    sources = [_open(it, saved, worker, config) for it in config.sources]
+    sources = [_open_source(it, saved, worker, config) for it in config.sources]
     return CheckpointWriter(LocalState(store)), saved, sources
 
 
-def _open(
+def _open_source(
     settings: SourceSettings, saved: Mapping[str, bytes], worker: str, config: Config
 ) -> Source:
     if isinstance(settings, FileSource):
@@ -185,15 +185,15 @@ def _reload(loop: MainLoop, web: WebServer, reread: Callable[[], Config]) -> Non
 
 
 @contextmanager
-def _noting_signals() -> Iterator[set[int]]:
-    """A signal only leaves a note, on which the loop acts between two cycles."""
-    notes: set[int] = set()
+def _catch_signals() -> Iterator[set[int]]:
+    """A handler only records its signal, and the loop acts on it between two cycles."""
+    received: set[int] = set()
     handlers = {
-        number: signal.signal(number, lambda number, _: notes.add(number))
+        number: signal.signal(number, lambda number, _: received.add(number))
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
     }
     try:
-        yield notes
+        yield received
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)

@@ -11,38 +11,38 @@ from monitor.records.status import DaemonStatus, Problem
 from monitor.sources.source import Gap
 from monitor.text.words import span
 
-# A log may begin with a few lines that hold no statement. That is no reason to doubt it.
-RECORDS_TO_JUDGE_BY = 50
-SECONDS_TO_JUDGE_BY = 5.0
+# A log may begin with a few lines that hold no statement. Its format is not reported before these.
+MIN_RECORDS = 50
+MIN_QUIET_SECONDS = 5.0
 LAG_SECONDS = 300.0
 LAG_GRACE_SECONDS = 60.0  # most backlogs are read sooner
 EVICTION_SECONDS = 3600.0  # more evictions in this time than there are servers are a problem
-REMARK_SECONDS = 10.0
+PROGRESS_SECONDS = 10.0
 REJECT_WARNING_SECONDS = 60.0
-REMARKS_KEPT = 1000
+MAX_LOGGED_LINES = 1000
 
 log = logging.getLogger(__name__)
 
 
 def _without_numbers(words: str) -> str:
-    return re.sub(r"[\d,.]+", "", words)  # a count that goes up is no news
+    return re.sub(r"[\d,.]+", "", words)  # so a rising count is logged once
 
 
 class StatusReporter:
     def __init__(self) -> None:
-        self._retired = ParseStats()
-        self._retired_late = 0
-        self._remarks: set[str] = set()
-        self._remark_at = 0.0
+        self._earlier = ParseStats()
+        self._earlier_late = 0
+        self._logged: set[str] = set()
+        self._progress_due = 0.0
         self._gaps: dict[str, tuple[str, float]] = {}  # by stream, with the time it is shown until
         self._lag_is_due = time.monotonic() + LAG_GRACE_SECONDS
         self._evictions, self._evictions_due = 0, 0.0
         self._rejects_logged, self._rejects_due = 0, 0.0
 
-    def retire(self, pipeline: Pipeline) -> None:
+    def carry_over(self, pipeline: Pipeline) -> None:
         """Keep the counts of a pipeline that is being replaced."""
-        self._retired = self._parse_stats(pipeline)
-        self._retired_late += pipeline.late_events
+        self._earlier = self._parse_stats(pipeline)
+        self._earlier_late += pipeline.servers.late_events
 
     def status(self, pipeline: Pipeline, started_at: float) -> DaemonStatus:
         stats = self._parse_stats(pipeline)
@@ -54,7 +54,7 @@ class StatusReporter:
             events=dict(stats.events),
             skipped=dict(stats.skipped),
             rejected=dict(stats.rejected),
-            late_events=self._retired_late + pipeline.late_events,
+            late_events=self._earlier_late + pipeline.servers.late_events,
             refit_seconds=max((detector.refit_seconds for detector in detectors), default=0.0),
             servers=tuple(detector.progress() for detector in detectors),
         )
@@ -85,14 +85,17 @@ class StatusReporter:
                 "this is a backlog, check the source, give txmon more CPU, or add workers."
             )
             problems.append(Problem("lag", words))
-        if pipeline.evictions > self._evictions + MAX_SERVERS:
+        if pipeline.servers.evictions > self._evictions + MAX_SERVERS:
             words = (
                 f"Far more servers are active than the {MAX_SERVERS:,} that stay in memory, which "
                 "slows txmon down. Check server_from, or add workers."
             )
             problems.append(Problem("servers", words))
         if now > self._evictions_due:
-            self._evictions, self._evictions_due = pipeline.evictions, now + EVICTION_SECONDS
+            self._evictions, self._evictions_due = (
+                pipeline.servers.evictions,
+                now + EVICTION_SECONDS,
+            )
         return problems
 
     def log_changes(self, before: DaemonStatus, after: DaemonStatus, pipeline: Pipeline) -> None:
@@ -111,39 +114,39 @@ class StatusReporter:
                 extra={"fields": {"rejected": after.rejected}},
             )
             self._rejects_logged, self._rejects_due = rejected, now + REJECT_WARNING_SECONDS
-        if after.events and now >= self._remark_at:
-            self._remark_at = now + REMARK_SECONDS
-            self._remark(after, pipeline)
+        if after.events and now >= self._progress_due:
+            self._progress_due = now + PROGRESS_SECONDS
+            self._log_progress(after, pipeline)
 
-    def _remark(self, status: DaemonStatus, pipeline: Pipeline) -> None:
-        remarks = []
+    def _log_progress(self, status: DaemonStatus, pipeline: Pipeline) -> None:
+        lines = []
         for stream in pipeline.streams.values():
             if (stats := stream.reader.stats).events:
-                remarks.append(f"Reading {stats.format} records.")
-            if stats.records >= 10 * RECORDS_TO_JUDGE_BY:
-                remarks += stream.reader.blind_spots()
+                lines.append(f"Reading {stats.format} records.")
+            if stats.records >= 10 * MIN_RECORDS:
+                lines += stream.reader.blind_spots()
         for progress in status.servers:
             judged = [aspect.name for aspect in progress.aspects if aspect.progress >= 1]
             state = f"judging {', '.join(judged)}" if judged else "learning what is normal"
-            remarks.append(f"Server {progress.server}: {state}.")
-        for remark in remarks:
-            if remark not in self._remarks and len(self._remarks) < REMARKS_KEPT:
-                self._remarks.add(remark)
-                log.info("%s", remark)
+            lines.append(f"Server {progress.server}: {state}.")
+        for line in lines:
+            if line not in self._logged and len(self._logged) < MAX_LOGGED_LINES:
+                self._logged.add(line)
+                log.info("%s", line)
 
     def _parse_stats(self, pipeline: Pipeline) -> ParseStats:
-        return total_of([self._retired, *(it.reader.stats for it in pipeline.streams.values())])
+        return total_of([self._earlier, *(it.reader.stats for it in pipeline.streams.values())])
 
 
 def _format_problems(pipeline: Pipeline) -> list[Problem]:
     problems = {}
     for name, stream in pipeline.streams.items():
         stats = stream.reader.stats
-        has_had_time = stats.records and stream.quiet > SECONDS_TO_JUDGE_BY and not stream.servers
+        has_had_time = stats.records and stream.quiet > MIN_QUIET_SECONDS and not stream.servers
         # Beside streams that work, one of heartbeats alone is no problem.
         is_idle = pipeline.servers and not stats.events and not stats.rejected
         if (
-            (stats.records >= RECORDS_TO_JUDGE_BY or has_had_time)
+            (stats.records >= MIN_RECORDS or has_had_time)
             and not (is_idle and len(pipeline.streams) > 1)
             and (words := stream.reader.diagnosis())
         ):

@@ -36,7 +36,7 @@ class _StreamPosition:
         self.caught_up_at = -inf
         self.trail: deque[tuple[int, object]] = deque([(-1, bookmark)])  # after each last position
         self.rewind_point: RewindPoint | None = None
-        self.rejected = False  # some record after the rewind point was
+        self.rejected = False  # whether any record after the rewind point was
         self.skip_before = 0  # after a rewind, the records that were understood the first time
         self.saved: tuple[object, RewindPoint | None] | None = None
 
@@ -73,7 +73,7 @@ class StreamTracker:
         for name, lag in (report.lag or {}).items():
             position = self._streams[name]
             position.lag = lag
-            pipeline.streams[name].lane.behind = lag > 0
+            pipeline.streams[name].queue.behind = lag > 0
             if not lag:
                 position.caught_up_at = report.at
         if report.ended:
@@ -86,7 +86,7 @@ class StreamTracker:
                 self._open(name, source, bookmark, name)
         for name, position in self._streams.items():
             if position.source is source:
-                position.assigned = self._pipeline.streams[name].lane.behind = name in bookmarks
+                position.assigned = self._pipeline.streams[name].queue.behind = name in bookmarks
 
     def _open(self, name: str, source: Source, bookmark: object, saved_as: str) -> None:
         self._pipeline.open(name, source.settings)

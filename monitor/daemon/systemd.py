@@ -1,4 +1,4 @@
-"""Notices to systemd. Without it, they go nowhere."""
+"""sd_notify. Without systemd, it does nothing."""
 
 import os
 import socket

@@ -21,7 +21,7 @@ LOGIN_REMEDIES = {
 Client = TypeVar("Client")
 
 
-class _LastWords(logging.Handler):
+class _BootstrapErrors(logging.Handler):
     """kafka-python logs a wrong password or certificate, but raises only a timeout."""
 
     def __init__(self) -> None:
@@ -37,7 +37,7 @@ def connect(client: Callable[..., Client], connection: KafkaConnection, **option
     """A kafka-python consumer, producer or admin client that has reached a broker."""
     options = connection.client_options() | options
     _check_credentials(options)
-    listener, logger = _LastWords(), logging.getLogger("kafka")
+    listener, logger = _BootstrapErrors(), logging.getLogger("kafka")
     networks = []
 
     def open_network(**config: Any) -> Any:
@@ -58,7 +58,7 @@ def connect(client: Callable[..., Client], connection: KafkaConnection, **option
     except errors.KafkaError as error:
         for network in networks:  # a constructor that fails leaves its thread and sockets behind
             network.close()
-        cause = min([*listener.causes, error], key=_is_vague)
+        cause = min([*listener.causes, error], key=_is_no_answer)
         raise TxmonError(explain(connection, cause)) from None
     finally:
         logger.removeHandler(listener)
@@ -114,7 +114,7 @@ def explain(connection: KafkaConnection, error: BaseException) -> str:
         return "Another worker runs on a copy of this state directory. Give each an empty one."
     if "Authorization" in name:
         return f"{where} denied access ({text}). Grant it in the cluster's ACLs."
-    if _is_vague(error):
+    if _is_no_answer(error):
         return (
             f"Cannot reach {where} ({text}). Check the address, that the broker is up, that its "
             "advertised listeners can be reached from here, and whether it needs tls or sasl."
@@ -122,7 +122,7 @@ def explain(connection: KafkaConnection, error: BaseException) -> str:
     return f"{where} failed: {text if name in text else f'{name}: {text}'}"
 
 
-def _is_vague(error: BaseException) -> bool:
+def _is_no_answer(error: BaseException) -> bool:
     """Whether it says no more than that no answer came."""
-    silence = errors.KafkaTimeoutError | errors.RequestTimedOutError | errors.KafkaConnectionError
-    return isinstance(error, silence | OSError) and "CERTIFICATE" not in str(error)
+    no_answer = errors.KafkaTimeoutError | errors.RequestTimedOutError | errors.KafkaConnectionError
+    return isinstance(error, no_answer | OSError) and "CERTIFICATE" not in str(error)

@@ -12,10 +12,10 @@ from math import inf
 from monitor.records.event import Event
 
 STALL_SECONDS = 30.0  # a stream that is behind but yields nothing is not awaited for longer
-EVENTS_QUEUED = 50_000  # beyond this, the streams that are ahead are asked to pause
+MAX_QUEUED_EVENTS = 50_000  # beyond this, the streams that are ahead are asked to pause
 
 
-class Lane:
+class EventQueue:
     """One stream's waiting events, each with a sort key that never falls."""
 
     def __init__(self, now: float) -> None:
@@ -40,12 +40,12 @@ class Lane:
             floor = self._keys[-1] if self._keys else -inf
             times = [event.time for event in self.events[len(self._keys) :]]
             if times[0] < floor or times != sorted(times):
-                believed = map(min, times, [*times[1:], inf])
-                times = list(accumulate(believed, max, initial=floor))[1:]
+                capped = map(min, times, [*times[1:], inf])
+                times = list(accumulate(capped, max, initial=floor))[1:]
             self._keys += times
         return self._keys
 
-    def reach(self) -> float:
+    def watermark(self) -> float:
         """No event still to come will sort before this."""
         return self.keys()[-2] if len(self.events) > 1 else -inf
 
@@ -70,45 +70,45 @@ class Merge:
 
     def __init__(self, wait: float) -> None:
         self.wait = wait
-        self.lanes: dict[str, Lane] = {}
+        self.queues: dict[str, EventQueue] = {}
 
-    def open(self, name: str, now: float) -> Lane:
-        lane = Lane(now)
-        self.lanes = dict(sorted({**self.lanes, name: lane}.items()))  # names break ties
-        return lane
+    def open(self, name: str, now: float) -> EventQueue:
+        queue = EventQueue(now)
+        self.queues = dict(sorted({**self.queues, name: queue}.items()))  # names break ties
+        return queue
 
     def release(self, now: float) -> list[Event]:
-        if len(self.lanes) == 1:
-            (lane,) = self.lanes.values()
-            return lane.take(len(lane.events))
+        if len(self.queues) == 1:
+            (queue,) = self.queues.values()
+            return queue.take(len(queue.events))
 
-        lanes = list(self.lanes.values())
-        for lane in lanes:
-            if len(lane.events) > 1:
-                lane.active_at = now
+        queues = list(self.queues.values())
+        for queue in queues:
+            if len(queue.events) > 1:
+                queue.active_at = now
         holding = {
-            rank: lane.reach()
-            for rank, lane in enumerate(lanes)
-            if lane.behind and now - lane.active_at < STALL_SECONDS
+            rank: queue.watermark()
+            for rank, queue in enumerate(queues)
+            if queue.behind and now - queue.active_at < STALL_SECONDS
         }
-        overdue = max((lane.overdue(now - self.wait) for lane in lanes), default=-inf)
-        limit, last_rank = min([(overdue, len(lanes)), *((at, n) for n, at in holding.items())])
+        overdue = max((queue.overdue(now - self.wait) for queue in queues), default=-inf)
+        limit, last_rank = min([(overdue, len(queues)), *((at, n) for n, at in holding.items())])
 
         keys: list[float] = []
         events: list[Event] = []
-        for rank, lane in enumerate(lanes):
-            count = (bisect_right if rank <= last_rank else bisect_left)(lane.keys(), limit)
+        for rank, queue in enumerate(queues):
+            count = (bisect_right if rank <= last_rank else bisect_left)(queue.keys(), limit)
             if rank in holding:
-                count = min(count, len(lane.events) - 1)
+                count = min(count, len(queue.events) - 1)
             if count > 0:
-                keys += lane.keys()[:count]
-                events += lane.take(count)
+                keys += queue.keys()[:count]
+                events += queue.take(count)
         return [events[index] for index in sorted(range(len(keys)), key=keys.__getitem__)]
 
-    def crowded(self) -> frozenset[str]:
+    def streams_to_pause(self) -> frozenset[str]:
         """The streams that should not be read for now."""
-        sizes = {name: len(lane.events) for name, lane in self.lanes.items()}
-        if sum(sizes.values()) <= EVENTS_QUEUED:
+        sizes = {name: len(queue.events) for name, queue in self.queues.items()}
+        if sum(sizes.values()) <= MAX_QUEUED_EVENTS:
             return frozenset()
-        share = max(2, EVENTS_QUEUED // len(sizes))
+        share = max(2, MAX_QUEUED_EVENTS // len(sizes))
         return frozenset(name for name, size in sizes.items() if size > share)

@@ -48,24 +48,24 @@ class Scan:
         waiting = deque(self._in_order(paths))
         reading: dict[str, Generator[Batch]] = {}
 
-        def reach(name: str) -> float:
-            return pipeline.streams[name].lane.reach()
+        def watermark(name: str) -> float:
+            return pipeline.streams[name].queue.watermark()
 
         while waiting or reading:
-            name = min(reading, key=reach, default="")
-            if waiting and (not reading or waiting[0][0] + OVERLAP_SECONDS < reach(name)):
+            name = min(reading, key=watermark, default="")
+            if waiting and (not reading or waiting[0][0] + OVERLAP_SECONDS < watermark(name)):
                 name = next(name for name in map(self._stream, count()) if name not in reading)
-                pipeline.open(name, self._settings).lane.behind = True
+                pipeline.open(name, self._settings).queue.behind = True
                 pipeline.end_origin(name)  # the scan before may have left off within a file
                 reading[name] = self._batches(name, waiting.popleft()[1], waiting)
             else:
                 yield pipeline.advance()
-            name = min(reading, key=reach)
+            name = min(reading, key=watermark)
             if batch := next(reading[name], None):
                 pipeline.read(name, batch)
             else:
                 del reading[name]
-                pipeline.streams[name].lane.behind = False
+                pipeline.streams[name].queue.behind = False
         yield pipeline.advance()
 
     def snapshot(self) -> dict[str, bytes]:
@@ -118,7 +118,7 @@ class Scan:
             return [(inf, path) for path in paths]
         starts, heads = [], set()
         for path in paths:
-            with open_log(path) as file:  # a copy waits until the original has left its position
+            with open_log(path) as file:  # a copy waits until the original has been read
                 starts.append((inf if file.head in heads else self._start_of(path), path))
                 heads.add(file.head)
         return sorted(starts, key=lambda start: start[0])

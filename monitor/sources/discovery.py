@@ -33,7 +33,7 @@ def has_wildcards(pattern: str) -> bool:
 class FileFinder:
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern
-        self.trouble: str | None = None
+        self.problem: str | None = None
         self._seen: dict[tuple[str, int, int, int], FoundFile] = {}
         self._olddir: str | None = None
 
@@ -55,7 +55,7 @@ class FileFinder:
 
     def find(self) -> list[FoundFile]:
         """The files as they are now, oldest first. Only those that have changed are opened."""
-        seen, troubles = {}, []
+        seen, problems = {}, []
         for path, named in dict(self._paths()).items():
             try:
                 status = Path(path).stat()
@@ -63,14 +63,14 @@ class FileFinder:
                     key = (path, status.st_ino, status.st_size, status.st_mtime_ns)
                     seen[key] = self._seen.get(key) or _inspect(path, named, status)
                 elif path == self.pattern:
-                    troubles.append(self._not_a_file(status))
+                    problems.append(self._not_a_file(status))
             except FileNotFoundError:
                 continue
             except READ_ERRORS as error:
-                troubles += [explain(path, error)] * named
+                problems += [explain(path, error)] * named
         if not any(found.named for found in seen.values()):
-            troubles.append(self._why_none())
-        self._seen, self.trouble = seen, next(iter(troubles), None)
+            problems.append(self._why_none())
+        self._seen, self.problem = seen, next(iter(problems), None)
         return sorted(seen.values())[-MAX_FILES:]
 
     def _paths(self) -> Iterator[tuple[str, bool]]:

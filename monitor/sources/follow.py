@@ -84,8 +84,8 @@ class FileFollower(Source):
             self._resume()
             while True:
                 if self._current and not self._file:
-                    self._find_again(self._current)
-                if not self._read_on() and not self._move_on():
+                    self._reopen(self._current)
+                if not self._read_current() and not self._open_next():
                     self.sleep(self._poll_seconds)
         finally:
             self._close()
@@ -118,7 +118,7 @@ class FileFollower(Source):
             self._skip_history(files, continues=bool(former))
         self.report(assigned={self._stream: self._bookmark()}, renamed=renamed)
 
-    def _read_on(self) -> bool:
+    def _read_current(self) -> bool:
         """Whether the open file may have more to give at once."""
         if not (file := self._file):
             return False
@@ -133,15 +133,15 @@ class FileFollower(Source):
                 self._close()
                 return True
         except READ_ERRORS as error:
-            self._note_failure(self._found, error)
-            self._leave()
+            self._record_failure(self._found, error)
+            self._finish_file()
             return False
         self._ended, self._looked_at = 0.0 if batch else status.st_mtime, time.time()
         if batch:
-            self._deliver(batch, file)
+            self._report_batch(batch, file)
         return batch is not None
 
-    def _move_on(self) -> bool:
+    def _open_next(self) -> bool:
         """Open the next file if one has something unread, or else report having caught up."""
         began = time.monotonic()
         if began < self._search_at:
@@ -158,7 +158,7 @@ class FileFollower(Source):
             self.report(lag={self._stream: 0} if files or self._file else None)
             return False
         # The open file may have had its last lines during the search.
-        return self._read_on() or self._open(following)
+        return self._read_current() or self._open(following)
 
     def _find_files(self) -> list[FoundFile]:
         files, now = self._finder.find(), time.monotonic()
@@ -168,7 +168,7 @@ class FileFollower(Source):
             if failure[0] > now and found in files
         }
         damage = (words for _, words in self._failures.values())
-        self.trouble = self._finder.trouble or next(damage, None)
+        self.problem = self._finder.problem or next(damage, None)
         plain = {found.head for found in files if not found.compressed}
         return [it for it in files if not (it.compressed and it.head in plain)]
 
@@ -204,7 +204,7 @@ class FileFollower(Source):
         try:
             file = _open_at(found, position)
         except READ_ERRORS as error:
-            self._note_failure(found, error)
+            self._record_failure(found, error)
             return False
         if file is None:  # rotated again since the search
             return False
@@ -212,10 +212,10 @@ class FileFollower(Source):
             self._close()
         else:
             if self._file and (last_line := self._file.read_last_line()):
-                self._deliver(last_line, self._file)
-            self._leave()
+                self._report_batch(last_line, self._file)
+            self._finish_file()
             self._positions.remove(position)
-            self._deliver(None, file)
+            self._report_batch(None, file)
         self._file, self._found, self._ended, self._size_seen = file, found, 0.0, 0
         log.debug("Reading %s from line %d.", file.path, file.lines + 1)
         return True
@@ -223,7 +223,7 @@ class FileFollower(Source):
     def _awaits_line_end(self, file: LogFile) -> bool:
         return file.mid_line and 0 <= time.time() - self._ended < HALF_LINE_SECONDS
 
-    def _find_again(self, position: FilePosition) -> None:
+    def _reopen(self, position: FilePosition) -> None:
         """After a restart or a truncation: go on in whichever file now holds these bytes."""
         files = self._find_files()
         if not any(position.fits(it.head) for it in files) and self._finder.add_olddir(position):
@@ -246,7 +246,7 @@ class FileFollower(Source):
             self._report_gap(position, "was truncated while in use, and no copy was found")
         if not whole and any(found.path == position.path for found in same):
             self._current = None  # cut short in place: read what it now holds
-        self._leave()
+        self._finish_file()
         self.report(updates=[StreamUpdate(self._stream, None, self._bookmark())])
 
     def _was_idle(self) -> bool:
@@ -279,7 +279,7 @@ class FileFollower(Source):
                     position = file.position()
             self._positions.add(position)
 
-    def _deliver(self, batch: Batch | None, file: LogFile) -> None:
+    def _report_batch(self, batch: Batch | None, file: LogFile) -> None:
         earlier = self._bookmark()
         self._current, self._behind = file.position(), True
         updates = [StreamUpdate(self._stream, batch, self._bookmark())]
@@ -287,7 +287,7 @@ class FileFollower(Source):
             updates = split_replay(updates[0], alerted.lines + 1, earlier)
         self.report(updates=updates, lag={self._stream: 1})
 
-    def _leave(self) -> None:
+    def _finish_file(self) -> None:
         if self._current:
             self._positions.add(replace(self._current, modified=self._ended))
         self._current = None
@@ -301,7 +301,7 @@ class FileFollower(Source):
     def _bookmark(self) -> FileBookmark:
         return FileBookmark(self._positions.all, self._current, self._since)
 
-    def _note_failure(self, found: FoundFile, error: BaseException) -> None:
+    def _record_failure(self, found: FoundFile, error: BaseException) -> None:
         self._failures[found] = (time.monotonic() + RETRY_SECONDS, explain(found.path, error))
 
 

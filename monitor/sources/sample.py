@@ -31,8 +31,8 @@ def sample_file(settings: FileSource) -> list[list[Batch]]:
     """The start of the newest file that holds anything, since a header may be needed."""
     finder = FileFinder(settings.path)
     files = [found for found in finder.find() if found.head]
-    if finder.trouble:
-        raise TxmonError(finder.trouble)
+    if finder.problem:
+        raise TxmonError(finder.problem)
     if not files:
         return []
     with closing(read_batches(files[-1].path)) as batches:

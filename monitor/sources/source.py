@@ -74,7 +74,7 @@ class Source(ABC):
     def __init__(self, settings: SourceSettings, saved: Mapping[str, bytes]) -> None:
         self.settings = settings
         self.saved = saved
-        self.trouble: str | None = None  # what is wrong right now, in words
+        self.problem: str | None = None  # what is wrong right now, in words
         self.paused: frozenset[str] = frozenset()  # streams that need not be read for now
         self.stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name=type(self).__name__, daemon=True)

@@ -17,7 +17,7 @@ from monitor.records.alert import ANNOUNCEMENT, Alert
 
 OUTBOX_KEY = "mail/"
 MAX_QUEUED = 20_000  # for each server
-NOTIFICATIONS_REMEMBERED = 2000  # for each server; far more than a crash can replay
+MAX_NOTIFICATION_IDS = 2000  # for each server; far more than a crash can replay
 ORPHAN_SECONDS = 7 * 86_400  # messages wait this long for a channel that left the config
 
 log = logging.getLogger(__name__)
@@ -83,7 +83,7 @@ class Outbox:
             box = self._by_server.setdefault(server, ServerOutbox())
             if alert.notification_id in box.entered:
                 return False
-            box.entered = [*box.entered[1 - NOTIFICATIONS_REMEMBERED :], alert.notification_id]
+            box.entered = [*box.entered[1 - MAX_NOTIFICATION_IDS :], alert.notification_id]
             for channel in channels:
                 self.last_number += 1
                 message = OutboxMessage(self.last_number, channel, alert, now, saved_with)

@@ -51,7 +51,7 @@ class Harness:
             self.now = min(end, self.now + self.worker.work())
 
     @property
-    def heard(self):
+    def received(self):
         return [f"{it.json['id']} {it.json['status']}" for it in self.receiver.accepted]
 
 
@@ -95,7 +95,7 @@ def test_a_resolution_goes_where_its_alert_went_and_nowhere_else(channel):
     channel.enter("theirs", "resolved", tables=("cards",))
     channel.enter("grew", "escalated", "resolved", tables=("cards",))
     channel.run()
-    assert channel.heard == ["ours open", "ours resolved", "grew escalated", "grew resolved"]
+    assert channel.received == ["ours open", "ours resolved", "grew escalated", "grew resolved"]
     assert not channel.outbox.waiting("webhook", 1)
 
 
@@ -103,7 +103,7 @@ def test_resolutions_can_be_left_out(channel):
     channel = channel(send_resolved=False)
     channel.enter("a", "open", "resolved")
     channel.run()
-    assert channel.heard == ["a open"]
+    assert channel.received == ["a open"]
     assert not channel.outbox.firing("webhook")
 
 
@@ -120,7 +120,7 @@ def test_a_channel_that_is_down_for_minutes_loses_nothing_and_is_not_hammered(ch
 
     receiver.usual = Answer()
     channel.run(61)
-    assert channel.heard == ["a open", "a resolved", "b open"]
+    assert channel.received == ["a open", "a resolved", "b open"]
     status = channel.worker.status()
     assert (status.waiting, status.oldest_waiting_at, status.delivered) == (0, None, 3)
 
@@ -134,7 +134,7 @@ def test_retry_after_is_obeyed_even_when_more_alerts_come(channel, receiver):
     channel.run(199)
     assert (len(receiver.requests), channel.worker.status().waiting) == (1, 2)
     channel.run(2)
-    assert channel.heard == ["a open", "b open"]
+    assert channel.received == ["a open", "b open"]
 
 
 def test_setting_the_clock_back_does_not_prolong_a_wait(channel, receiver):
@@ -144,7 +144,7 @@ def test_setting_the_clock_back_does_not_prolong_a_wait(channel, receiver):
     channel.run(0.1)
     channel.now -= DAY
     channel.run()
-    assert channel.heard == ["a open"]
+    assert channel.received == ["a open"]
 
 
 def test_a_refused_alert_is_kept_and_does_not_block_the_next(channel, receiver):
@@ -153,10 +153,10 @@ def test_a_refused_alert_is_kept_and_does_not_block_the_next(channel, receiver):
     channel.enter("a", "open", "resolved")
     channel.enter("b")
     channel.run(0.1)
-    assert channel.heard == ["b open"]
+    assert channel.received == ["b open"]
     assert "invalid_payload" in channel.worker.status().last_error
     channel.run(2)
-    assert channel.heard == ["b open", "a open", "a resolved"]
+    assert channel.received == ["b open", "a open", "a resolved"]
     assert channel.worker.status().last_error is None
 
 
@@ -171,7 +171,7 @@ def test_a_wrong_key_loses_nothing_and_is_not_hammered(channel, receiver, status
     receiver.usual = Answer()
     channel.run(61)
     for id in "abcdefgh":
-        assert [it for it in channel.heard if it[0] == id] == [f"{id} open", f"{id} resolved"]
+        assert [it for it in channel.received if it[0] == id] == [f"{id} open", f"{id} resolved"]
     assert channel.worker.status().abandoned == 0
 
 
@@ -182,7 +182,7 @@ def test_a_step_that_is_refused_again_hides_no_later_one(channel, receiver):
     channel.run(0.1)
     channel.enter("a", "escalated", "resolved")
     channel.run(MINUTE)
-    assert channel.heard == ["a escalated", "a resolved"]
+    assert channel.received == ["a escalated", "a resolved"]
     assert channel.worker.status().abandoned == 1
 
 
@@ -193,7 +193,7 @@ def test_each_step_at_one_severity_is_delivered(channel):
         channel.enter("a", "escalated", step=step)
     channel.enter("a", "resolved", step=2)
     channel.run()
-    assert channel.heard == ["a open", "a escalated", "a escalated", "a resolved"]
+    assert channel.received == ["a open", "a escalated", "a escalated", "a resolved"]
 
 
 def test_an_old_critical_stays_critical_and_is_marked_late(channel, receiver):
@@ -233,7 +233,7 @@ def test_a_first_start_over_old_warnings_gives_one_summary_that_pages_nobody(cha
     channel.enter("cut-off", ago=6 * DAY, severity="warning")
     channel.enter("fresh")
     channel.run(10)
-    assert channel.heard == ["fresh open"]
+    assert channel.received == ["fresh open"]
     assert channel.worker.status().oldest_waiting_at is None
 
     channel.caught_up = True
@@ -259,7 +259,7 @@ def test_after_a_night_down_what_ended_is_summed_up_and_what_goes_on_is_sent(cha
     channel.now += 8 * HOUR
     receiver.usual = Answer()
     channel.run()
-    assert channel.heard[0] == "before open" and channel.heard[2:] == [
+    assert channel.received[0] == "before open" and channel.received[2:] == [
         "before resolved",
         "going open",
     ]
@@ -271,7 +271,7 @@ def test_a_lone_recent_incident_needs_no_summary(channel):
     channel = channel()
     channel.enter("a", "open", "resolved", ago=5 * HOUR)
     channel.run(10)
-    assert channel.heard == ["a open", "a resolved"]
+    assert channel.received == ["a open", "a resolved"]
 
 
 def test_a_pipeline_that_never_catches_up_still_reports(channel):
@@ -279,14 +279,14 @@ def test_a_pipeline_that_never_catches_up_still_reports(channel):
     channel.caught_up = False
     channel.enter("a", ago=2 * HOUR)
     channel.run(16 * MINUTE)
-    assert channel.heard == ["a open"]
+    assert channel.received == ["a open"]
 
 
 def test_a_channel_may_ask_for_every_old_alert(channel):
     channel = channel(summarise_backlog=False)
     channel.enter("a", "open", "resolved", ago=7 * DAY)
     channel.run()
-    assert channel.heard == ["a open", "a resolved"]
+    assert channel.received == ["a open", "a resolved"]
 
 
 def test_alertmanager_is_reminded_until_the_incident_resolves(channel, receiver):
@@ -303,25 +303,25 @@ def test_alertmanager_is_reminded_until_the_incident_resolves(channel, receiver)
     assert end <= datetime.now(UTC)
 
 
-def test_a_hanging_channel_delays_no_other_and_a_reload_mends_it(configure, alert, receiver):
+def test_a_hanging_channel_delays_no_other_and_a_reload_fixes_it(configure, alert, receiver):
     outbox = Outbox()
-    with webhook() as hanging, webhook() as mended:
+    with webhook() as hanging, webhook() as fixed:
         hanging.usual = Answer(None, delay=600)
         sound = configure("webhook", name="sound", url=receiver.url)
         stuck = configure("webhook", name="stuck", url=hanging.url, timeout_seconds=120)
-        broken = configure("webhook", name="broken", url=f"{mended.url}/wrong")
-        mended.script.append(Answer(429, headers={"Retry-After": "3000"}))
+        broken = configure("webhook", name="broken", url=f"{fixed.url}/wrong")
+        fixed.script.append(Answer(429, headers={"Retry-After": "3000"}))
         with Dispatcher([stuck, broken, sound], outbox) as dispatcher:
             enter(outbox, dispatcher.route(alert()), alert(), time.time())
             dispatcher.wake()
-            wait_for(lambda: hanging.requests and mended.requests and receiver.requests)
+            wait_for(lambda: hanging.requests and fixed.requests and receiver.requests)
 
             with pytest.raises(TxmonError):
                 dispatcher.reconfigure([configure("apprise", url="unknown://")])
             assert dispatcher.route(alert()) == ["stuck", "broken", "sound"]
 
-            dispatcher.reconfigure([configure("webhook", name="broken", url=mended.url), sound])
-            assert mended.wait()[0].path == "/"
+            dispatcher.reconfigure([configure("webhook", name="broken", url=fixed.url), sound])
+            assert fixed.wait()[0].path == "/"
     assert outbox.waiting("stuck", 1) and not outbox.waiting("sound", 1)
 
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from monitor.pipeline.merge import EVENTS_QUEUED, STALL_SECONDS, Merge
+from monitor.pipeline.merge import MAX_QUEUED_EVENTS, STALL_SECONDS, Merge
 from monitor.records.event import Event
 
 
@@ -18,20 +18,20 @@ def merged(logs, chance):
     """Fetch a backlog in random pieces, now and then restarting from what was queued."""
     unread = {name: list(log) for name, log in logs.items()}
     merge, out = Merge(0), []
-    lanes = {name: merge.open(name, 0) for name in unread}
+    queues = {name: merge.open(name, 0) for name in unread}
     while unread:
         name, size = chance.choice(sorted(unread)), chance.randint(1, 9)
-        lanes[name].add(unread[name][:size], 0)
+        queues[name].add(unread[name][:size], 0)
         del unread[name][:size]
         if not unread[name]:
             del unread[name]
         if chance.random() < 0.1:
-            merge, old = Merge(0), lanes
-            lanes = {name: merge.open(name, 0) for name in old}
-            for name, lane in lanes.items():
-                lane.add(old[name].events, 0)
-        for name, lane in lanes.items():
-            lane.behind = name in unread
+            merge, old = Merge(0), queues
+            queues = {name: merge.open(name, 0) for name in old}
+            for name, queue in queues.items():
+                queue.add(old[name].events, 0)
+        for name, queue in queues.items():
+            queue.behind = name in unread
         out += merge.release(0)
     return out
 
@@ -78,9 +78,9 @@ def test_caught_up_streams_wait_only_briefly_for_each_other():
 def test_a_stalled_stream_is_awaited_for_a_while_as_the_others_pause():
     merge = Merge(wait=0)
     ahead, _ = merge.open("ahead", 0), merge.open("stalled", 0)
-    ahead.add(events("a", *range(EVENTS_QUEUED + 1)), 0)
+    ahead.add(events("a", *range(MAX_QUEUED_EVENTS + 1)), 0)
     ahead.behind = False
     assert merge.release(STALL_SECONDS - 1) == []
-    assert merge.crowded() == {"ahead"}
-    assert len(merge.release(STALL_SECONDS)) == EVENTS_QUEUED + 1
-    assert not merge.crowded()
+    assert merge.streams_to_pause() == {"ahead"}
+    assert len(merge.release(STALL_SECONDS)) == MAX_QUEUED_EVENTS + 1
+    assert not merge.streams_to_pause()

@@ -271,11 +271,11 @@ def test_a_truncation_with_no_copy_is_a_gap_unless_the_log_was_idle(log, idle_se
     assert (log.read, len(log.gaps)) == (log.written, gaps)
 
 
-def test_a_missing_file_is_trouble_until_it_appears(log):
+def test_a_missing_file_is_a_problem_until_it_appears(log):
     with log.followed():
-        assert "No file matches" in log.follower.trouble
+        assert "No file matches" in log.follower.problem
         log.write()
-    assert (log.follower.trouble, log.read) == (None, log.written)
+    assert (log.follower.problem, log.read) == (None, log.written)
 
 
 def test_a_damaged_archive_does_not_block_the_rest(log):
@@ -284,5 +284,5 @@ def test_a_damaged_archive_does_not_block_the_rest(log):
     )
     log.write()
     with log.followed("db.log*"):
-        assert "damaged" in log.follower.trouble
+        assert "damaged" in log.follower.problem
     assert log.read == log.written

@@ -44,7 +44,7 @@ class CloudWatchFollower(Source):
             for stream in due:
                 self._poll(stream)
             errors = map(self._errors.get, sorted(self._streams))
-            self.trouble = self._discovery_error or next(filter(None, errors), None)
+            self.problem = self._discovery_error or next(filter(None, errors), None)
             if not due:
                 self.report(lag=self._lag())
                 self.sleep(IDLE_SECONDS)

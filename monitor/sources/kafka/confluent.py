@@ -66,12 +66,12 @@ class ConfluentConsumer(GroupConsumer):
         self._topics_at = time.monotonic() + base.METADATA_SECONDS
         topics = list(self._settings.topic_names)
         if pattern := self._settings.subscription_pattern:
-            topics = sorted(filter(re.compile(pattern).match, self._existing()))
+            topics = sorted(filter(re.compile(pattern).match, self._partition_counts()))
         if topics != self._topics:
             self._topics = topics
             if topics:
                 self._consumer.subscribe(topics, self._on_assign, lambda *_: self.note_revoked())
-            if not self._existing().keys() & topics:
+            if not self._partition_counts().keys() & topics:
                 self.note_assigned()  # librdkafka joins no group for topics that do not exist
 
     def _on_assign(self, consumer: Any, partitions: Sequence[Any]) -> None:
@@ -79,8 +79,8 @@ class ConfluentConsumer(GroupConsumer):
         consumer.assign([])  # until `start` says from where
         self.note_assigned()
 
-    def _existing(self) -> dict[str, int]:
-        with _timing_out():
+    def _partition_counts(self) -> dict[str, int]:
+        with _errors_as_timeouts():
             topics = self._consumer.list_topics(timeout=TIMEOUT_SECONDS).topics
         return {name: len(it.partitions) for name, it in topics.items() if name[:2] != "__"}
 
@@ -88,11 +88,11 @@ class ConfluentConsumer(GroupConsumer):
         return self._assigned
 
     def topic_sizes(self) -> dict[str, int]:
-        existing = self._existing()
+        existing = self._partition_counts()
         return {topic: existing.get(topic, 0) for topic in self._topics or ()}
 
     def start(self, offsets: Offsets) -> None:
-        self._consumer.assign(_theirs(offsets))
+        self._consumer.assign(_to_confluent(offsets))
         self.pause_only(())
 
     def pause_only(self, partitions: Collection[TopicPartition]) -> None:
@@ -109,24 +109,24 @@ class ConfluentConsumer(GroupConsumer):
     def _list_offsets(self, partitions: Collection[TopicPartition], which: int) -> Offsets:
         if not partitions:
             return {}
-        with _timing_out():
-            asked = _theirs(dict.fromkeys(partitions, which))
+        with _errors_as_timeouts():
+            asked = _to_confluent(dict.fromkeys(partitions, which))
             found = self._consumer.offsets_for_times(asked, TIMEOUT_SECONDS)
             if error := next((it.error for it in found if it.error), None):
                 raise KafkaException(error)
         return {TopicPartition(it.topic, it.partition): it.offset for it in found}
 
     def committed(self, partition: TopicPartition) -> int | None:
-        with _timing_out():
-            (found,) = self._consumer.committed(_theirs({partition: 0}), TIMEOUT_SECONDS)
+        with _errors_as_timeouts():
+            (found,) = self._consumer.committed(_to_confluent({partition: 0}), TIMEOUT_SECONDS)
         return found.offset if found.offset >= 0 else None
 
     def position(self, partition: TopicPartition) -> int:
-        return max(0, int(self._consumer.position(_theirs({partition: 0}))[0].offset))
+        return max(0, int(self._consumer.position(_to_confluent({partition: 0}))[0].offset))
 
     def commit(self, offsets: Offsets, *, wait: bool) -> None:
         with suppress(KafkaException):
-            self._consumer.commit(offsets=_theirs(offsets), asynchronous=not wait)
+            self._consumer.commit(offsets=_to_confluent(offsets), asynchronous=not wait)
 
     def membership(self) -> ConsumerGroupMetadata:
         magic, generation = MEMBERSHIP_HEAD.unpack_from(self._consumer.consumer_group_metadata())
@@ -142,14 +142,14 @@ class ConfluentConsumer(GroupConsumer):
 
 
 @contextmanager
-def _timing_out() -> Iterator[None]:
+def _errors_as_timeouts() -> Iterator[None]:
     try:
         yield
     except KafkaException as error:
         raise errors.KafkaTimeoutError(error.args[0].str()) from None
 
 
-def _theirs(offsets: Offsets) -> list[Any]:
+def _to_confluent(offsets: Offsets) -> list[Any]:
     return [confluent.TopicPartition(it.topic, it.partition, at) for it, at in offsets.items()]
 
 

@@ -69,7 +69,7 @@ class GroupConsumer(ABC):
 
     @abstractmethod
     def commit(self, offsets: Offsets, *, wait: bool) -> None:
-        """A failure passes in silence, as the next checkpoint commits again."""
+        """A failure is ignored, as the next checkpoint commits again."""
 
     @abstractmethod
     def membership(self) -> ConsumerGroupMetadata: ...

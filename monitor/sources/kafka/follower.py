@@ -18,7 +18,7 @@ from monitor.sources.kafka.kafka_python import KafkaPythonConsumer
 from monitor.sources.settings import KafkaSource
 from monitor.sources.source import Gap, Handover, Source, Stopped, StreamUpdate, split_replay
 
-ENDS_SECONDS = 0.25  # how often to ask where the partitions end; less than the merge's wait
+END_OFFSETS_SECONDS = 0.25  # how often to ask where the partitions end; less than the merge's wait
 TOPIC_ID_SECONDS = 1.0  # no topic is deleted, created and refilled faster
 RETRY_SECONDS = 2.0
 
@@ -63,12 +63,12 @@ class KafkaFollower(Source):
         self._topic_ids: dict[str, str | None] = {}
         self._identified_at = 0.0
         self._ends: Offsets = {}
-        self._ask_at = 0.0
-        self._just_asked = False
+        self._ends_due = 0.0
+        self._ends_are_new = False
         self._paused: frozenset[str] = frozenset()
         self._saved_bookmarks: Mapping[str, object] = {}
         self._committed: Mapping[str, object] = {}
-        self._assignment_trouble: str | None = None
+        self._assignment_problem: str | None = None
 
     def commit(self, bookmarks: Mapping[str, object]) -> None:
         self._saved_bookmarks = bookmarks
@@ -86,7 +86,7 @@ class KafkaFollower(Source):
                     self._commit(wait=True)
             except Exception as error:  # the clients raise more kinds than their own
                 log.debug("The Kafka consumer failed.", exc_info=True)
-                self.trouble = explain(self.settings.connection, error)
+                self.problem = explain(self.settings.connection, error)
             self.sleep(RETRY_SECONDS)
 
     def _step(self) -> None:
@@ -101,14 +101,14 @@ class KafkaFollower(Source):
         elif consumer.out_of_range or (self._may_have_moved(fetched) and self._any_recreated()):
             self._skip_gaps()
         else:
-            self._deliver(fetched)
+            self._report_batches(fetched)
             self._pause()
             self._commit(wait=False)
 
     def _take_assignment(self) -> None:
         partitions, server = self._consumer.assignment(), self.settings.default_server
         self._streams = {it: f"kafka/{server}/{name_of(it)}" for it in partitions}
-        self._assignment_trouble = self._review()
+        self._assignment_problem = self._check_assignment()
         handover = None
         if self._take_over:
             handover = self._take_over(self._consumer.membership(), list(self._streams.values()))
@@ -124,7 +124,7 @@ class KafkaFollower(Source):
 
     def _start(self) -> None:
         self._consumer.start({it: self._next[it].offset for it in self._streams})
-        self._ends, self._ask_at, self._paused = {}, 0.0, frozenset()
+        self._ends, self._ends_due, self._paused = {}, 0.0, frozenset()
 
     def _first_bookmark(self, partition: TopicPartition) -> PartitionBookmark:
         """Without a saved one the models are new too, so they learn from all that is retained."""
@@ -161,7 +161,7 @@ class KafkaFollower(Source):
         known = self._next[partition].topic_id
         return known is not None and known != self._topic_ids.get(partition.topic, known)
 
-    def _review(self) -> str | None:
+    def _check_assignment(self) -> str | None:
         """What is wrong with the assignment, if anything."""
         settings, sizes = self.settings, self._consumer.topic_sizes()
         if not sizes:
@@ -176,22 +176,22 @@ class KafkaFollower(Source):
             )
         return None
 
-    def _deliver(self, fetched: Mapping[TopicPartition, Batch]) -> None:
+    def _report_batches(self, fetched: Mapping[TopicPartition, Batch]) -> None:
         updates = []
         for partition, batch in fetched.items():
             earlier = self._next[partition]
             self._next[partition] = replace(earlier, offset=batch.positions[-1] + 1)
             update = StreamUpdate(self._streams[partition], batch, self._next[partition])
             updates += split_replay(update, earlier.replay_until, earlier)
-        passed = self._just_asked and self._pass_markers()
-        due = self._just_asked = time.monotonic() >= self._ask_at
+        passed = self._ends_are_new and self._skip_markers()
+        due = self._ends_are_new = time.monotonic() >= self._ends_due
         if updates or passed:
             self.report(updates=updates, lag=None if due else self._lag())
         if due:
-            self._ask_ends()
+            self._fetch_end_offsets()
             self.report(lag=self._lag())
 
-    def _pass_markers(self) -> bool:
+    def _skip_markers(self) -> bool:
         """Move past transaction markers, which are no lag. Returns whether there was any lag.
 
         This follows a poll, as otherwise every busy partition would seem short of its end, and
@@ -207,16 +207,19 @@ class KafkaFollower(Source):
         ends = self._ends.items()
         return {self._streams[it]: max(0, end - self._next[it].offset) for it, end in ends}
 
-    def _ask_ends(self) -> None:
+    def _fetch_end_offsets(self) -> None:
         """An answer is also the proof that the brokers are there, without which no time passes."""
         try:
             self._ends = self._consumer.ends(self._streams)
         except errors.KafkaTimeoutError as error:
             # Reading goes on in between, as only one of the brokers may be missing.
-            self._ends, self._ask_at = {}, time.monotonic() + RETRY_SECONDS
-            self.trouble = explain(self.settings.connection, error)
+            self._ends, self._ends_due = {}, time.monotonic() + RETRY_SECONDS
+            self.problem = explain(self.settings.connection, error)
             return
-        self._ask_at, self.trouble = time.monotonic() + ENDS_SECONDS, self._assignment_trouble
+        self._ends_due, self.problem = (
+            time.monotonic() + END_OFFSETS_SECONDS,
+            self._assignment_problem,
+        )
 
     def _skip_gaps(self) -> None:
         """Move each partition that has lost its offset to where it can be read from."""

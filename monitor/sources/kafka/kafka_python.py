@@ -24,7 +24,7 @@ TIMEOUT_MS = base.TIMEOUT_SECONDS * 1000
 
 
 class _RebalanceListener(ConsumerRebalanceListener):  # type: ignore[misc]
-    """Called on the client's network thread, so it only leaves notes."""
+    """Called on the client's network thread, so it only sets flags."""
 
     def __init__(self, member: GroupConsumer) -> None:
         self._consumer = member
