@@ -133,13 +133,9 @@ class KafkaFollower(Source):
             bookmark = decode_bookmark(saved)
             return replace(bookmark, topic_id=bookmark.topic_id or topic_id)
         committed, end = consumer.committed(partition), consumer.ends([partition])[partition]
-        if committed is not None and committed > end:  # in an earlier topic of this name
-            committed = None
-        if self.settings.start == "end":
-            return PartitionBookmark(end if committed is None else committed, topic_id)
         first = consumer.beginnings([partition])[partition]
-        if committed is None:
-            return PartitionBookmark(first, topic_id)
+        if committed is None or committed > end:  # as it may be from an earlier topic of this name
+            return PartitionBookmark(end if self.settings.start == "end" else first, topic_id)
         return PartitionBookmark(min(first, committed), topic_id, replay_until=committed)
 
     def _may_have_moved(self, fetched: Mapping[TopicPartition, Batch]) -> bool:
