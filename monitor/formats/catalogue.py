@@ -34,7 +34,10 @@ FORMATS = {
 
 # These find their signs anywhere in a line, and so would find them in a line that is only quoted.
 _TEXT_FORMATS = frozenset(("postgres-syslog", "postgres-stderr", "pgbouncer", "mariadb-audit"))
-_JSON = re.compile(rb'(?:\xef\xbb\xbf)?(?:[\s\[]*+\{\s*+"|\s*+\[\s*+"|\s++")')
+_JSON = re.compile(
+    rb'(?:\xef\xbb\xbf)?(?:[\s\[]*+\{\s*+"|\s*+\[\s*+"|\s++")'
+    rb'|(?:(?!:  )[^{\']){1,400}+(?<= )\{"'  # behind a header
+)
 # The text output of aws logs, a CSV from its console, and the YAML of gcloud.
 TEXT_EXPORT = re.compile(rb"EVENTS\t|\d{13},|\s*+(?:textPayload|message): ")
 

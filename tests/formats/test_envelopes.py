@@ -193,6 +193,7 @@ def test_the_records_of_an_export_are_the_entries_in_it():
         (compact(*({"at": 1, "line": entry} for entry in ENTRIES)), "mapping"),
         (pretty([{"line": entry} for entry in ENTRIES]), "mapping"),
         (pretty(ENTRIES), "mapping"),
+        ([b"Mar  1 12:00:00 db1 app: " + compact({"line": ENTRIES[3]})[0]], "mapping"),
         ([f"EVENTS\t1\tshop.0\t{ENTRIES[3]}\t1".encode()], "--output json"),
         ([f"textPayload: '{ENTRIES[3]}'".encode()], "--format=json"),
     ],

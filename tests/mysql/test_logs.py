@@ -8,6 +8,7 @@ import pytest
 
 from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
+from monitor.records.batch import Batch
 from tests.formats.reading import batch_of, read, read_with_restarts
 from tests.servers.mariadb import mariadb
 from tests.servers.support import wait_for
@@ -133,6 +134,13 @@ def test_undated_entries_take_the_first_time_that_comes():
     undated = read(lines[:1])
     assert (undated.events, undated.stats.rejected) == ([], {"no_time": 1})
     assert "when it was written" in undated.diagnosis
+
+
+def test_a_log_with_no_time_at_all_is_dated_by_its_file():
+    reader = Reader(FormatSettings(), "default")
+    batch = Batch("log", [b"\t\t     4 Query\tSELECT 1"], [1], written_at=lambda _: NOON)
+    assert fields(reader.read(batch) + reader.finish(), "time") == [(NOON,)]
+    assert "last written" in reader.diagnosis()
 
 
 def test_the_repeated_hour_in_autumn_stays_in_order():

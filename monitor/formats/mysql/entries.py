@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from monitor.formats.mysql.error_log import LINE_START, ErrorLines
 from monitor.formats.mysql.sql_text import BANNER
-from monitor.formats.parser import Context, Parser
+from monitor.formats.parser import LINES_PER_RECORD, Context, Parser
 from monitor.formats.unended import doubt
 from monitor.records.batch import Batch
 from monitor.records.event import Event
@@ -18,6 +18,7 @@ MAX_HEADER_LINES = 8
 MAX_UNDATED = 10_000
 QUIET_SECONDS = 1.0  # the server writes an entry at once, so after this long it is whole
 
+_NO_TIME = "No entry says when it was written"
 _ERROR_LINE = re.compile(LINE_START)
 _HELD_BYTES = 4 * MAX_SQL
 
@@ -48,6 +49,7 @@ class Entries(Parser):
         self._in_entry = False
         self._size = 0
         self._quiet_since: float | None = None
+        self._written_at: float | None = None  # for a log with no time in it
 
     def parse(self, text: str) -> list[Event]:
         """`text` is whole entries, with a line feed before each."""
@@ -58,6 +60,8 @@ class Entries(Parser):
         return line.endswith(b";") and not line.startswith((b"SET timestamp=", b"use "))
 
     def read(self, batch: Batch) -> list[Event]:
+        if not self.state.times.time and batch.written_at:
+            self._written_at = batch.written_at(batch.positions[-1] // LINES_PER_RECORD)
         if not batch.unended or self.ends_record(batch.records[-1]):
             return self._read(batch)
         if self.cut_header.fullmatch(batch.records[-1]):
@@ -157,15 +161,19 @@ class Entries(Parser):
                 times.undated = []
                 continue
             if len(times.undated) >= MAX_UNDATED:
-                self._reject_undated()
+                dated += self._release_undated()
             times.undated.append(event)
         return dated
 
-    def _reject_undated(self) -> None:
-        for _ in self.state.times.undated:
+    def _release_undated(self) -> list[Event]:
+        undated, self.state.times.undated = self.state.times.undated, []
+        if undated and self._written_at:
+            self.context.problem = f"{_NO_TIME}, so all are dated by when the log was last written."
+            return [replace(event, time=self._written_at) for event in undated]
+        for _ in undated:
             self.context.reject(0, "no_time")
-            self.context.problem = "No entry says when it was written. Give txmon the whole log."
-        self.state.times.undated = []
+            self.context.problem = f"{_NO_TIME}. Give txmon the whole log."
+        return []
 
     @property
     def held_from(self) -> int | None:
@@ -187,9 +195,7 @@ class Entries(Parser):
         return True
 
     def finish(self) -> list[Event]:
-        events = self.close_record()
-        self._reject_undated()
-        return events
+        return self.close_record() + self._release_undated()
 
     def snapshot(self) -> bytes:
         return msgpack.encode(self.state)
