@@ -2,6 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
+
+from monitor.spreadsheet.times import parse_timestamp
 
 MISSING = frozenset(["", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "\\n"])
 
@@ -16,15 +19,10 @@ _NUMBERS = {
     mark: re.compile(_NUMBER.format(mark=mark, gap=f"[{group} '\u2019]"), re.VERBOSE)
     for mark, group in (".,", ",.")
 }
-_DATE = (
-    r"(?:[a-z]{3,9},? )?(?:\d{1,4}([-/.])\d{1,2}\1\d{1,4}"
-    r"|\d{1,2}[- ][a-z]{3,9}\.?[- ]\d{2,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})"
-)
-_DAY = re.compile(_DATE)
-_MOMENT = re.compile(
-    rf"(?:{_DATE},?[ t])?(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)? ?(?:[a-z]{1,5})?(?:[-+][\d:]{2,5})?"
-)
+
+
+class AmbiguousError(ValueError):
+    """A value has several readings."""
 
 
 def tidy(cell: str) -> str:
@@ -47,23 +45,23 @@ def parse_quantity(cell: str, decimal: str = ".") -> tuple[float, str] | None:
     return -value if negative else value, match["currency"] + (match["unit"] or "")
 
 
-def hour_of_day(cell: str) -> float | None:
-    """The time on the clock in a timestamp. The date is passed over, so its order is no matter."""
-    match = _MOMENT.fullmatch(tidy(cell))
-    if match is None:
-        return None
-    hour = int(match["hour"])
-    if match["half"]:
-        hour = hour % 12 + 12 * (match["half"] == "pm")
-    second = float((match["second"] or "0").replace(",", "."))
-    return hour + int(match["minute"]) / 60 + second / 3600
+def decimal_marks(cells: Sequence[str]) -> str:
+    """Which of "." and "," read the most cells. Empty if most cells are not numbers at all."""
+    read = {mark: sum(parse_quantity(cell, mark) is not None for cell in cells) for mark in ".,"}
+    most = max(read.values())
+    return "".join(mark for mark in read if read[mark] == most) if most > len(cells) / 2 else ""
 
 
-def is_date(cell: str) -> bool:
-    return _DAY.fullmatch(tidy(cell)) is not None
+def read_quantity(cell: str, marks: str) -> tuple[float, str]:
+    """Raises AmbiguousError if the decimal marks disagree, and ValueError if none reads it."""
+    readings = {reading for mark in marks if (reading := parse_quantity(cell, mark))}
+    if len(readings) > 1:
+        raise AmbiguousError("could be thousands or a fraction")
+    if not readings:
+        raise ValueError("not a number")
+    return readings.pop()
 
 
 def is_value(cell: str) -> bool:
     """Whether the cell is a number, date or time, and so not a column's name."""
-    numeric = any(parse_quantity(cell, decimal) for decimal in ".,")
-    return numeric or is_date(cell) or hour_of_day(cell) is not None
+    return bool(decimal_marks([cell]) or parse_timestamp(cell))

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from monitor.outliers.arrays import MAX_VALUE, Floats, Integers
 from monitor.records.errors import TxmonError
-from monitor.spreadsheet.cells import MISSING, hour_of_day, is_date, is_missing, tidy
-from monitor.table.numbers import REMEDY, UnclearCell, decimal_marks, parse_numbers
+from monitor.spreadsheet.cells import MISSING, is_missing, tidy
+from monitor.spreadsheet.times import hour_of_day, is_date
+from monitor.table.numbers import REMEDY, UnclearCell, column_marks, parse_numbers
 from monitor.table.reader import Table
 
 Kind = Literal["number", "time of day", "text"]
@@ -51,7 +52,7 @@ def encode(table: Table, choices: ColumnChoices) -> tuple[list[Feature], list[st
         raise TxmonError("the table has no rows to compare; check that the export finished")
     only, drop, text = (_find(table, names) for names in (choices.only, choices.drop, choices.text))
     wanted = [c for c in range(len(table.names)) if (c in only or not only) and c not in drop]
-    marks = {c: decimal_marks(_sample(table.columns[c])) for c in wanted if c not in text}
+    marks = {c: column_marks(_sample(table.columns[c])) for c in wanted if c not in text}
     fallback = choices.decimal or _house_mark(list(marks.values()), table.separator)
 
     features, notes, unused = [], [], []

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.outliers.arrays import Floats
-from monitor.spreadsheet.cells import is_missing, parse_quantity
+from monitor.spreadsheet.cells import AmbiguousError, decimal_marks, is_missing, read_quantity
 
 _ADDRESS = re.compile(r"\s*\d{1,3}(\.\d{1,3}){3}\s*")
 REMEDY = "mend it, or pass the column to --text or --drop"
@@ -20,14 +20,10 @@ class UnclearCell(Exception):
         self.cell, self.problem = cell, problem
 
 
-def decimal_marks(cells: Sequence[str]) -> str:
-    """Which of "." and "," read the most cells. Empty if most cells are not numbers at all."""
+def column_marks(cells: Sequence[str]) -> str:
+    """The decimal marks that suit a column. Empty if it does not hold numbers."""
     filled = [cell for cell in cells if not is_missing(cell)]
-    if all(map(_ADDRESS.fullmatch, filled)):
-        return ""
-    read = {mark: sum(parse_quantity(cell, mark) is not None for cell in filled) for mark in ".,"}
-    most = max(read.values())
-    return "".join(mark for mark in read if read[mark] == most) if most > len(filled) / 2 else ""
+    return "" if all(map(_ADDRESS.fullmatch, filled)) else decimal_marks(filled)
 
 
 def parse_numbers(cells: Sequence[str], marks: str) -> Floats:
@@ -38,12 +34,12 @@ def parse_numbers(cells: Sequence[str], marks: str) -> Floats:
     for place, cell in enumerate(cells):
         if is_missing(cell):
             continue
-        readings = {parse_quantity(cell, mark) for mark in marks} - {None}
-        if len(readings) > 1:
-            raise UnclearCell(cell, "could be thousands or a fraction; set --decimal . or ,")
-        if not readings or (reading := readings.pop()) is None:
-            raise UnclearCell(cell, f"is not a number like the others; {REMEDY}")
-        values[place], unit = reading
+        try:
+            values[place], unit = read_quantity(cell, marks)
+        except AmbiguousError as error:
+            raise UnclearCell(cell, f"{error}; set --decimal . or ,") from None
+        except ValueError:
+            raise UnclearCell(cell, f"is not a number like the others; {REMEDY}") from None
         if unit:
             units.setdefault(unit, cell)
             counts[unit] += 1

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from monitor.spreadsheet.cells import hour_of_day, parse_quantity
+from monitor.spreadsheet.cells import parse_quantity
+from monitor.spreadsheet.times import hour_of_day
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,8 @@
 """Numbers as programs and spreadsheets write them."""
 
-from monitor.formats.mapped.times import AmbiguousError
-from monitor.spreadsheet.cells import is_missing, parse_quantity
+from monitor.spreadsheet.cells import AmbiguousError, decimal_marks, is_missing, read_quantity
 
-LARGEST = 1e100
+MAX_NUMBER = 1e100
 MILLISECONDS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
 
 _PLAIN_UNITS = ("", "%", *"$€£¥₹", "usd", "eur", "gbp", "chf")  # these do not scale a number
@@ -21,7 +20,7 @@ class Amounts:
         if self.decimal == "." or not isinstance(value, str):
             try:
                 number = float(value)  # type: ignore[arg-type]
-                if -LARGEST < number < LARGEST:
+                if -MAX_NUMBER < number < MAX_NUMBER:
                     return number
             except (ValueError, TypeError, OverflowError):
                 pass
@@ -34,20 +33,16 @@ class Amounts:
             return None
         if text.endswith("-"):  # as accounting programs write it
             text = f"-{text[:-1]}"
-        readings = {mark: found for mark in ".," if (found := parse_quantity(text, mark))}
-        if not readings:
-            raise ValueError("not a number")
-        mark = next(iter(readings))
-        if len(readings) == 1:
-            self.decimal = self.decimal or mark
-        elif readings["."] != readings[","]:
-            mark = self.decimal or self.likely or ""
-        if not mark:
-            raise AmbiguousError(
-                'could be thousands or a fraction. Add `decimal: ","` or `decimal: "."` to the '
-                "mapping."
-            )
-        number, unit = readings[mark]
-        if not (unit in units or unit in _PLAIN_UNITS) or abs(number) >= LARGEST:
+        marks = decimal_marks([text])
+        if len(marks) == 1:
+            self.decimal = self.decimal or marks
+        else:
+            marks = self.decimal or self.likely or marks
+        try:
+            number, unit = read_quantity(text, marks)
+        except AmbiguousError as error:
+            remedy = 'Add `decimal: ","` or `decimal: "."` to the mapping.'
+            raise AmbiguousError(f"{error}. {remedy}") from None
+        if not (unit in units or unit in _PLAIN_UNITS) or abs(number) >= MAX_NUMBER:
             raise ValueError("not a number")
         return number * units.get(unit, 1)

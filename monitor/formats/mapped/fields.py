@@ -6,13 +6,21 @@ from typing import Any, get_args
 from monitor.formats.address import without_port
 from monitor.formats.mapped.amounts import MILLISECONDS, Amounts
 from monitor.formats.mapped.settings import Mapping
-from monitor.formats.mapped.times import AmbiguousError, Times
+from monitor.formats.mapped.times import Times
 from monitor.formats.parser import LINES_PER_RECORD, MAX_NAME, Context, label
 from monitor.formats.quoting import in_any_dialect
+from monitor.records.analysis import NO_SQL, of_operation
 from monitor.records.event import MAX_ROWS, ErrorClass, Event
-from monitor.sql import MYSQL, POSTGRES
+from monitor.spreadsheet.cells import AmbiguousError
+from monitor.sql import MYSQL, ORACLE, POSTGRES, SQL_SERVER, redact
 
-_DIALECTS = {"postgresql": POSTGRES.statement, "mysql": MYSQL.statement, None: in_any_dialect}
+_DIALECTS = {
+    "postgresql": POSTGRES.statement,
+    "mysql": MYSQL.statement,
+    "sqlserver": SQL_SERVER.statement,
+    "oracle": ORACLE.statement,
+    None: in_any_dialect,
+}
 _NULLS = frozenset(("", "NULL", "null", "\\N"))
 _SUCCESSES = frozenset(("0", "00000", "false", "no", "none", "ok", "success", "succeeded"))
 _ERRORS: dict[str, ErrorClass] = {name: name for name in get_args(ErrorClass)}
@@ -68,6 +76,9 @@ class Fields:
         if mapping.error and (error := _text(row[mapping.error])):
             error = error.lower()
             event.error = None if error in _SUCCESSES else _ERRORS.get(error, "other")
+            redact(event, cause_known=event.error != "other")
+        if event.analysis is NO_SQL:
+            event.analysis = of_operation(event.operation, event.tables)
         return event
 
     def reject_time(self, position: int, error: ValueError) -> None:

@@ -15,13 +15,14 @@ from monitor.formats.clock import Clock, UnknownZoneError
 from monitor.formats.jsonstream import JsonStream
 from monitor.formats.mapped.amounts import Amounts
 from monitor.formats.mapped.names import flattened
-from monitor.formats.mapped.times import AmbiguousError, Times
+from monitor.formats.mapped.times import Times
 from monitor.formats.parser import Context
 from monitor.formats.settings import FormatSettings
 from monitor.records.batch import Batch
 from monitor.records.event import Event
-from monitor.spreadsheet.cells import hour_of_day, is_missing
+from monitor.spreadsheet.cells import AmbiguousError, is_missing
 from monitor.spreadsheet.layout import find_header, find_separator, is_filler
+from monitor.spreadsheet.times import hour_of_day
 
 MAX_COLUMNS = 200
 MAX_PROPOSED = 8

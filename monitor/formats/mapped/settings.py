@@ -33,7 +33,7 @@ class Mapping(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     day_first: bool | None = None  # for dates such as 01/02/2024
     decimal: Literal[".", ","] | None = None
     duration_unit: Literal["s", "ms", "us", "ns"] = "ms"
-    dialect: Literal["postgresql", "mysql"] | None = None  # how `sql` is quoted
+    dialect: Literal["postgresql", "mysql", "sqlserver", "oracle"] | None = None  # of `sql`
     columns: tuple[str, ...] = ()  # of a CSV with no header
 
     @property
