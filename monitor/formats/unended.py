@@ -1,12 +1,10 @@
 """A file's last line, when no line feed ends it: it may be whole, or only half written."""
 
-import re
-
 import msgspec
 
 from monitor.formats.catalogue import parser_for, recognise
 from monitor.formats.jsonlines import UNREADABLE
-from monitor.records.analysis import incomplete
+from monitor.records.analysis import Analysis, incomplete
 from monitor.records.event import Event
 from monitor.sql import CUT
 
@@ -14,9 +12,6 @@ DOUBTED = (
     "No line feed ends a file's last statement, so it may have lost a WHERE, and was not taken to "
     "touch every row. If the file is complete, add a line feed."
 )
-
-_TAKES_FILTER = re.compile(r"(?i)\b(?:from|update) |^update$")
-_FILTER = re.compile(r"(?i)\bwhere\b(?![ (?=]*+(?:true)?$)|\blimit \?")
 
 
 def is_whole(line: bytes, format_name: str | None) -> bool:
@@ -33,18 +28,13 @@ def _is_json_object(line: bytes) -> bool:
     return not line[:1].isspace()  # or it is part of a larger one
 
 
-def may_lack_filter(shape: str) -> bool:
-    """Whether the statement would seem to take every row, had it lost its end."""
-    last = shape.rpartition(";")[2]
-    outermost = (
-        last.count("(", 0, found.start()) == last.count(")", 0, found.start())
-        for found in _FILTER.finditer(last)
-    )
-    return CUT not in last and bool(_TAKES_FILTER.search(last)) and not any(outermost)
+def may_lack_filter(analysis: Analysis) -> bool:
+    """Whether SQL seems to take every row, as it would had it lost its end."""
+    return not all(access.filtered for access in analysis.accesses)
 
 
 def doubt(event: Event) -> None:
     """Marks a statement that may be cut, if taking it for whole would make it look worse."""
-    if event.shape and may_lack_filter(event.shape):
+    if event.shape and may_lack_filter(event.analysis):
         event.shape += f" {CUT}"
         event.analysis = incomplete(event.analysis)

@@ -38,11 +38,12 @@ _BEFORE_LISTED = word_set("SELECT DISTINCT BY AS , (")
 _AFTER_LISTED = word_set(", ) FROM AS ASC DESC")
 
 
-def redact(event: Event) -> None:
+def redact(event: Event, cause_known: bool = True) -> None:
     """Hides what may be values in a failed statement, if the server never resolved its names."""
-    if event.shape and event.error in ("syntax", "undefined", "aborted"):
+    error = event.error if cause_known else "syntax"
+    if event.shape and error in ("syntax", "undefined", "aborted"):
         statement = Statement(event.shape, event.operation, event.tables, event.analysis)
-        statement = _cached(statement, event.error != "syntax")
+        statement = _cached(statement, error != "syntax")
         event.shape, event.tables = statement.shape, statement.tables
         event.analysis = statement.analysis
 

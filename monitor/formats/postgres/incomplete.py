@@ -25,11 +25,12 @@ class FinalSql:
         self._start = found.start(found.lastindex or 0) if found else len(self._entry)
         sql = self._entry[self._start :]
         self._sql = sql.replace('""', '"') if self._place == "quoted" else sql
-        self.shape = POSTGRES.statement(self._sql).shape
+        statement = POSTGRES.statement(self._sql)
+        self.shape, self._analysis = statement.shape, statement.analysis
 
     @property
     def may_lack_filter(self) -> bool:
-        return not self._sql.rstrip().endswith(";") and may_lack_filter(self.shape)
+        return not self._sql.rstrip().endswith(";") and may_lack_filter(self._analysis)
 
     @property
     def is_surely_cut(self) -> bool:
