@@ -3,7 +3,7 @@
 from monitor.sql.dialect import MYSQL, ORACLE, POSTGRES, SQL_SERVER, Dialect
 from monitor.sql.lexer import CUT
 from monitor.sql.redaction import redact
-from monitor.sql.risks.settings import is_safeguard, setting_risk
+from monitor.sql.safeguards import is_safeguard, setting_risk
 from monitor.sql.statement import Statement
 
 __all__ = [

@@ -1,6 +1,5 @@
 """Works out what each statement of a message does, and what they do together."""
 
-import zlib
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -16,10 +15,9 @@ from monitor.records.analysis import (
 )
 from monitor.sql import splitting
 from monitor.sql.command import QUERIES, Command
-from monitor.sql.lexer import Code
 from monitor.sql.redaction import looks_broken, redacted
 from monitor.sql.risks import risks_of
-from monitor.sql.shape import capped, normalised, shape_of, unless_pasted
+from monitor.sql.shape import capped, normalised, shape_of, stem_of, unless_pasted
 from monitor.sql.statement import MAX_TABLES, Statement
 from monitor.sql.tokens import END, Literals, Source, Syntax, Tokens, word_set
 from monitor.sql.vocabulary import is_builtin, is_catalog
@@ -27,14 +25,23 @@ from monitor.sql.vocabulary import is_builtin, is_catalog
 MAX_WRAPPING = 6  # of statements in statements, as in a DO block that executes a string
 
 _HOUSEKEEPING = word_set("BEGIN COMMIT ROLLBACK SAVEPOINT RELEASE SET RESET DISCARD USE SHOW")
+_CONTROL_FLOW = word_set("IF ELSE WHILE PRINT END")
 _WRAPPERS = word_set("EXPLAIN DESCRIBE DESC ANALYZE PREPARE DECLARE SET")
 _EXPLAINABLE = QUERIES | word_set("EXECUTE CREATE DECLARE REFRESH")
 _RUNS_STRING = word_set("query_to_xml sp_executesql")
 _MORE_THAN_CONDITIONS = word_set("OR SELECT CASE UNION")
 
 
-def analyse(code: Code, literals: Literals, syntax: Syntax) -> Statement:
-    return _Analyser(syntax, literals).message(code)
+def analyse(code: str, doubtful: bool, literals: Literals, syntax: Syntax) -> Statement:
+    """`code` is normalised. If it is `doubtful`, some of it may be the inside of a literal."""
+    return _Analyser(syntax, literals).message(code, doubtful)
+
+
+def with_shape(alike: Statement, code: str) -> Statement:
+    """The statement for normalised code that is known to do what `alike` does."""
+    shape = shape_of(code)
+    analysis = replace(alike.analysis, stem=stem_of(shape, alike.tables))
+    return Statement(capped(shape), alike.operation, alike.tables, analysis)
 
 
 class _Analyser:
@@ -46,13 +53,12 @@ class _Analyser:
         self._depth = depth
         self._procedural = procedural
 
-    def message(self, code: Code) -> Statement:
-        text = normalised(code.text)
+    def message(self, text: str, doubtful: bool) -> Statement:
         self._procedural |= self._syntax.needs_semicolons and splitting.opens_block(text)
         by_keyword = self._procedural or not self._syntax.needs_semicolons
         pieces = splitting.statements(text, self._syntax, by_keyword)
         if len(pieces) == 1:
-            return self._statement(text, 0, code.doubtful)
+            return self._statement(text, 0, doubtful)
 
         parts: list[Statement] = []
         shapes: dict[str, str] = {}  # each once, with the spaces and semicolon around it
@@ -62,7 +68,7 @@ class _Analyser:
             if not (bare := piece.strip("; ")):
                 continue
             consulted = len(self._literals.consulted)
-            part = known.get(bare) or self._statement(bare, first_literal, code.doubtful)
+            part = known.get(bare) or self._statement(bare, first_literal, doubtful)
             if len(self._literals.consulted) == consulted:
                 known[bare] = part
             parts.append(part)
@@ -74,8 +80,8 @@ class _Analyser:
     def _statement(self, code: str, first_literal: int, doubtful: bool) -> Statement:
         tokens = Tokens(code, self._syntax, Source(self._literals, first_literal))
         shape = shape_of(code)
-        statement = self._read(tokens, 0, capped(shape), self._depth)
-        if not statement.operation and not self._procedural:
+        statement = self._read(tokens, 0, shape, self._depth)
+        if not (statement.operation or self._procedural or tokens.words[0] in _CONTROL_FLOW):
             return redacted(replace(statement, shape=unless_pasted(statement.shape)), parsed=False)
         if doubtful or looks_broken(shape):
             return redacted(statement, parsed=False)
@@ -86,16 +92,16 @@ class _Analyser:
         if may_wrap and (wrapped := self._read_wrapper(tokens, start, shape, depth + 1)):
             return wrapped
         command = Command(tokens, start, self._procedural)
-        calls = _calls(command)
+        tables = _distinct(command.tables)
         statement = Statement(
-            shape,
+            capped(shape),
             command.operation,
-            _distinct(command.tables),
-            _analysis(command, calls),
+            tables,
+            _analysis(command, stem_of(shape, tables)),
             runs=_names_run(command) if command.verb in ("EXECUTE", "FETCH") else (),
         )
-        if calls or command.verb in ("DO", "EXECUTE"):
-            for at in _strings_run(command, calls):
+        if command.calls or command.verb in ("DO", "EXECUTE"):
+            for at in _strings_run(command):
                 statement = _including(statement, self._read_string(tokens, at, depth + 1))
         return statement
 
@@ -110,7 +116,9 @@ class _Analyser:
                 body = self._read(tokens, at, shape, depth)
             else:
                 return None
-            return Statement(shape, verb, body.tables, defines=((f"prepared {name}", body),))
+            return Statement(
+                capped(shape), verb, body.tables, defines=((f"prepared {name}", body),)
+            )
         if verb == "DECLARE":
             if not tokens.after("CURSOR", start) or not (at := tokens.after("FOR", start)):
                 return None
@@ -119,7 +127,7 @@ class _Analyser:
         if verb == "SET":  # MariaDB's SET STATEMENT a = 1 FOR ...
             if words[start + 1] != "STATEMENT" or not (at := tokens.after("FOR", start)):
                 return None
-            own = Analysis(risks=tuple(risks_of(Command(tokens, start), [])))
+            own = Analysis(risks=tuple(risks_of(Command(tokens, start))))
             body = self._read(tokens, at, shape, depth)
             return replace(body, analysis=merged(body.analysis, own))
         at = next((at for at in range(start + 1, tokens.end) if words[at] in _EXPLAINABLE), 0)
@@ -130,7 +138,7 @@ class _Analyser:
             at -= 1
         body = self._read(tokens, at, shape, depth)
         if not _explain_runs(options):
-            return Statement(shape, "EXPLAIN", body.tables)
+            return Statement(capped(shape), "EXPLAIN", body.tables)
         return replace(body, operation="EXPLAIN") if body.operation == "SELECT" else body
 
     def _read_string(self, tokens: Tokens, at: int, depth: int) -> Statement:
@@ -140,31 +148,13 @@ class _Analyser:
             return Statement("", None, ())
         code = self._syntax.lexer.code(sql)
         is_block = tokens.words[0] == "DO"
-        return _Analyser(self._syntax, Literals(sql, code.pattern), depth, is_block).message(code)
+        analyser = _Analyser(self._syntax, Literals(sql, code.pattern), depth, is_block)
+        return analyser.message(normalised(code.text), code.doubtful)
 
 
 def _explain_runs(options: list[str]) -> bool:
     pairs = zip(options, [*options[1:], END], strict=True)
     return any(a in ("ANALYZE", "ANALYSE") and b not in ("FALSE", "OFF") for a, b in pairs)
-
-
-def _calls(command: Command) -> list[int]:
-    """The indexes of the names of the functions and procedures that it runs."""
-    calls, at = command.queries.calls, command.rest
-    if (
-        command.verb == "CALL"
-        or command.words[command.start] == "EXEC"
-        or (command.verb == "EXECUTE" and not command.tokens.syntax.needs_semicolons)
-    ):
-        at += 2 * (command.words[at + 1] == "=")  # T-SQL's EXEC @result = name
-        if command.tokens.is_name(at) and command.words[at] != "AS":
-            return [at, *(call for call in calls if call != at)]
-    if command.verb == "CREATE":  # where only a query calls: the rest are types and defaults
-        first = min((query.at for query in command.queries.found), default=command.tokens.end)
-        return [call for call in calls if call > first]
-    if command.verb == "EXECUTE":
-        return [call for call in calls if call != at]
-    return calls if command.verb in QUERIES or command.verb in ("", "COPY", "SET", "DO") else []
 
 
 def _names_run(command: Command) -> tuple[str, ...]:
@@ -173,10 +163,10 @@ def _names_run(command: Command) -> tuple[str, ...]:
     return (f"{kind} {tokens.name(at)}",) if tokens.is_name(at) else ()
 
 
-def _strings_run(command: Command, calls: list[int]) -> list[int]:
+def _strings_run(command: Command) -> list[int]:
     """The indexes of the literals that are whole statements, which it runs."""
     tokens, words = command.tokens, command.words
-    starts = [at + 1 for at in calls if tokens.last_name(at) in _RUNS_STRING]
+    starts = [at + 1 for at in command.calls if tokens.last_name(at) in _RUNS_STRING]
     if command.verb == "DO":
         language = tokens.after("LANGUAGE")
         if not language or tokens.last_name(language) == "plpgsql":
@@ -187,14 +177,13 @@ def _strings_run(command: Command, calls: list[int]) -> list[int]:
     return [at for at in starts if words[at] == "?" and words[at + 1] not in ("|", "+")]
 
 
-def _analysis(command: Command, calls: list[int]) -> Analysis:
-    risks = risks_of(command, calls)
+def _analysis(command: Command, stem: str | None) -> Analysis:
+    risks = risks_of(command)
     accesses = []
     if command.runs_queries:
         accesses = [access for access in command.accesses if not is_catalog(access.table)]
-        names = map(command.tokens.name, calls)
+        names = map(command.tokens.name, command.calls)
         accesses += [Access("call", name) for name in names if not is_builtin(name)]
-    stem, extended = _stem(command, calls)
     return Analysis(
         tuple(dict.fromkeys(accesses))[:MAX_ITEMS],
         distinct_risks(risks) if risks else (),
@@ -202,7 +191,7 @@ def _analysis(command: Command, calls: list[int]) -> Analysis:
         tuple(command.creates),
         _ending(command) if command.verb in ("COMMIT", "ROLLBACK") else None,
         stem,
-        extended,
+        stem is not None and _is_extended(command),
     )
 
 
@@ -212,19 +201,13 @@ def _ending(command: Command) -> Ending | None:
     return "commit" if command.verb == "COMMIT" else "rollback"
 
 
-def _stem(command: Command, calls: list[int]) -> tuple[str | None, bool]:
-    words = command.words
-    try:
-        end = words.index("?", words.index("WHERE"))
-    except ValueError:
-        return None, False
-    text = " ".join(words[command.start : end])
-    for access in command.accesses:  # every tenant's schema and every partition has the same stem
-        if "." in access.table:
-            text = text.replace('"', "").replace(access.table.upper().rpartition(".")[0] + ".", "")
-    digest = zlib.crc32(text.encode("utf-8", "replace").translate(None, b'0123456789"`?, '))
-    extended = not _MORE_THAN_CONDITIONS.isdisjoint(words[end:]) or max(calls, default=0) > end
-    return f"{digest:08x}", extended
+def _is_extended(command: Command) -> bool:
+    """Whether more than plain conditions follow the first value in its filter."""
+    end = command.tokens.after("?", command.tokens.after("WHERE"))
+    return (
+        not _MORE_THAN_CONDITIONS.isdisjoint(command.words[end:])
+        or max(command.calls, default=0) >= end
+    )
 
 
 def _including(outer: Statement, inner: Statement) -> Statement:

@@ -54,6 +54,10 @@ class Command:
         self.verb = _SYNONYMS.get(word, word) if word in COMMANDS else ""
         self.object = ""  # TABLE, ROLE, ...
         self.rest = start + 1  # the index after the verb and the object
+        if word == "END" and (procedural or not tokens.syntax.needs_semicolons):
+            self.verb = ""
+        elif not self.verb and tokens.last_name(start).startswith(("sp_", "xp_")):
+            self.verb, self.rest = "EXECUTE", start  # T-SQL lets a batch begin without the word
         self.named: list[str] = []  # the tables that the command itself is about
         self.creates: list[str] = []
         self.accesses: list[Access] = []  # to the catalog too
@@ -64,6 +68,7 @@ class Command:
         if self.queries.into and tokens.syntax.selects_into_tables and not procedural:
             self.named = self.creates = [tokens.name(at) for at in self.queries.into]
         self._list_accesses()
+        self.calls = self._calls()  # the indexes of the names of the routines that it runs
 
     @property
     def operation(self) -> str | None:
@@ -148,6 +153,20 @@ class Command:
             self.creates = self.named[:is_new]
         return at
 
+    def _calls(self) -> list[int]:
+        calls, at = self.queries.calls, self.rest
+        if self.verb in QUERIES or self.verb in ("", "COPY", "SET", "DO"):
+            return calls
+        if self.verb == "CREATE":  # before its query, these are types and defaults
+            first = min((query.at for query in self.queries.found), default=self.tokens.end)
+            return [call for call in calls if call > first]
+        if self.verb not in ("CALL", "EXECUTE"):
+            return []
+        at += 2 * (self.words[at + 1] == "=")  # T-SQL's EXEC @result = name
+        is_prepared = self.words[self.start] == "EXECUTE" and self.tokens.syntax.needs_semicolons
+        names_routine = self.tokens.is_name(at) and self.words[at] != "AS" and not is_prepared
+        return [at] * names_routine + [call for call in calls if call != at]
+
     def _fills_table(self) -> bool:
         stores = self.object == "TABLE" or self.words[self.rest - 2] == "MATERIALIZED"
         return stores and not self.has("WITH NO DATA")
@@ -196,11 +215,6 @@ class Command:
             if assigned:
                 return [assigned], True
         return targets, False
-
-    def table_of(self, column: str, query: Query) -> str:
-        """The table that qualifies the column, or else the query's first."""
-        qualifier = self.tokens.syntax.name(column).lower().rpartition(".")[0]
-        return self.tokens.name(dict(self.aliases(query)).get(qualifier, query.sources[0]))
 
     def aliases(self, query: Query) -> Iterator[tuple[str, int]]:
         """What the query calls each table that it reads, and the index of that table's name."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from monitor.sql.tokens import Tokens, word_set
 
 MAX_DEPTH = 50
+MAX_SEARCH = 200
 
 _COMPARISONS = {
     "=": operator.eq,
@@ -42,6 +43,8 @@ class Conditions:
             return None
         if len(alternatives := self.operands(span, "OR")) > 1:
             truths = {self.truth(it, depth + 1) for it in alternatives}
+            if self._covers_null(alternatives):
+                return True
             return True if True in truths else None if None in truths else False
         if len(parts := self.operands(span, "AND")) > 1:
             # Query builders put 1 = 1 first, so from the right its values are seldom needed.
@@ -55,15 +58,17 @@ class Conditions:
         return self._comparison(span)
 
     def operands(self, span: Span, joiner: str) -> list[Span]:
-        """What the word joins, outside brackets and CASE."""
+        """What the word joins, outside brackets, CASE and BETWEEN."""
         start, end = span
-        if joiner not in self._words[start:end]:
+        if end - start < MAX_SEARCH and joiner not in self._words[start:end]:
             return [span]
-        found, cases = [], 0
+        found, cases, in_range = [], 0, False
         for at in self.outermost(span):
             word = self._words[at]
             cases += (word == "CASE") - (word == "END")
-            if word == joiner and not cases:
+            if word == "BETWEEN" or (word == "AND" and in_range):
+                in_range = word == "BETWEEN"
+            elif word == joiner and not cases:
                 found.append((start, at))
                 start = at + 1
         return [*found, (start, end)]
@@ -73,6 +78,10 @@ class Conditions:
         while self.closing.get(start) == end - 1:
             start, end = start + 1, end - 1
         return start, end
+
+    def has_value(self, span: Span) -> bool:
+        """Looks only at its start, or conditions within conditions would take quadratic time."""
+        return "?" in self._words[span[0] : min(span[1], span[0] + MAX_SEARCH)]
 
     def constants_compared(self, span: Span) -> tuple[int, int] | None:
         """The indexes of the two sides, if the span compares one constant with another."""
@@ -91,36 +100,48 @@ class Conditions:
         except ValueError:
             return string
 
+    def _covers_null(self, alternatives: list[Span]) -> bool:
+        """Recognises `a IS NULL OR a IS NOT NULL`."""
+        tests = {
+            tuple(self._words[a:b]) for a, b in map(self.unbracketed, alternatives) if b - a < 5
+        }
+        nulls = (test[0] for test in tests if test[1:] == ("IS", "NULL"))
+        return any((column, "IS", "NOT", "NULL") in tests for column in nulls)
+
     def _comparison(self, span: Span) -> bool | None:
         start, end = span
         words = self._words
         if end - start == 1 and words[start] in _CONSTANTS:
             value = self.value(start)
-            return (
-                value in ("t", "true") or bool(value) if value != "" and value is not None else None
-            )
+            return bool(value) if type(value) is float else value in ("t", "true") or None
         if end - start == 4 and words[start + 1 : end] == ["IS", "NOT", "NULL"]:
             return self._tokens.last_name(start) in ("id", "ctid", "rowid") or None
+        if end - start == 5 and words[start:end] == ["?", "BETWEEN", "?", "AND", "?"]:
+            return self._compare(start, ">=", start + 2) and self._compare(start, "<=", start + 4)
         if not (sides := self._sides(span)):
             return None
         left, right, sign = sides
-        compare = _COMPARISONS[sign]
         if words[left] in _CONSTANTS and words[right] in _CONSTANTS:
-            a, b = self.value(left), self.value(right)
-            return bool(compare(a, b)) if a is not None and type(a) is type(b) else None
-        same_column = words[left] == words[right] and self._tokens.is_name(left)
-        return bool(compare(0, 0)) if same_column and words[left] != "NULL" else None
+            return self._compare(left, sign, right)
+        same_column = words[left] == words[right] != "NULL" and self._tokens.is_name(left)
+        return bool(_COMPARISONS[sign](0, 0)) if same_column else None
+
+    def _compare(self, left: int, sign: str, right: int) -> bool | None:
+        a, b = self.value(left), self.value(right)
+        return bool(_COMPARISONS[sign](a, b)) if a is not None and type(a) is type(b) else None
 
     def _sides(self, span: Span) -> tuple[int, int, str] | None:
-        """Of a comparison between two single tokens, each perhaps in brackets."""
+        """Of a comparison between two single tokens, each perhaps in brackets or with a cast."""
+        words = self._words
         start, end = span
         at = self.closing.get(start, start) + 1
-        middle = at
-        while middle < end and self._words[middle] in _SIGNS:
+        left = self.unbracketed((start, at))
+        middle = at = at + 3 * (words[at] == ":")
+        while middle < end and words[middle] in _SIGNS:
             middle += 1
-        middle += self._words[middle - 1 : middle + 1] == ["IS", "NOT"]
-        sign = "".join(self._words[at:middle])
-        left, right = self.unbracketed((start, at)), self.unbracketed((middle, end))
+        middle += words[middle - 1 : middle + 1] == ["IS", "NOT"]
+        sign = "".join(words[at:middle])
+        right = self.unbracketed((middle, end - 3 * (words[end - 2] == ":")))
         if sign in _COMPARISONS and left[1] - left[0] == right[1] - right[0] == 1:
             return left[0], right[0], sign
         return None

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from operator import itemgetter
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from monitor.sql.analyser import analyse
+from monitor.sql.analyser import analyse, with_shape
 from monitor.sql.lexer import (
     CUT,
     MYSQL_LEXER,
@@ -17,8 +19,10 @@ from monitor.sql.lexer import (
     Code,
     with_strings_emptied,
 )
+from monitor.sql.shape import normalised
+from monitor.sql.simple import SimpleStatements
 from monitor.sql.statement import Statement
-from monitor.sql.tokens import Literals, Syntax
+from monitor.sql.tokens import Literals, Lookup, Syntax
 
 CACHE_BYTES = 4_000_000
 ENTRY_BYTES = 300  # what an entry costs beside its key
@@ -46,18 +50,12 @@ class _Cache(dict[K, V]):
         self[key] = value
 
 
-class _Result(Struct, gc=False):
-    statement: Statement
-    consulted: tuple[int, ...]  # the numbers of the literals that it depends on, as in `1 = 1`
-    holds_for_any_string: bool
-
-
 class _Template(Struct, gc=False):
     """Stands for all texts that differ from one only in digits that decide nothing."""
 
     pick: Callable[[str], object] | None  # takes from a text the digits that do
     digits: object
-    result: _Result
+    statement: Statement
 
 
 class Dialect:
@@ -65,64 +63,74 @@ class Dialect:
 
     def __init__(self, syntax: Syntax) -> None:
         self.syntax = syntax
-        self._by_text: _Cache[str, _Result] = _Cache()
+        self._by_text: _Cache[str, Statement] = _Cache()
         self._by_zeros: _Cache[bytes, _Template | bool] = _Cache()
-        self._by_code: _Cache[Hashable, _Result] = _Cache()
+        # For code whose analysis depends on some of its literals, as in `1 = 1`, this says which.
+        self._by_code: _Cache[str, Statement | tuple[Lookup, ...]] = _Cache()
+        self._by_values: _Cache[Hashable, Statement] = _Cache()
+        self._by_simple_key: _Cache[Hashable, Statement] = _Cache()
 
     def statement(self, sql: str) -> Statement:
-        return (self._by_text.get(sql) or self._read(sql)).statement
-
-    def _read(self, sql: str) -> _Result:
+        statement = self._by_text.get(sql)
+        if statement is not None:
+            return statement
         zeros = sql.encode("utf-8", "replace").translate(_ZEROS)
         known = self._by_zeros.get(zeros)
         if type(known) is _Template and (not known.pick or known.pick(sql) == known.digits):
-            return known.result
+            return known.statement
         if known is None:
             if len(sql) <= MAX_TEMPLATE:
                 self._by_zeros.keep(zeros, True, len(sql))  # a template pays if the like recurs
-            if "'" in sql and (result := self._by_outline(sql)):
-                return result
+            # Keys, names and addresses never repeat, but the text around them does.
+            outline = with_strings_emptied(sql, self.syntax.lexer) if "'" in sql else sql
+            if len(outline) < len(sql) and not (statement := self.statement(outline)).needs_strings:
+                return statement
 
         code = self.syntax.lexer.code(sql)
         literals = Literals(sql, code.pattern)
-        result = self._by_values(code, literals)
-        if result is None:
-            result = self._analyse(code, Literals(sql, code.pattern))
+        statement = self._cached(code, literals)
+        if statement is None:
+            literals.consulted.clear()
+            statement = self._analysed(code, literals)
         elif known is True and not _NUMBERED_QUOTE.search(sql):
             places = [*_name_digits(sql, code.text), *literals.consulted.values()]
             pick = itemgetter(*places) if places else None
-            self._by_zeros[zeros] = _Template(pick, pick and pick(sql), result)
-        self._by_text.keep(sql, result, len(sql))
-        return result
+            self._by_zeros[zeros] = _Template(pick, pick and pick(sql), statement)
+        self._by_text.keep(sql, statement, len(sql))
+        return statement
 
-    def _by_outline(self, sql: str) -> _Result | None:
-        """Keys, names and addresses never repeat, but the text around them does."""
-        outline = with_strings_emptied(sql, self.syntax.lexer)
-        if len(outline) == len(sql):
-            return None
-        result = self._by_text.get(outline) or self._read(outline)
-        return result if result.holds_for_any_string else None
+    def _cached(self, code: Code, literals: Literals) -> Statement | None:
+        found = self._by_code.get(code.key)
+        if isinstance(found, tuple):
+            return self._by_values.get((code.key, found, *map(literals.text, found)))
+        return found
 
-    def _by_values(self, code: Code, literals: Literals) -> _Result | None:
-        """The result for the same code, and the same values where those matter."""
-        result = self._by_code.get(code.key)
-        if result and result.consulted:
-            values = tuple(map(literals.text, result.consulted))
-            return self._by_code.get((code.key, result.consulted, values))
-        return result
+    def _analysed(self, code: Code, literals: Literals) -> Statement:
+        statement, size = self._by_table(code, literals), len(code.text)
+        # An apostrophe in a name, or one with no partner, makes the outline another statement.
+        if "'" in code.text or CUT in code.text or code.doubtful or literals.consulted_a_string():
+            statement = replace(statement, needs_strings=True)
+        if lookups := tuple(literals.consulted):
+            values = list(map(literals.text, lookups))
+            self._by_values.keep(
+                (code.key, lookups, *values), statement, size + len("".join(values))
+            )
+        self._by_code.keep(code.key, lookups or statement, size)
+        return statement
 
-    def _analyse(self, code: Code, literals: Literals) -> _Result:
-        statement = analyse(code, literals, self.syntax)
-        consulted = tuple(literals.consulted)
-        values = tuple(map(literals.text, consulted))
-        # An apostrophe in a name, or one with no partner, means that the outline is another text.
-        plain = "'" not in code.text and CUT not in code.text and not code.doubtful
-        result = _Result(statement, consulted, plain and "'" not in "".join(values))
-        self._by_code.keep(code.key, result, len(code.text))
-        if consulted:
-            size = len(code.text) + sum(map(len, values))
-            self._by_code.keep((code.key, consulted, values), result, size)
-        return result
+    @cached_property
+    def _simple(self) -> SimpleStatements:
+        return SimpleStatements(self.syntax)
+
+    def _by_table(self, code: Code, literals: Literals) -> Statement:
+        text = normalised(code.text)
+        key = None if code.doubtful else self._simple.key(text)
+        if alike := self._by_simple_key.get(key):
+            return with_shape(alike, text)
+        statement = analyse(text, code.doubtful, literals, self.syntax)
+        if key and not statement.analysis.risks and not literals.consulted:
+            self._by_simple_key.keep(key, statement, len(text))
+        return statement
 
 
 def _name_digits(sql: str, code: str) -> list[slice]:
@@ -140,13 +148,14 @@ def _name_digits(sql: str, code: str) -> list[slice]:
     return places
 
 
-POSTGRES = Dialect(Syntax(POSTGRES_LEXER, ('""',), selects_into_tables=True))
-MYSQL = Dialect(Syntax(MYSQL_LEXER, ("``",), folds_names=False))
-ORACLE = Dialect(Syntax(ORACLE_LEXER, ('""',), folds_quoted_names=True))
+POSTGRES = Dialect(Syntax(POSTGRES_LEXER, ('""',), "BEGIN ATOMIC", selects_into_tables=True))
+MYSQL = Dialect(Syntax(MYSQL_LEXER, ("``",), "BEGIN", folds_names=False, pipes_mean_or=True))
+ORACLE = Dialect(Syntax(ORACLE_LEXER, ('""',), None, folds_quoted_names=True))
 SQL_SERVER = Dialect(
     Syntax(
         SQL_SERVER_LEXER,
         ("[]", '""'),
+        None,
         folds_quoted_names=True,
         selects_into_tables=True,
         needs_semicolons=False,

@@ -20,7 +20,8 @@ _GLUED_WORD = re.compile(rf"\?{_STRAY_WORD}", re.VERBOSE)
 _NEXT_WORD = re.compile(rf"\?\s*+{_STRAY_WORD}", re.VERBOSE)
 _QUOTED_NAME = re.compile(r'"[^"]*+"|`[^`]*+`')
 
-_NUMBER = r"(?:\d|\.\d)(?:[eE][-+]\d|[\w.])*+"
+# With any letters that follow, which may be the rest of a key, unless they are a keyword: `1or`.
+_NUMBER = r"(?:\d|\.\d)(?:\d++|[eE][-+]\d|(?!(?i:or|and|from|where|union)\b)[\w.])*+"
 _CURLY = "\u2018-\u201e"  # the quotes of text that was pasted from a document
 _CURLY_STRING = rf"[{_CURLY}] (?>.*?(?:[{_CURLY}](?!\w)|\Z))"
 _LINE_COMMENT = r"--[^\n\r]*+"
@@ -73,7 +74,8 @@ def _code(sql: str, pattern: re.Pattern[str]) -> Code:
         # The quotes do not pair up, so an earlier one may already have closed too soon.
         stray = _NEXT_WORD.search(text)
         text = f"{text[: stray.start() + 1] if stray else text} {CUT}"
-    return Code(text, pattern, bool(_GLUED_WORD.search(text)))
+    has_stray_word = _GLUED_WORD.search(text) and _GLUED_WORD.search(_QUOTED_NAME.sub('""', text))
+    return Code(text, pattern, bool(has_stray_word))
 
 
 def _is_sound(code: Code) -> bool:

@@ -4,7 +4,7 @@ This walks the words once and is no parser: it has to give an answer for any dia
 extensions, for syntax errors and for statements cut short.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 from monitor.sql.conditions import Conditions, Span
@@ -27,6 +27,10 @@ _COLLECTORS = word_set("""STRING_AGG ARRAY_AGG JSON_AGG JSONB_AGG JSON_OBJECT_AG
     XMLAGG GROUP_CONCAT JSON_ARRAYAGG JSON_OBJECTAGG LISTAGG""")
 _NOT_BEFORE_CALL = word_set("AS : INTO ) WITH RECURSIVE TABLE INDEX KEY USING REFERENCES")
 
+_MAY_FOLLOW_AS = ROW_WRITES | word_set("( SELECT TABLE")  # any other keyword there is an alias
+_MAY_BE_CONSTANT = word_set("? ( NOT TRUE FALSE")
+_BEGINS_BRANCH = word_set("( ALL DISTINCT SELECT TABLE VALUES WITH")
+
 Clause = Literal["", "columns", "from", "on", "where", "set", "rest"]
 
 
@@ -34,7 +38,8 @@ class Query:
     """One SELECT, INSERT, UPDATE, DELETE or MERGE. A subquery is another."""
 
     narrowed = False  # by a filter, a limit or a summary, so that not every row comes of it
-    collects = False
+    summarises = False
+    collects = False  # all its rows into one value
     joins = False
     every_row = False  # of its tables is written, or reaches the statement's result
     where: Span | None = None
@@ -56,11 +61,13 @@ class Queries:
         self.found: list[Query] = []
         self.calls: list[int] = []  # the indexes of the names of functions
         self.into: list[int] = []  # and of the tables that SELECT INTO makes
+        self.filters: list[Span] = []  # what follows each WHERE and ON
         self.into_file = False
         self.complete = True
         self._tokens = tokens
         self._words = words = tokens.words
         self._start = start
+        self._has_or = "OR" in words
         self._closing: dict[int, int] = {}
         self.conditions = Conditions(tokens, self._closing)
         self._named: dict[str, list[Query]] = {}  # common table expressions
@@ -73,7 +80,7 @@ class Queries:
         self._outer_join = False
 
         for at in range(start, tokens.end):
-            if words[at] in _HANDLERS:
+            if words[at] in _HANDLERS and (words[at - 1] != "AS" or words[at] in _MAY_FOLLOW_AS):
                 _HANDLERS[words[at]](self, at)
                 if not self.complete:
                     break
@@ -91,6 +98,13 @@ class Queries:
             elif query.every_row:
                 for inner in query.inputs:
                     inner.every_row = not inner.narrowed
+
+    def own_words(self, span: Span) -> Iterator[int]:
+        """The indexes in the span, but for those in its subqueries."""
+        at, end = span
+        while at < end:
+            yield at
+            at = (self._closing.get(at, at) if self._words[at + 1] == "SELECT" else at) + 1
 
     def _open(self, at: int) -> None:
         words, query, clause = self._words, self._query, self._clause
@@ -136,7 +150,7 @@ class Queries:
         query, clause = (self._query, self._clause) if self._query or not levels else levels[-1]
         if query and clause == "columns" and self._words[closing + 1] != "OVER":
             query.collects |= function in _COLLECTORS
-            query.narrowed |= function in _SUMMARIES
+            query.summarises |= function in _SUMMARIES
 
     def _pass_on(self, inner: list[Query], opening: int) -> None:
         """Gives the rows of the queries in a pair of brackets to whatever takes them."""
@@ -194,6 +208,7 @@ class Queries:
         if query := self._query:
             self._enter("", at)
             query.narrowed |= query.joins and query.verb != "SELECT"
+            query.narrowed |= query.summarises and not query.collects
             self.found.append(query)
             self._query = None
 
@@ -206,21 +221,26 @@ class Queries:
             query.columns = span
         elif self._clause == "where":
             query.where = span
+            self.filters.append(span)
             query.narrowed = query.narrowed or not self._always_true(span)
-        elif self._clause == "on" and not self._outer_join and "?" in self._words[span[0] : at]:
-            query.narrowed = query.narrowed or not self._always_true(span)
+        elif self._clause == "on":
+            self.filters.append(span)
+            if not (query.narrowed or self._outer_join) and self.conditions.has_value(span):
+                query.narrowed = not self._always_true(span)
         self._clause, self._clause_start = clause, at + 1
 
     def _always_true(self, span: Span) -> bool:
-        words = self._words[span[0] : span[1]]
-        if words[1:3] == ["=", "?"] and words[0] not in ("?", "TRUE") and "OR" not in words:
-            return False  # by far the commonest case
+        words, start = self._words, span[0]
+        if words[start + 2] == "?" and words[start] not in _MAY_BE_CONSTANT and not self._has_or:
+            return False  # `a = ?` comes first, which is by far the commonest case
         return bool(self.conditions.truth(span))
 
     def _select(self, at: int) -> None:
+        if self._words[at] == "PERFORM" and at > self._start:
+            return
         query = self._begin_query("SELECT", at, "columns")
         at += 1 + (self._words[at + 1] in ("DISTINCT", "ALL"))
-        query.narrowed = self._after_top(at) > at
+        query.narrowed = (end := self._after_top(at)) > at and self._words[end] != "PERCENT"
 
     def _after_top(self, at: int) -> int:
         """Passes T-SQL's `TOP n` or `TOP (n)`."""
@@ -345,7 +365,8 @@ class Queries:
             self._enter("rest", at)
 
     def _set_operation(self, at: int) -> None:
-        self._end_query(at)
+        if self._words[at + 1] in _BEGINS_BRANCH:
+            self._end_query(at)
 
 
 def table_at(tokens: Tokens, at: int) -> int:
@@ -382,3 +403,4 @@ _HANDLERS: dict[str, Callable[[Queries, int], None]] = {
     }.items()
     for word in words.split()
 }
+CLAUSE_WORDS = frozenset(filter(str.isidentifier, _HANDLERS))

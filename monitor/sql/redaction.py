@@ -13,6 +13,7 @@ from monitor.records.analysis import Analysis, distinct_risks
 from monitor.records.event import Event
 from monitor.sql.command import COMMANDS, OBJECTS
 from monitor.sql.lexer import CUT
+from monitor.sql.shape import folded, stem_of
 from monitor.sql.statement import Statement
 from monitor.sql.tokens import word_set
 from monitor.sql.vocabulary import KEYWORDS, is_builtin
@@ -22,11 +23,11 @@ _TOKEN = re.compile(rf"{_PART}(?:\.++(?:{_PART}|\*))*+|\S")
 _QUOTES = str.maketrans("", "", '"`[]')
 _NO_PART_OF_SQL = re.compile(r'"[^"]*+"|`[^`]*+`|([\\{](?! ?(?i:call|fn|oj|ts|d|t|\?) ))')
 _HIDDEN_RUN = re.compile(r"[?\0]?\0(?:[ ,?]*+\0)*+\??")
-_LIST = re.compile(r"\?(?: ?, ?\?)++")
+_UNLIKE_A_NAME = re.compile(r'"[^"]*[ @:/][^"]*"')
 
 _KNOWN = (KEYWORDS | COMMANDS | OBJECTS | {CUT}) | word_set("""ADD CASCADE COLUMN CURRENT_DATE
     CURRENT_TIMESTAMP CURRENT_USER DUPLICATE IDENTIFIED IF LAST LEFT LOCKED NOTHING NOWAIT NULLS
-    OUTFILE PASSWORD PROGRAM RECURSIVE RIGHT SHARE SKIP SUPERUSER TIME""")
+    OUTFILE PASSWORD PROGRAM RECURSIVE RIGHT SHARE SKIP SUPERUSER BYPASSRLS CREATEROLE TIME""")
 _BEGINS_VALUE = word_set("""= < > ~ | LIKE ILIKE BETWEEN IN VALUES VALUE DEFAULT THEN ELSE LIMIT
     OFFSET PASSWORD IDENTIFIED ARRAY {""")
 _ENDS_VALUE = word_set("""AND OR WHERE FROM ORDER GROUP HAVING RETURNING ON JOIN UNION WHEN END AS
@@ -63,7 +64,8 @@ def redacted(statement: Statement, parsed: bool) -> Statement:
         replace(risk, statement=risk.statement and _redacted_shape(risk.statement, parsed))
         for risk in analysis.risks
     ]
-    statement = replace(statement, shape=shape, analysis=replace(analysis, risks=tuple(risks)))
+    analysis = replace(analysis, risks=tuple(risks), stem=stem_of(shape, statement.tables))
+    statement = replace(statement, shape=shape, analysis=analysis)
     return statement if parsed else _with_shown_names(statement)
 
 
@@ -85,7 +87,6 @@ def _with_shown_names(statement: Statement) -> Statement:
         accesses=tuple(access for access in analysis.accesses if known(access.table)),
         risks=distinct_risks(risks),
         creates=tuple(filter(known, analysis.creates)),
-        stem=None,
     )
     tables = tuple(filter(known, statement.tables))
     return Statement(statement.shape, statement.operation, tables, kept)
@@ -101,7 +102,7 @@ def _redacted_shape(shape: str, parsed: bool) -> str:
         pieces += (shape[end : token.start()], token[0] if kept.keeps(at) else "\0")
         end = token.end()
     text = "".join(pieces)
-    return _LIST.sub("?", _HIDDEN_RUN.sub("?", text)) if "\0" in text else shape
+    return folded(_HIDDEN_RUN.sub("?", text), text.lower()) if "\0" in text else shape
 
 
 def _bare(name: str) -> str:
@@ -115,12 +116,15 @@ class _Redactor:
         self._words = words
         self._parsed = parsed
         self._qualifiers = {"excluded", "new", "old"}  # and the tables and their aliases
-        for at, word in enumerate(words[:-2]):
-            if word in ("FROM", "JOIN", "UPDATE", "INTO", "USING", "AS"):
-                self._qualifiers.update(
-                    _bare(it).rpartition(".")[2] for it in words[at + 1 : at + 3]
-                )
+        for at in range(len(words)) if parsed else ():
+            self._note_qualifiers(at)
+        self._last_from = max((at for at, word in enumerate(words) if word == "FROM"), default=-1)
         self._begin_statement(0)
+
+    def _note_qualifiers(self, at: int) -> None:
+        if self._words[at] in ("FROM", "JOIN", "UPDATE", "INTO", "USING", "AS"):
+            names = self._words[at + 1 : at + 3]
+            self._qualifiers.update(_bare(name).rpartition(".")[2] for name in names)
 
     def _begin_statement(self, at: int) -> None:
         self._start = at
@@ -134,6 +138,8 @@ class _Redactor:
         if word in _KNOWN:
             # Among stray words, even a keyword or a sign is as likely a part of the value.
             stray = self._has_hidden and not self._parsed and self._in_value
+            if not self._has_hidden:
+                self._note_qualifiers(at)
             self._follow(at)
             return not stray or word in _ENDS_VALUE or word in ("(", ")", ";", CUT)
         self._in_value |= word == "{"
@@ -153,8 +159,8 @@ class _Redactor:
         elif word == ")":
             self._in_value = self._outer.pop() if self._outer else self._in_value
             self._all_values = self._in_value and bool(self._outer)
-        elif word == "SELECT" and before in ("(", "UNION", "ALL"):
-            self._in_value = self._all_values = False
+        elif word == "SELECT" and (self._parsed or before in ("(", ";", "UNION", "ALL")):
+            self._in_value = self._all_values = at > self._last_from  # no table, so no columns
         elif word in _BEGINS_VALUE:
             self._in_value = True
         elif word == "," and self._words[at + 1] == "(" and before == ")":
@@ -178,7 +184,7 @@ class _Redactor:
             is_type = before == ":" == self._words[at - 2]
             return (qualifier in self._qualifiers and before != "@") or (self._parsed and is_type)
         if self._parsed:
-            return True
+            return before in _BEFORE_OBJECT or before == "AS" or not _UNLIKE_A_NAME.fullmatch(word)
         if before in _BEFORE_COLUMN and after in _AFTER_COLUMN:
             return True
         if at == self._start:
@@ -186,8 +192,5 @@ class _Redactor:
         if self._has_hidden:
             return False
         is_alias = self._words[at - 2] in ("FROM", "JOIN") and after in ("WHERE", "JOIN", "ON")
-        return (
-            before in _BEFORE_OBJECT
-            or is_alias
-            or (before in _BEFORE_LISTED and after in _AFTER_LISTED)
-        )
+        begins_list = before in _BEFORE_LISTED or at == self._start + 1
+        return before in _BEFORE_OBJECT or is_alias or (begins_list and after in _AFTER_LISTED)

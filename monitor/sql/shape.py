@@ -1,6 +1,7 @@
 """Makes statements that differ only in spacing, list lengths and generated names read alike."""
 
 import re
+import zlib
 
 from monitor.sql.lexer import CUT
 from monitor.sql.tokens import word_set
@@ -37,20 +38,23 @@ _BRANCHES = re.compile(
 _ACCOUNT_COMMAND = re.compile(r"(?i)\b(?:create|alter) (?:user|role|group|login)\b|\bidentified\b")
 _BARE_PASSWORD = re.compile(
     r"(?i)\b(password|identified (?:with \S+ )?by)(?: ?= ?| |(?=\"))"
-    r"(?!\?|(?:null|expire|history|reuse|require|password|random)\b(?![^ ]))[^;]++"
+    r"(?!\?|(?:null|expire|history|reuse|require|password|random)\b(?![^ ])).++"
 )
 _ASSIGNMENT = re.compile(
     r"(?i)(?:alter (?:system|session|role|user|database|function|procedure|routine)\b.{0,300}? )?"
     r"set ?(?:(?:local|session|global|persist|persist_only) )?"
-    r"(?P<name>password for [^=]++|[^ =]++)(?: ?= ?| to(?: |(?=\")))"
+    r"(?P<name>password for [^=]++|(?:\"[^\"]*+\"|[^ =])++)"
+    r"(?: ?= ?| to(?: |(?=\"))|(?<=time) zone )"
 )
+_ROUTINE_SETTING = re.compile(r'(?i)( set [\w."]++(?: ?= ?| to ))(?:"[^"]*+"|\w++)(?= |$)')
+_PROCEDURE_CALL = re.compile(r"(?i)exec(?:ute)? (?:@\w++ ?= ?)?(?!as |immediate )[^ (]++ ")
 _SETTING_VALUE = re.compile(r'(?:"[^"]*+"|`[^`]*+`|[^\s,()=?"`])++(?P<named> ?(?:\(|:?=))?')
 _SETTING_WORDS = word_set("""on off true false yes no null default none all local global session
     persist names collate current + - * / : read write only committed uncommitted repeatable
     serializable debug log notice info warning error fatal panic iso mdy dmy ymd postgres iso_8601
     utf8 utf8mb3 utf8mb4 latin1 unicode binary utc hex escape content document origin replica auto
     remote_write remote_apply force_custom_plan force_generic_plan ddl mod innodb row mixed
-    statement""")
+    statement using output out""")
 
 # Drivers number their savepoints, cursors and prepared statements.
 _NUMBERED_NAME = re.compile(
@@ -59,6 +63,8 @@ _NUMBERED_NAME = re.compile(
     r"(?=\S*\d)[^\s;]++"
 )
 _LOG_POSITION = re.compile(r"(?:\?|\b[0-9A-F]++)/(?:\?|[0-9A-F]++\b)")
+_QUOTES = str.maketrans("", "", '"`[]')
+_NOT_IN_STEM = b'0123456789"`[] '
 _LAST_WORD = re.compile(r"[ ,][^ ,]*+$")
 _FIRST_WORD = re.compile(r"^[^ ,]*+[ ,]++")
 _SQL_WORD = re.compile(r"(?i) (?:from|into|set|where|table) ")
@@ -75,6 +81,11 @@ def shape_of(code: str) -> str:
     lowered = code.lower()
     if not lowered.startswith(("select", "insert", "update", "delete")):
         code = _without_bare_values(code, lowered)
+    return folded(code, lowered)
+
+
+def folded(code: str, lowered: str) -> str:
+    """With one item for each list. `lowered` only tells which kinds of list to look for."""
     if "null" in lowered or "true" in lowered or "false" in lowered or "default" in lowered:
         code = _CONSTANT.sub(r"\1?", code)
     if "-?" in code or "+?" in code:
@@ -82,8 +93,8 @@ def shape_of(code: str) -> str:
     code = _LIST.sub("?", code.replace("( ", "(").replace(" )", ")"))
     if "::" in code or "cast" in lowered:
         code = _LIST.sub("?", _CAST.sub("?", code))
-    if ")," in code or ") ," in code:
-        code = _ROWS.sub(r"\1", code) if _NEXT_ROW.search(code) else code
+    if _NEXT_ROW.search(code):
+        code = _ROWS.sub(r"\1", code)
     if " or " in lowered:
         code = _ALTERNATIVES.sub(r"\1", code)
     return _BRANCHES.sub(r"\1", code) if " when " in lowered else code
@@ -94,6 +105,10 @@ def _without_bare_values(code: str, lowered: str) -> str:
         code = _BARE_PASSWORD.sub(r"\1 ?", code)
     if assignment := _ASSIGNMENT.match(code):
         code = assignment[0] + _setting_value(assignment["name"].lower(), code[assignment.end() :])
+    elif call := _PROCEDURE_CALL.match(code):  # T-SQL takes a bare argument as a string too
+        code = call[0] + _SETTING_VALUE.sub(_known_word, code[call.end() :])
+    elif lowered.startswith("create") and " language " in lowered:
+        code = _ROUTINE_SETTING.sub(r"\1?", code)
     if numbered := _NUMBERED_NAME.match(code):
         code = f"{numbered[1]}?{code[numbered.end() :]}"
     return _LOG_POSITION.sub("?", code) if lowered.startswith("start_replication") else code
@@ -112,6 +127,23 @@ def _known_word(match: re.Match[str]) -> str:
     word = match[0]
     is_name = word[0] == "@" or (match["named"] and word[0] != '"')
     return word if is_name or word.lower() in _SETTING_WORDS or word == CUT else "?"
+
+
+def stem_of(shape: str, tables: tuple[str, ...]) -> str | None:
+    """A digest of the shape up to the first value in its filter.
+
+    It is the same for every partition, and for every tenant's schema.
+    """
+    text = shape.lower()
+    where = text.find(" where")
+    end = text.find("?", where) if where > 0 else -1
+    if end < 0:
+        return None
+    text = text[:end]
+    for table in tables:
+        if schema := table.lower().rpartition(".")[0]:
+            text = text.translate(_QUOTES).replace(f"{schema}.", "")
+    return f"{zlib.crc32(text.encode('utf-8', 'replace').translate(None, _NOT_IN_STEM)):08x}"
 
 
 def unless_pasted(shape: str) -> str:

@@ -8,19 +8,20 @@ from monitor.sql.tokens import Syntax, word_set
 
 _DEFINES_ROUTINE = re.compile(
     r"(?i) ?(?:create|alter) (?:or \w+ )?(?:definer ?= ?\S+ )?(?:\w+ )?"
-    r"(?:function|procedure|proc|trigger|event|package)\b"
+    r"(?:function|procedure|proc|trigger|event|package|rule)\b"
 )
 _OPENS_BLOCK = re.compile(
-    r"(?i) ?(?:declare\b.*?\bbegin\b|begin (?!(?:work|transaction|isolation|read|deferrable"
-    r"|not deferrable)\b)\w)"
+    r"(?i); ?begin (?!(?:work|transaction|isolation|read|deferrable|not deferrable)\b)\w"
 )
 _NESTING = re.compile(
     r"(?i)(?<![.@])\b(?:end(?: (?:if|loop|while|repeat|for|case)\b)?|begin|case)\b"
 )
 
+_DEPTH_CHANGE = {"BEGIN": 1, "CASE": 1, "END": -1, "END CASE": -1}
+
 _BEGINS_STATEMENT = word_set("""SELECT INSERT UPDATE DELETE MERGE TRUNCATE CREATE ALTER DROP GRANT
     REVOKE DENY EXEC EXECUTE CALL PERFORM COPY SET DECLARE BEGIN COMMIT ROLLBACK WAITFOR BACKUP
-    RESTORE KILL SHUTDOWN DBCC BULK USE IF WHILE LOOP PRINT RECONFIGURE DISABLE WITH""")
+    RESTORE KILL SHUTDOWN DBCC BULK USE IF WHILE LOOP PRINT RECONFIGURE DISABLE WITH END ELSE""")
 _LEADS_ON = word_set("UNION ALL DISTINCT EXCEPT INTERSECT MINUS AS FOR ON DO KEY OF AFTER BEFORE ,")
 _OBJECTS = word_set("TABLE DATABASE SCHEMA VIEW LOGIN USER ROLE SERVER PROCEDURE PROC FUNCTION")
 _GRANTS = word_set("GRANT REVOKE DENY")
@@ -39,7 +40,7 @@ def statements(code: str, syntax: Syntax, procedural: bool) -> list[str]:
 
 def opens_block(code: str) -> bool:
     """Whether this is procedural code, such as PL/SQL's BEGIN ... END."""
-    return bool(_OPENS_BLOCK.match(code))
+    return bool(_OPENS_BLOCK.search(f";{code}"))
 
 
 @cache
@@ -53,13 +54,18 @@ def _with_bodies(pieces: list[str], syntax: Syntax) -> Iterator[str]:
     """A routine's body is part of its definition, and does not run with it."""
     body: list[str] = []
     depth = 0
-    for piece in pieces:
+    for at, piece in enumerate(pieces):
         if not body and not _DEFINES_ROUTINE.match(piece):
             yield piece
             continue
+        if syntax.body_opener is None:
+            yield "".join(pieces[at:])
+            return
+        code = re.sub(syntax.quoted, "", piece).upper()
+        depth += code.count("(") - code.count(")")  # around a rule's actions
+        if body or syntax.body_opener in code:
+            depth += sum(_DEPTH_CHANGE.get(word, 0) for word in _NESTING.findall(code))
         body.append(piece)
-        for word in _NESTING.findall(re.sub(syntax.quoted, "", piece).upper()):
-            depth += (word in ("BEGIN", "CASE")) - (word in ("END", "END CASE"))
         if depth <= 0:
             yield "".join(body)
             body, depth = [], 0
@@ -97,6 +103,8 @@ def _continues(verb: str, seen: set[str], words: list[str], at: int) -> bool:
         return True
     if verb == "MERGE" or (verb in _GRANTS and seen.isdisjoint(("TO", "FROM"))):
         return True
+    if word in ("END", "ELSE"):
+        return "CASE" in seen
     if word == "WITH":
         return words[at - 1] not in ("BEGIN", "THEN", "ELSE", "LOOP")
     if word == "IF":

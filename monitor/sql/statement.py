@@ -15,3 +15,4 @@ class Statement(Struct, frozen=True, gc=False):
     # Prepared statements and cursors, under keys such as "prepared p" and "cursor c".
     defines: tuple[tuple[str, "Statement"], ...] = ()  # by PREPARE and DECLARE
     runs: tuple[str, ...] = ()  # by EXECUTE and FETCH
+    needs_strings: bool = False  # with other text in its strings, it might read otherwise

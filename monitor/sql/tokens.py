@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -20,27 +21,22 @@ def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+@dataclass(eq=False)
 class Syntax:
     """What sets one family's SQL apart."""
 
-    def __init__(
-        self,
-        lexer: Lexer,
-        quotes: tuple[str, ...],
-        *,
-        folds_names: bool = True,
-        folds_quoted_names: bool = False,
-        selects_into_tables: bool = False,
-        needs_semicolons: bool = True,
-    ) -> None:
-        """Each of `quotes` is the pair of characters that stand around a quoted name."""
-        self.lexer = lexer
-        self.selects_into_tables = selects_into_tables
-        self.needs_semicolons = needs_semicolons
-        self._folds_names = folds_names
-        self._folds_quoted_names = folds_quoted_names
-        self.opening_quotes = "".join(pair[0] for pair in quotes)
-        pairs = [map(re.escape, pair) for pair in quotes]
+    lexer: Lexer
+    quotes: tuple[str, ...]  # each is the pair of characters around a quoted name
+    body_opener: str | None  # begins a routine's body; None if that is the rest of the message
+    folds_names: bool = True
+    folds_quoted_names: bool = False
+    selects_into_tables: bool = False  # and not into variables
+    needs_semicolons: bool = True
+    pipes_mean_or: bool = False
+
+    def __post_init__(self) -> None:
+        self.opening_quotes = "".join(pair[0] for pair in self.quotes)
+        pairs = [map(re.escape, pair) for pair in self.quotes]
         self.quoted = "|".join(f"{a}[^{b}]*+(?:{b}{b}[^{b}]*+)*+{b}" for a, b in pairs)
         part = rf"{self.quoted}|[^\s.@{re.escape(_PUNCTUATION + self.opening_quotes)}]++"
         self._part = re.compile(part)
@@ -51,6 +47,8 @@ class Syntax:
     def split(self, code: str) -> list[str]:
         if " ." in code or ". " in code:
             code = _AROUND_DOT.sub(".", code)
+        if self.pipes_mean_or:
+            code = code.replace("||", " OR ").replace("&&", " AND ")
         if self._needs_pattern(code):
             return self.token.findall(code)
         for mark, spaced in _SPACED:  # several times quicker than the pattern
@@ -64,9 +62,13 @@ class Syntax:
 
     def _unquoted(self, part: str) -> str:
         if part[0] not in self.opening_quotes:
-            return part.lower() if self._folds_names else part
+            return part.lower() if self.folds_names else part
         name = part[1:-1].replace(part[-1] * 2, part[-1])
-        return name.lower() if self._folds_quoted_names else name
+        return name.lower() if self.folds_quoted_names else name
+
+
+# A literal's number in its message, and whether all of it is wanted or only its first character.
+Lookup = tuple[int, bool]
 
 
 class Literals:
@@ -75,13 +77,17 @@ class Literals:
     def __init__(self, sql: str, pattern: re.Pattern[str]) -> None:
         self._sql = sql
         self._pattern = pattern
-        self.consulted: dict[int, slice] = {}
+        self.consulted: dict[Lookup, slice] = {}
 
-    def text(self, number: int) -> str:
+    def text(self, lookup: Lookup) -> str:
         """As it was written, with its quotes."""
+        number, whole = lookup
         span = self._spans[number] if number < len(self._spans) else slice(0, 0)
-        self.consulted[number] = span
+        self.consulted[lookup] = span = span if whole else slice(span.start, span.start + 1)
         return self._sql[span]
+
+    def consulted_a_string(self) -> bool:
+        return any(whole and "'" in self._sql[it] for (_, whole), it in self.consulted.items())
 
     @cached_property
     def _spans(self) -> list[slice]:
@@ -97,6 +103,7 @@ class Source(NamedTuple):
 
 class Tokens:
     def __init__(self, code: str, syntax: Syntax, source: Source) -> None:
+        self.code = code
         self.syntax = syntax
         self._source = source
         self.written = syntax.split(code + _PADDING)
@@ -136,7 +143,14 @@ class Tokens:
 
     def literal(self, at: int) -> str:
         """The literal or placeholder that the "?" at this index stands for, as it was written."""
-        return self._source.literals.text(self._source.first + self._numbers[at])
+        return self._source.literals.text((self._source.first + self._numbers[at], True))
+
+    def is_inlined(self, at: int) -> bool:
+        """Whether a value stands at this index, and not a placeholder such as $1."""
+        if self.words[at] != "?":
+            return False
+        first = self._source.literals.text((self._source.first + self._numbers[at], False))
+        return first not in ("$", ":", "@")
 
     def string(self, at: int) -> str | None:
         """The content of the string at this index, if there is one. Never put it in a result."""

@@ -34,7 +34,7 @@ _FUNCTIONS = word_set("""
     time timediff timeofday timestamp timestampadd timestampdiff timezone translate trim trunc
     truncate try_cast try_convert ucase unaccent unhex unnest updatexml upper user uuid varchar
     variance version week weekday width_bucket year yearweek acldefault aclexplode sha224 sha384
-    encrypt decrypt""")
+    encrypt decrypt sp_executesql""")
 _FUNCTION_FAMILIES = re.compile(
     r"(?:pg|jsonb?|array|regexp|string|date|to|ts|st|lo|txid|inet6?|uuid|current|make|generate"
     r"|bit|bool|quote|percentile|stddev|var|justify|convert|utc|aes)_\w+|xml\w+|xpath\w*"

@@ -13,8 +13,6 @@ from msgspec.structs import replace
 from benchmarks.logs import changes, mysql, postgres
 from benchmarks.speed.workloads import repetitive
 from monitor.cli import main
-from monitor.features.effects import BLIND_WRITE
-from monitor.features.form import form_of
 from monitor.formats.mapped.settings import Mapping
 from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
@@ -41,8 +39,8 @@ def events_in(path, text, **settings):
     return [event for batch in read_batches(path) for event in reader.read(batch)] + reader.finish()
 
 
-def is_blind(event):
-    return BLIND_WRITE in form_of(event.kind, event.shape, event.operation, event.tables).effects
+def is_unfiltered(event):
+    return any(risk.name == "unfiltered_write" for risk in event.analysis.risks)
 
 
 @pytest.mark.parametrize("rows", [None, 3])
@@ -54,7 +52,7 @@ def test_no_cut_makes_an_unfiltered_write_or_spoils_an_earlier_statement(tmp_pat
     for cut in range(len(before) + 1, len(text), 3):
         if text[cut - 1] != ord("\n"):
             events = events_in(tmp_path / "log", text[:cut])
-            assert not any(map(is_blind, events)), text[:cut][-80:]
+            assert not any(map(is_unfiltered, events)), text[:cut][-80:]
             assert all(event in events for event in earlier), text[:cut][-80:]
 
 

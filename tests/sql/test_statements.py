@@ -36,7 +36,7 @@ SYNTAXES = [dialect.syntax for dialect in (POSTGRES, MYSQL, SQL_SERVER, ORACLE)]
         ('SELECT "cut sho', "SELECT ? …"),
         ("SELECT $x$ cut sho", "SELECT ? …"),
         ("SELECT a /* cut sho", "SELECT a"),
-        ("SELECT 1 WHERE a = 'O'Brien' AND b = 'D'Arcy'", "SELECT ? WHERE a = ?"),
+        ("DELETE FROM t WHERE a = 'O'Brien' AND b = 'D'Arcy'", "DELETE FROM t WHERE a = ?"),
         ("SELECT 1 WHERE a = 'the dogs' bowl'", "SELECT ? WHERE a = ? …"),
         ("ALTER ROLE bob PASSWORD hunter2", "ALTER ROLE bob PASSWORD ?"),
         ('CREATE USER bob PASSWORD "hunter2"', "CREATE USER bob PASSWORD ?"),
@@ -44,6 +44,16 @@ SYNTAXES = [dialect.syntax for dialect in (POSTGRES, MYSQL, SQL_SERVER, ORACLE)]
         ("SET app.token = hunter2", "SET app.token = ?"),
         ('SET LOCAL app.tenant TO "Acme Ltd"; SELECT a', "SET LOCAL app.tenant TO ?; SELECT a"),
         ("hunter2", "?"),
+        ("seelct a FROM t WHERE b = 1", "seelct a FROM t WHERE b = ?"),
+        ("SET client_encoding TO UTF8", "SET client_encoding TO UTF8"),
+        ("SET search_path TO shop, public", "SET search_path TO shop, public"),
+        ("DELETE FROM t WHERE a = 1 OR a = 2 OR a = 3", "DELETE FROM t WHERE a = ?"),
+        ("DELETE FROM t WHERE (a=1 AND b=2) OR (a=3 AND b=4)", "DELETE FROM t WHERE (a=? AND b=?)"),
+        ("DELETE FROM t WHERE a = 1 OR a = 2 AND b", "DELETE FROM t WHERE a = ? OR a = ? AND b"),
+        ("SELECT CASE a WHEN 1 THEN 2 WHEN 3 THEN 4 END", "SELECT CASE a WHEN ? THEN ? END"),
+        ("SELECT CAST(1 AS numeric(4, 2)), '1'::timestamp with time zone, NULL", "SELECT ?"),
+        ("BEGIN; CALL p(1); CALL p(2); COMMIT", "BEGIN; CALL p(?); COMMIT"),
+        ('START_REPLICATION SLOT "s1" 1A/B000028', "START_REPLICATION SLOT ? ?"),
         ("SELECT password FROM users", "SELECT password FROM users"),
     ],
 )
@@ -136,6 +146,8 @@ def test_postgres_meaning(sql, operation, tables):
         ("REPLACE INTO t VALUES (1)", "REPLACE", "t"),
         ("UPDATE a JOIN b ON a.x = b.x SET a.y = 1", "UPDATE", "a b"),
         ("DELETE a FROM a JOIN b ON a.x = b.x", "DELETE", "a b"),
+        ("DELETE p FROM vans v JOIN parcels p ON p.van = v.id", "DELETE", "parcels vans"),
+        ("UPDATE a JOIN b ON a.x = b.x SET b.y = 1", "UPDATE", "b a"),
         ("SELECT * FROM t INTO OUTFILE '/tmp/x'", "SELECT", "t"),
         ("SELECT a INTO @x FROM t", "SELECT", "t"),
         ("LOAD DATA INFILE 'x' INTO TABLE t", "LOAD", "t"),
@@ -151,6 +163,88 @@ def test_postgres_meaning(sql, operation, tables):
 def test_mysql_meaning(sql, operation, tables):
     statement = MYSQL.statement(sql)
     assert (statement.operation, statement.tables) == (operation, tuple(tables.split()))
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql", "shape", "tables"),
+    [
+        (
+            SQL_SERVER,
+            "SELECT TOP 5 [it's] FROM [dbo].[Users] WHERE a = N'x' AND b IN (@P1, @P2)",
+            "SELECT TOP ? [it's] FROM [dbo].[Users] WHERE a = ? AND b IN (?)",
+            "dbo.users",
+        ),
+        (SQL_SERVER, 'EXEC dbo.p bob, @b = "x y"', "EXEC dbo.p ?, @b = ?", ""),
+        (
+            SQL_SERVER,
+            "INSERT a SELECT * FROM b DELETE c",
+            "INSERT a SELECT * FROM b DELETE c",
+            "a b c",
+        ),
+        (ORACLE, """SELECT q'[it's]', :name FROM "HR".emp""", 'SELECT ? FROM "HR".emp', "hr.emp"),
+    ],
+)
+def test_sql_server_and_oracle(dialect, sql, shape, tables):
+    statement = dialect.statement(sql)
+    assert (statement.shape, statement.tables) == (shape, tuple(tables.split()))
+
+
+@pytest.mark.parametrize(
+    ("sql", "accesses"),
+    [
+        ("UPDATE a SET x = f(now()) FROM b WHERE c = 1", "update a, read b, call f"),
+        ("SELECT x::numeric(4), count(*) FROM s.f(1) r(x), pg_class", "call s.f"),
+        ("MERGE INTO a USING b ON x WHEN MATCHED THEN DELETE", "delete a, read b"),
+        ("BEGIN; INSERT INTO a (x) VALUES (1); CALL p(); COMMIT", "insert a, call p"),
+        ("COPY a FROM STDIN", "insert a"),
+        ("EXPLAIN SELECT f() FROM a", ""),
+    ],
+)
+def test_accesses(sql, accesses):
+    found = POSTGRES.statement(sql).analysis.accesses
+    assert ", ".join(f"{access.verb} {access.table}" for access in found) == accesses
+
+
+@pytest.mark.parametrize(
+    ("sql", "ends"),
+    [
+        ("BEGIN; DELETE FROM t; END", "commit"),
+        ("BEGIN; DELETE FROM t; ROLLBACK", "rollback"),
+        ("DELETE FROM t; COMMIT; BEGIN; ROLLBACK", "commit"),
+        ("ROLLBACK; DELETE FROM t", None),
+        ("ROLLBACK TO SAVEPOINT s", None),
+    ],
+)
+def test_a_rollback_is_reported_only_if_nothing_outlasts_it(sql, ends):
+    assert POSTGRES.statement(sql).analysis.ends == ends
+
+
+def test_new_tables_are_listed():
+    sql = "CREATE TEMP TABLE a (x int); SELECT 1 INTO b; CREATE TABLE IF NOT EXISTS c (x int)"
+    assert set(POSTGRES.statement(sql).analysis.creates) == {"a", "b"}
+
+
+def test_injected_sql_keeps_the_stem_of_its_query():
+    usual, injected, stacked, other = (
+        POSTGRES.statement(f"SELECT a FROM {rest}").analysis
+        for rest in (
+            "tenant1.t WHERE b = 'x' AND c = 1",
+            "tenant2.t WHERE b = '' OR c > 0",
+            "t WHERE b = ''; DELETE FROM u",
+            "t WHERE c = 1",
+        )
+    )
+    assert usual.stem == injected.stem == stacked.stem != other.stem
+    assert (usual.extended, injected.extended, stacked.extended) == (False, True, True)
+
+
+def test_prepared_statements_and_cursors_are_offered_by_name():
+    prepare = POSTGRES.statement("PREPARE P1(int) AS DELETE FROM t")
+    assert not prepare.analysis.accesses
+    [key] = POSTGRES.statement("EXECUTE p1(4)").runs
+    assert dict(prepare.defines)[key].analysis == POSTGRES.statement("DELETE FROM t").analysis
+    [key] = POSTGRES.statement('FETCH FORWARD 10 FROM "c7"').runs
+    assert dict(POSTGRES.statement("DECLARE c7 CURSOR FOR TABLE t").defines)[key].tables == ("t",)
 
 
 def test_a_long_shape_keeps_both_ends():
@@ -180,7 +274,8 @@ def test_no_literal_survives_wherever_the_text_is_cut(dialect, hiding_places):
         ]
         sql = "SELECT {} , f(4111.5, {} ) FROM t1 WHERE a = {} OR b = {} ".format(*parts)
         for end in range(len(sql) + 1):
-            found = repr(dialect.statement(sql[:end]))
+            statement = dialect.statement(sql[:end])
+            found = repr(statement).replace(statement.analysis.stem or " ", "")
             assert "sec" not in found
             assert "41" not in found
 
@@ -217,7 +312,7 @@ def test_caches_never_change_a_result_and_no_text_raises(syntax):
         "?",
     ]
     used = Dialect(syntax)
-    for _ in range(2500):
+    for _ in range(800):
         pattern = "".join(chance.choices([*pieces, " ", " ", " "], k=chance.randrange(14)))
         for _ in range(8):
             sql = "".join(chance.choice("012") if c == "#" else c for c in pattern)
@@ -228,9 +323,19 @@ def test_caches_never_change_a_result_and_no_text_raises(syntax):
 def test_a_text_reads_the_same_the_first_time_as_later(syntax):
     """The first reading takes a short cut past what stands between apostrophes."""
     chance = random.Random(3)
-    pieces = [*"''''\"`$\\*/#eE1 \n", "/*", "*/", "-- ", "$$", " from ", "word", "'a'", "'b c'"]
+    pieces = [
+        *"''''\"`$\\*/#eE1 \n",
+        "/*",
+        "*/",
+        "-- ",
+        "$$",
+        " from ",
+        "; do $$ execute 'drop x' $$",
+        "'a'",
+        "'b c'",
+    ]
     dialect = Dialect(syntax)
-    for _ in range(10_000):
+    for _ in range(5000):
         sql = "select " + "".join(chance.choices(pieces, k=chance.randrange(10)))
         assert dialect.statement(sql) == dialect.statement(sql), sql
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from monitor.records.analysis import Risk
 from monitor.sql.command import Command
@@ -29,12 +30,18 @@ def code_change(command: Command) -> Iterator[Risk]:
     if command.verb == "DROP":
         if command.object == "TRIGGER":
             yield Risk("code_change", command.table)
-    elif command.object in _CODE or (command.verb in ("DO", "INSTALL") and not command.object):
+    elif command.object in _CODE or command.verb == "INSTALL" or _is_block(command):
         yield Risk("code_change", command.table)
         if detail := _privilege_of(command):
             yield Risk("privileged_code", detail=detail)
     elif command.verb == "LOAD" and command.words[command.rest] == "?":
         yield Risk("code_change")
+
+
+def _is_block(command: Command) -> bool:
+    """MySQL's DO only evaluates an expression."""
+    tokens = command.tokens
+    return command.verb == "DO" and any(map(tokens.string, islice(tokens.places("?"), 1)))
 
 
 def _privilege_of(command: Command) -> str | None:

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from monitor.records.analysis import Access, Risk
 from monitor.sql.command import Command
 from monitor.sql.risks.rules import on_access, on_command
+from monitor.sql.safeguards import is_safeguard, setting_risk
 from monitor.sql.tokens import word_set
+from monitor.sql.vocabulary import KEYWORDS
 
 CREDENTIAL_TABLE = re.compile(
     r"(?i)(?:.*\.)?(?:pg_shadow|pg_authid|pg_user_mappings?|mysql\.(?:user|global_priv)"
@@ -32,8 +34,11 @@ def catalog_access(command: Command, access: Access) -> Iterator[Risk]:
         yield Risk("full_privileges", table)
     elif _LOG_TABLE.fullmatch(table):
         yield Risk("safeguard_change", table)
+    elif table.endswith("pg_settings"):
+        strings = filter(None, map(command.tokens.string, command.tokens.places("?")))
+        yield from map(setting_risk, filter(is_safeguard, map(str.lower, strings)))
     else:
-        yield Risk("setting_change" if table.endswith("pg_settings") else "schema_change", table)
+        yield Risk("schema_change", table)
 
 
 @on_command("TRUNCATE DROP RENAME")
@@ -50,7 +55,10 @@ def _takes_hashes(command: Command, table: str) -> bool:
         return True
     for query in command.queries.found:
         rows = {name for name, at in command.aliases(query) if tokens.name(at) == table}
-        for at in range(*query.columns) if rows else ():
+        aliases = (at + 1 + (words[at + 1] == "AS") for at in query.sources)
+        if rows and any(words[at] not in KEYWORDS and words[at + 1] == "(" for at in aliases):
+            return True  # its columns are given other names
+        for at in command.queries.own_words(query.columns) if rows else ():
             is_star = words[at] in ("*", "TABLE") and words[at - 2] != "COUNT"
             if is_star or (tokens.name(at).lower() in rows and words[at] != "USER"):
                 return True

@@ -1,15 +1,12 @@
 """Reading, changing and destroying rows in bulk."""
 
-import re
 from collections.abc import Iterator
 
 from monitor.records.analysis import Access, Risk
 from monitor.sql.command import Command, is_temporary
-from monitor.sql.risks.rules import on_access, on_call, on_command
+from monitor.sql.risks.rules import on_access, on_call, on_column, on_command
 from monitor.sql.tokens import word_set
-from monitor.sql.vocabulary import is_catalog
 
-_SECRET = re.compile(r"PASSW|SECRET|(?<![A-Z])SSN\b|API_KEY|PRIVATE_KEY|CARD_N|CVV")
 _HOLDS_NO_ROWS = word_set("""CONSTRAINT DEFAULT NOT INDEX KEY FOREIGN PRIMARY CHECK IDENTITY
     EXPRESSION UNIQUE SYSTEM PERIOD""")
 
@@ -36,15 +33,10 @@ def _exports(command: Command, access: Access) -> bool:
     return command.queries.into_file or command.words[command.rest] == "SQL_NO_CACHE"  # mysqldump
 
 
-@on_command("SELECT INSERT COPY CREATE")
-def secret_read(command: Command) -> Iterator[Risk]:
-    for query in command.queries.found if command.runs_queries else ():
-        columns = command.words[slice(*query.columns)]
-        if query.sources and _SECRET.search(" ".join(columns)):
-            column = next(filter(_SECRET.search, columns))
-            table = command.table_of(column, query)
-            if not is_catalog(table):
-                yield Risk("secret_read", table)
+@on_column("passw secret ssn api_key private_key card_n cvv")
+def secret_read(table: str, column: str) -> Iterator[Risk]:
+    if "ssn" not in column or "ssn" in column.split("_"):  # not classname
+        yield Risk("secret_read", table)
 
 
 @on_command("TRUNCATE DROP")

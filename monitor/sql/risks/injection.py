@@ -48,7 +48,7 @@ def probe(command: Command) -> Iterator[Risk]:
         sides = command.queries.conditions.constants_compared(span)
         before = span[0] - 2
         before -= words[before] == ")"
-        if sides and words[before - 2] != "?" and _is_inlined(command, before, *sides):
+        if sides and words[before - 2] != "?" and all(map(tokens.is_inlined, (before, *sides))):
             yield Risk("probe")
             return
 
@@ -97,7 +97,7 @@ def union(command: Command) -> Iterator[Risk]:
         last = first.where[1] - 1
         while words[last] == ")":
             last -= 1
-        if not _is_inlined(command, last):
+        if not command.tokens.is_inlined(last):
             continue
         if all(is_catalog(command.tokens.name(at)) for at in first.sources):
             continue  # as psql and pg_dump write
@@ -110,16 +110,10 @@ def _is_value(command: Command, *places: int) -> bool:
     return all(command.words[at] == "?" for at in places)
 
 
-def _is_inlined(command: Command, *places: int) -> bool:
-    """Whether these are values and not placeholders, through which nothing can be injected."""
-    literals = map(command.tokens.literal, places)
-    return _is_value(command, *places) and not any(it[:1] in "$:@" for it in literals)
-
-
 def _later_operands(command: Command, joiner: str) -> Iterator[tuple[Span, bool]]:
     """What follows each AND or OR in the filters, and whether it stands within brackets."""
     conditions = command.queries.conditions
-    pending = [(query.where, 0) for query in command.queries.found if query.where]
+    pending = [(span, 0) for span in command.queries.filters]
     while pending:
         span, depth = pending.pop()
         inner = conditions.unbracketed(span)

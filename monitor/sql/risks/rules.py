@@ -1,10 +1,11 @@
 """A rule says what calls it up, so that an ordinary statement runs hardly any."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Generic, TypeVar
 
 from monitor.records.analysis import Access, Risk
 from monitor.sql.command import Command
+from monitor.sql.queries import Query
 from monitor.sql.vocabulary import is_catalog
 
 R = TypeVar("R")
@@ -30,15 +31,17 @@ on_keyword = _Rules[Callable[[Command], Iterable[Risk]]]()
 on_call = _Rules[Callable[[Command, int], Iterable[Risk]]]()
 # By the verb of an access to an application's table: "read". Or "catalog", for any to the server's.
 on_access = _Rules[Callable[[Command, Access], Iterable[Risk]]]()
+# By part of the name of a column that a query selects: "passw". Given the table and the column.
+on_column = _Rules[Callable[[str, str], Iterable[Risk]]]()
 
 
-def risks_of(command: Command, calls: list[int]) -> list[Risk]:
+def risks_of(command: Command) -> list[Risk]:
     risks: list[Risk] = []
     for rule in on_command.get(command.verb, ()):
         risks += rule(command)
     if not command.runs_queries:
         return risks
-    for at in calls:
+    for at in command.calls:
         for call_rule in on_call.get(command.tokens.last_name(at), ()):
             risks += call_rule(command, at)
     for access in dict.fromkeys(command.accesses):
@@ -50,4 +53,17 @@ def risks_of(command: Command, calls: list[int]) -> list[Risk]:
         for keyword in sorted(on_keyword.keys() & command.words):
             for rule in on_keyword[keyword]:
                 risks += rule(command)
+    for part in filter(command.tokens.code.lower().__contains__, on_column):
+        for query in command.queries.found:
+            risks += _column_risks(command, query, part) if query.sources else ()
     return risks
+
+
+def _column_risks(command: Command, query: Query, part: str) -> Iterator[Risk]:
+    tables = dict(command.aliases(query))
+    for at in command.queries.own_words(query.columns):
+        qualifier, _, column = command.tokens.name(at).lower().rpartition(".")
+        table = command.tokens.name(tables.get(qualifier, query.sources[0]))
+        if part in column and not is_catalog(table):
+            for rule in on_column[part]:
+                yield from rule(table, column)

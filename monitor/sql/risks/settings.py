@@ -7,36 +7,14 @@ from monitor.records.analysis import Risk
 from monitor.sql.command import Command
 from monitor.sql.risks.privileges import ACCOUNTS
 from monitor.sql.risks.rules import on_call, on_command
+from monitor.sql.safeguards import is_safeguard, setting_risk
 from monitor.sql.tokens import word_set
 
-_SAFEGUARD = re.compile(
-    r"""pgaudit\.\w{1,40} | (?:cloudsql\.enable_pgaudit|rds\.force_ssl)
-    | log_(?!bin_trust|autovacuum|checkpoints|temp_files|timezone|rotation|startup)\w{1,40}
-    | logging_collector | syslog_\w{1,20} | (?:server_audit|audit)_\w{1,40} | general_log(?:_file)?
-    | slow_query_log(?:_file)? | long_query_time | min_examined_row_limit | sql_log_(?:bin|off)
-    | ssl | require_secure_transport | password_encryption | (?:hba|ident)_file | local_infile
-    | session_replication_role | fsync | full_page_writes | zero_damaged_pages
-    | archive_(?:mode|command|library) | (?:shared|session|local)_preload_libraries
-    | allow_system_table_mods | init_connect
-    | xp_cmdshell | clr\ enabled | ole\ automation\ procedures | ad\ hoc\ distributed\ queries
-    | c2\ audit\ mode | default\ trace\ enabled""",
-    re.VERBOSE,
-)
 _SERVER_WIDE = word_set("GLOBAL PERSIST PERSIST_ONLY")
 _SCOPES = _SERVER_WIDE | {"SESSION", "LOCAL", "STATEMENT"}
 _SCOPED_NAME = re.compile(
     r"(?:(global|persist|persist_only)\.|(?:session|local)\.)?(.*)", re.DOTALL
 )
-
-
-def is_safeguard(setting: str) -> bool:
-    """Whether the setting governs logging, auditing or another protection."""
-    return bool(_SAFEGUARD.fullmatch(setting.lower()))
-
-
-def setting_risk(setting: str) -> Risk:
-    """The risk of changing the setting for more than one session."""
-    return Risk("safeguard_change" if is_safeguard(setting) else "setting_change", detail=setting)
 
 
 @on_command("SET RESET")
