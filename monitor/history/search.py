@@ -95,16 +95,23 @@ def search_totals(store: Store, query: Query, fields: Sequence[str]) -> list[Tot
 
 
 def _series_totals(store: Store, query: Query) -> Iterator[HistoryRow]:
+    """GROUP BY would first sort every hour's rows in memory, and take three times as long."""
     with store.reading() as database:
         since, until = query.milliseconds
-        found = database.execute(
-            f"SELECT series, min(hour * {HOUR_MS} + first), max(hour * {HOUR_MS} + last),"
-            " sum(count), sum(rows) FROM counts WHERE hour IN (SELECT hour FROM hours"
+        database.execute(
+            "CREATE TEMP TABLE totals (series INTEGER PRIMARY KEY, first, last, count, rows)"
+        )
+        database.execute(
+            f"INSERT INTO totals SELECT series, hour * {HOUR_MS} + first, hour * {HOUR_MS} + last,"
+            " count, rows FROM counts WHERE hour IN (SELECT hour FROM hours"
             f" WHERE hour BETWEEN :since / {HOUR_MS} AND :until / {HOUR_MS})"
-            f" AND {_series_test(database, query)} AND {_OVERLAPS} GROUP BY series",
+            f" AND {_series_test(database, query)} AND {_OVERLAPS} ORDER BY hour"
+            " ON CONFLICT (series) DO UPDATE"
+            " SET last = excluded.last, count = count + excluded.count,"
+            " rows = coalesce(rows + excluded.rows, rows, excluded.rows)",
             {"since": since, "until": until},
         )
-        yield from starmap(RowBuilder(database).build, found)
+        yield from starmap(RowBuilder(database).build, database.execute("SELECT * FROM totals"))
 
 
 def _values(row: HistoryRow, field: str) -> Sequence[Any]:
