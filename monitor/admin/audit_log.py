@@ -1,6 +1,9 @@
 """Makes the entries of txmon's own audit trail."""
 
+import os
+import pwd
 import secrets
+import socket
 from datetime import UTC, datetime
 
 from monitor.policies.audit_log import AuditAction, AuditEntry
@@ -8,6 +11,16 @@ from monitor.policies.overrides import Override
 from monitor.records.errors import TxmonError
 
 MAX_TEXT = 1000
+
+
+def local_author() -> str:
+    """Who runs this command, as the system knows them: "ann@ops-1", "ann as txmon@ops-1"."""
+    try:
+        account = pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # as in many containers
+        account = f"uid {os.getuid()}"
+    person = os.environ.get("SUDO_USER", account)
+    return f"{person} as " * (person != account) + f"{account}@{socket.gethostname()}"
 
 
 def new_entry(

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
+from monitor.admin.audit_log import local_author
 from monitor.cli.connection import connect, connection_options
-from monitor.cli.history_options import comment_option, local_author, print_lines
+from monitor.cli.history_options import comment_option, print_lines
 from monitor.policies.overrides import Acceptance
 from monitor.text.words import moment
 from monitor.web.api import operations, records

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
+from monitor.admin.audit_log import local_author
 from monitor.admin.forget import forget
-from monitor.cli.history_options import comment_option, local_author, print_lines
+from monitor.cli.history_options import comment_option, print_lines
 from monitor.cli.options import config_option, state_directory, state_option
 from monitor.history.query import Query
 from monitor.history.search import search

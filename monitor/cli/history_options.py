@@ -1,8 +1,5 @@
 """Options of the commands that read the history or write to the audit trail."""
 
-import os
-import pwd
-import socket
 from collections.abc import Iterable
 
 import click
@@ -23,16 +20,6 @@ def period_options(command: Command) -> Command:
     for option in reversed(_PERIOD_OPTIONS):
         command = option(command)
     return command
-
-
-def local_author() -> str:
-    """Who runs this command, as the system knows them: "ann@ops-1", "ann as txmon@ops-1"."""
-    try:
-        account = pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:  # as in many containers
-        account = f"uid {os.getuid()}"
-    person = os.environ.get("SUDO_USER", account)
-    return f"{person} as " * (person != account) + f"{account}@{socket.gethostname()}"
 
 
 def print_lines(lines: Iterable[str], *, err: bool = False) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from monitor.cli.history_options import local_author
+from monitor.admin.audit_log import local_author
 from monitor.cli.options import config_option, state_directory, state_option
 from monitor.records.errors import TxmonError
 from monitor.web import tokens

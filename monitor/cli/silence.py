@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
+from monitor.admin.audit_log import local_author
 from monitor.admin.overrides import silence_matchers
 from monitor.cli.connection import connect, connection_options
-from monitor.cli.history_options import comment_option, local_author, print_lines
+from monitor.cli.history_options import comment_option, print_lines
 from monitor.policies.overrides import Silence
 from monitor.records.alert import SEVERITIES
 from monitor.web.api import operations, records

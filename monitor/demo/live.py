@@ -1,6 +1,5 @@
 """After the tour: the shop stays open in real time, and the real daemon follows its log."""
 
-import getpass
 import signal
 import threading
 import time
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import yaml
 
+from monitor.admin.audit_log import local_author
 from monitor.config import Config, load_config
 from monitor.daemon import service
 from monitor.demo.shop import Shop
@@ -37,7 +37,7 @@ def go_live(tour: Tour, shop: Shop, log: Path, directory: Path, listen: str) -> 
     tour.read(shop.log_until(time.time()))
     tour.save(config.state_directory)
     token = ensure_token(Path(config.state_directory))
-    link = login_link(f"http://{listen}/", token, getpass.getuser())
+    link = login_link(f"http://{listen}/", token, local_author())
 
     say("\nThe shop now runs in real time, with new trouble now and then. Ctrl-C stops it.")
     say(f"  Status page  {link}", bold=True)

@@ -76,7 +76,7 @@ class Application:
             raise Forbidden("Another site sent this request. Behind a proxy, set web.url.")
         g.turn = ExitStack()
         g.turn.enter_context(self._throttle.metered())
-        g.user = user
+        g.user, g.web_url = user, self.authenticator.settings.url
         return None
 
     def _share(self) -> float:

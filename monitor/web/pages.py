@@ -2,6 +2,7 @@
 
 import glob
 from datetime import timedelta
+from functools import partial
 from http import HTTPStatus
 
 from flask import Blueprint, redirect, request
@@ -56,12 +57,16 @@ def overview() -> str:
 
 
 @blueprint.get("/incidents")
-def incidents() -> str:
+def incidents() -> tuple[str, HTTPStatus]:
     store, values = backend().store, filled_in(request.args, records.IncidentQuery)
     query = convert_parameters(values, records.IncidentQuery, limit=INCIDENTS_A_PAGE)
-    found = operations.list_incidents(store, replace(query, user=glob.escape(query.user)))
     users = {user for it in store.incidents(query.server, MAX_INCIDENTS) for user in involved(it)}
-    return Frame().render("incidents", found=found, query=query, values=values, users=users)
+    show = partial(Frame().render, "incidents", query=query, values=values, users=users)
+    try:
+        found = operations.list_incidents(store, replace(query, user=glob.escape(query.user)))
+    except TxmonError as error:
+        return show(error=error), HTTPStatus.UNPROCESSABLE_ENTITY
+    return show(found=found), HTTPStatus.OK
 
 
 @blueprint.get("/incidents/")

@@ -1,6 +1,5 @@
 """The daemon's HTTP server: waitress on background threads, within a share of the processor."""
 
-import getpass
 import logging
 import socket
 import sys
@@ -13,6 +12,7 @@ from prometheus_client import CollectorRegistry
 from waitress import wasyncore
 from waitress.server import create_server
 
+from monitor.admin.audit_log import local_author
 from monitor.records.errors import TxmonError
 from monitor.web import tokens
 from monitor.web.app import MIN_SHARE, Application
@@ -82,8 +82,9 @@ class WebServer:
             else:
                 token = tokens.ensure_token(directory)
                 if sys.stderr.isatty():  # a journal has more readers than the state has
-                    link = tokens.login_link(settings.page_url or "", token, getpass.getuser())
+                    link = tokens.login_link(settings.page_url or "", token, local_author())
                     log.info("Open the status page with %s", link)
+            (directory / tokens.URL_FILE).touch(mode=0o600)
             (directory / tokens.URL_FILE).write_text(f"{settings.page_url}\n", encoding="utf-8")
         except OSError as error:  # a full disk must stop neither detection nor the metrics
             log.warning(

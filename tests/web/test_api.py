@@ -101,7 +101,6 @@ def test_schemathesis_finds_nothing(daemon, tmp_path, monkeypatch):
     config = Path(__file__).with_name("schemathesis.toml")
     command = [sys.executable, "-m", "schemathesis.cli", "--config-file", config, "run"]
     command += [f"{daemon.url}api/v1/openapi.json", "-H", f"Authorization: Bearer {daemon.token}"]
-    command += ["--url", f"{daemon.url}api/v1"]
     monkeypatch.setenv("NO_PROXY", "*")
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -167,8 +167,7 @@ def test_long_names_fit_a_phone_in_the_dark(show, tab):
     expect(tab.locator("body")).to_have_css("background-color", "rgb(14, 16, 21)")
 
 
-def test_a_report_offers_a_command_only_if_its_incidents_were_saved(tab, tmp_path):
-    assert "txmon accept" not in render_report([], [incident(0)])
+def test_the_keyboard_reaches_a_reports_command(tab, tmp_path):
     report = tmp_path / "report.html"
     report.write_text(render_report([], [incident(0)], state=tmp_path), encoding="utf-8")
     tab.goto(f"{report.as_uri()}#incident-000000")

@@ -28,6 +28,7 @@ def listed(html):
         ([incident(1, suppressed="budget")], {}, ["1 open incident", "txmon is healthy"]),
         ([], {"problems": (CHANNEL,)}, ["No open incidents so far", "txmon needs attention"]),
         ([incident(0)], {"problems": (CHANNEL,)}, ["1 open incident", "txmon needs attention"]),
+        ([], {"lag_seconds": 45 * 3600}, ["No open incidents so far", "txmon is catching up"]),
         ([], {"ready": False}, ["No open incidents so far", "txmon is starting"]),
         ([], {"cycled_at": 0}, ["No open incidents so far", "txmon has stalled"]),
     ],

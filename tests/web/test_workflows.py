@@ -62,7 +62,7 @@ def test_a_search_is_kept_by_its_url_and_a_refresh_leaves_typing_alone(daemon, t
 
 
 def test_accept_shows_its_scope_first_and_can_be_withdrawn(daemon, tab):
-    press(tab, "Accept as normal")
+    press(tab, "Accept…")
     expect(tab.locator("#scope li")).to_have_text(list(ALERT.scope))
     expect(tab.locator("#left-out li")).to_have_text(list(ALERT.unnotified))
     assert not daemon.store.overrides()
@@ -79,7 +79,7 @@ def test_accept_shows_its_scope_first_and_can_be_withdrawn(daemon, tab):
 
 
 def test_a_scope_that_grew_while_it_was_read_is_shown_again(daemon, tab):
-    press(tab, "Accept as normal")
+    press(tab, "Accept…")
     expect(tab.locator("#scope li")).to_have_count(1)
     daemon.add(replace(ALERT, scope=(*ALERT.scope, "user-0 dropping cards")))
     press(tab, "Accept")
@@ -88,7 +88,7 @@ def test_a_scope_that_grew_while_it_was_read_is_shown_again(daemon, tab):
 
 
 def test_a_silence_starts_from_the_incident_and_survives_a_slip(daemon, tab):
-    press(tab, "Silence for a time")
+    press(tab, "Silence…")
     tab.get_by_label("For", exact=True).fill("a while")
     press(tab, "Silence")
     expect(tab.locator("#content [role=alert]")).to_contain_text("no length of time")

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import json
 
-from monitor.web.api.endpoint import Endpoint
+from monitor.web.api.endpoint import PREFIX, Endpoint
 from monitor.web.api.records import ApiError
 
 Json = dict[str, Any]
@@ -24,7 +24,7 @@ _ERRORS = {
 }
 
 
-def document(endpoints: Sequence[Endpoint[Any, Any]]) -> Json:
+def document(endpoints: Sequence[Endpoint[Any, Any]], page_url: str | None) -> Json:
     types = [ApiError, *(it.request_type for it in endpoints)]
     types += [it.response_type for it in endpoints]
     _, schemas = json.schema_components(types, ref_template=_REFERENCE)
@@ -34,7 +34,7 @@ def document(endpoints: Sequence[Endpoint[Any, Any]]) -> Json:
     return {
         "openapi": "3.1.0",
         "info": {"title": "txmon", "version": version("txmon")},
-        "servers": [{"url": "."}],  # relative to this document, so it holds behind a proxy
+        "servers": [{"url": url.rstrip("/") + PREFIX} for url in (page_url, "/") if url],
         "security": [{"token": []}],
         "paths": paths,
         "components": {

@@ -1,6 +1,6 @@
 """Serves the endpoints under /api/v1."""
 
-from functools import cache, partial
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
@@ -24,12 +24,7 @@ def json_response(body: object, status: int = HTTPStatus.OK) -> Response:
 
 @blueprint.get("/openapi.json")
 def describe() -> Response:
-    return json_response(_document())
-
-
-@cache
-def _document() -> openapi.Json:
-    return openapi.document(ENDPOINTS)
+    return json_response(openapi.document(ENDPOINTS, g.web_url))
 
 
 def _serve(endpoint: Endpoint[Any, Any], **path: str) -> Response:
