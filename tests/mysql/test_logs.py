@@ -9,6 +9,7 @@ import pytest
 from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
 from monitor.records.batch import Batch
+from monitor.records.event import OVERSIZE_RECORD
 from tests.formats.reading import batch_of, read, read_with_restarts
 from tests.servers.mariadb import mariadb
 from tests.servers.support import wait_for
@@ -100,8 +101,10 @@ def test_an_endless_statement_is_cut_and_the_next_is_whole(size):
     events = read(endless + lines[6:11], size).events
     assert fields(events, "user", "shape") == [
         ("app", "INSERT INTO t VALUES (? …"),
+        (None, None),
         ("app", "DELETE FROM orders"),
     ]
+    assert events[1].operation == OVERSIZE_RECORD
 
 
 @pytest.mark.parametrize("name", ["mysql-slow.log", "mysql-general.log"])

@@ -43,11 +43,11 @@ class Envelope(Struct, gc=False):
     kubernetes: _Nested | None = None
     file: str | _Nested = ""
     path: str = ""
-    stream: str = ""  # a container's stdout or stderr
+    stream: object = ""  # a container's stdout or stderr
     # Each carrier has its own way to say that the line goes on in the next record.
     logtag: str = ""
     fluent_bit_tag: str = msgspec.field(default="", name="_p")
-    partial_last: str = ""
+    partial_last: object = ""
     journal_partial: str = msgspec.field(default="", name="CONTAINER_PARTIAL_MESSAGE")
 
     def take_line(self) -> str | None:

@@ -10,10 +10,10 @@ from monitor.formats.mysql.error_log import LINE_START, ErrorLines
 from monitor.formats.mysql.sql_text import BANNER
 from monitor.formats.parser import LINES_PER_RECORD, Context, Parser
 from monitor.formats.unended import doubt
-from monitor.records.batch import Batch
-from monitor.records.event import Event
+from monitor.records.batch import MAX_RECORD_BYTES, Batch
+from monitor.records.event import OVERSIZE_RECORD, Event
 
-MAX_SQL = 1_000_000  # characters; the rest of a statement is not read
+MAX_SQL = MAX_RECORD_BYTES  # characters; the rest of a statement is not read
 MAX_HEADER_LINES = 8
 MAX_UNDATED = 10_000
 QUIET_SECONDS = 1.0  # the server writes an entry at once, so after this long it is whole
@@ -121,6 +121,11 @@ class Entries(Parser):
                 self.context.reject(position, "partial")
         del self._lines[:count], self._positions[:count]
         return self.dated(events)
+
+    def report_oversize(self, event: Event) -> Event:
+        """For a statement over MAX_SQL, whose end may have held a filter or another statement."""
+        doubt(event)
+        return Event(event.time, "server", event.server, operation=OVERSIZE_RECORD)
 
     def read_other_lines(self, lines: list[str]) -> list[Event]:
         """Banners, and the error log's lines where a container has mixed them in."""

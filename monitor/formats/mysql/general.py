@@ -99,6 +99,8 @@ class GeneralLog(Entries):
                 )
                 event.analysis, event.outcome_logged = statement.analysis, False
                 events.append(event)
+                if len(argument) == MAX_SQL:
+                    events.append(self.report_oversize(event))
             else:
                 events += self._follow_command(number, command, argument)
             if other_lines:

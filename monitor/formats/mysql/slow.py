@@ -75,9 +75,8 @@ class SlowLog(Entries):
         for entry in zip(*[pieces] * (_HEADER.groups + 1), strict=True):
             header, stamp, account, number, thread, has_schema, schema, last_errno = entry[:8]
             seconds, sent, affected, errno, used, epoch, sql = entry[8:]
-            if state.open_statement and self._read_forged(
-                state.open_statement, header, sql, events
-            ):
+            if state.open_statement and (forged := self._read_forged(header, sql)) is not None:
+                events += forged
                 continue
             # An ISO time is finer than SET timestamp, which in turn needs no zone.
             if stamp and (stamp[4:5] == "-" or not epoch):
@@ -119,6 +118,8 @@ class SlowLog(Entries):
                 if state.open_statement:
                     doubt(event)
                 events.append(event)
+                if len(sql) == MAX_SQL:
+                    events.append(self.report_oversize(event))
             else:
                 self.context.stats.skip("command" if sql else "no_statement")
             if other_lines:
@@ -129,22 +130,20 @@ class SlowLog(Entries):
             self._shows_writes |= affected is not None
         return events
 
-    def _read_forged(self, it: OpenStatement, header: str, sql: str, events: list[Event]) -> bool:
-        """Whether the header is forged. What follows it then goes to the true sender's account."""
-        piece = it.next_piece(header, sql[:MAX_SQL])
-        if piece is None or not it.quote:
+    def _read_forged(self, header: str, sql: str) -> list[Event] | None:
+        """None if the header is real. SQL after a forged one goes to the true sender's account."""
+        sender = self.state.open_statement
+        piece = sender.next_piece(header, sql[:MAX_SQL]) if sender else None
+        if sender is None or piece is None:
             self.state.open_statement = None
-        if piece is None:
-            return False
+            return None
+        self.state.open_statement = sender if sender.quote else None
         self.context.stats.skip("forged_header")
-        statement = MYSQL.statement(split_statement(piece)[0])
-        if statement.operation:
-            event = Event(it.time, "statement", self.context.server, it.session)
-            event.user, event.client = user_and_client(it.account)
-            event.database, event.outcome_logged = it.database, False
-            set_statement(event, statement)
-            events.append(event)
-        return True
+        event = Event(sender.time, "statement", self.context.server, sender.session)
+        event.user, event.client = user_and_client(sender.account)
+        event.database, event.outcome_logged = sender.database, False
+        set_statement(event, MYSQL.statement(split_statement(piece)[0]))
+        return [event] if event.operation else []
 
     def _time(self, stamp: str) -> float | None:
         try:
