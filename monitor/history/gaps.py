@@ -12,10 +12,10 @@ from monitor.text.words import moment, plural, utc
 
 MAX_NOTES = 20
 
-_CAUSES: dict[GapReason, str] = {
-    "disk": "are missing: the disk had no room",
-    "flood": "are counted without their statement or origin: too many were new",
-    "elsewhere": "are missing: another worker read them, or they could not be recorded",
+_LOSSES: dict[GapReason, str] = {
+    "disk": "The history lacks {}: the disk had no room.",
+    "flood": "The history counts {} without statement or origin: too many were new.",
+    "elsewhere": "The history lacks {}: read by another worker, or not recorded.",
 }
 
 
@@ -36,10 +36,7 @@ def describe_gaps(store: Store, query: Query) -> list[str]:
 
 
 def describe_losses(lost: Mapping[GapReason, int]) -> list[str]:
-    return [
-        f"In the history, {plural(events, 'event')} {_CAUSES[reason]}."
-        for reason, events in lost.items()
-    ]
+    return [_LOSSES[reason].format(plural(events, "event")) for reason, events in lost.items()]
 
 
 def _bounds(database: sqlite3.Connection, query: Query) -> Iterator[str]:
@@ -74,7 +71,7 @@ def _gaps(database: sqlite3.Connection, first: int, last: int) -> Iterator[tuple
     for server, reason, start, end, events in merged:
         period = f"between {_time(start)} and" if start else "before"
         what = f"{plural(events, 'event')} of {server} {period} {_time(end + 1)}"
-        yield server, f"{what} {_CAUSES[reason]}."
+        yield server, _LOSSES[reason].format(what)
 
 
 def _time(hour: int) -> str:

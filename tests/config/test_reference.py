@@ -1,4 +1,4 @@
-"""docs/configuration.md lists every key, and no other, with its true default."""
+"""The docs list every config key, and no other, with its true default."""
 
 import re
 from pathlib import Path
@@ -9,57 +9,68 @@ import yaml
 
 from monitor.config import Config
 
-PAGE = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "configuration.md").read_text()
 SECTIONS = dict(re.findall(r"(?ms)^##+ ([^\n]+)\n(.*?)(?=^##|\Z)", PAGE))
-HTTP = ["Every channel", "HTTP channels"]
+SECTIONS["Conditions"] = (DOCS / "policies.md").read_text().partition("\n## Accept")[0]
+HTTP = ["Channels", "HTTP channels"]
 
-# The headings that together describe each Struct.
+# The headings that together describe each Struct. After a colon: what its keys begin with there.
 HEADINGS = {
     "Config": ["Top level"],
-    "FileSource": ["Every source", "File source"],
-    "KafkaSource": ["Every source", "Kafka source", "Kafka connection"],
-    "CloudWatchSource": ["Every source", "CloudWatch source"],
-    "StdinSource": ["Every source"],
-    "Tls": ["TLS"],
+    "FileSource": ["Sources", "File source"],
+    "KafkaSource": ["Sources", "Kafka source", "Kafka connection"],
+    "CloudWatchSource": ["Sources", "CloudWatch source"],
+    "StdinSource": ["Sources"],
+    "Tls": ["Kafka connection:tls"],
     "Sasl": ["SASL"],
     "Mapping": ["Mapping"],
-    "RowValues": ["Row values"],
-    "SchemaRegistry": ["Schema registry"],
+    "RowValues": ["Change streams:row_values"],
+    "SchemaRegistry": ["Change streams:schema_registry"],
     "DetectionSettings": ["Detection"],
-    "SensitivityRule": ["Sensitivity rule"],
+    "SensitivityRule": ["Detection:sensitivity_rules"],
+    "Policy": ["Policies"],
+    "Condition": ["Conditions"],
     "HistorySettings": ["History"],
-    "HistoryTopic": ["History topic", "Kafka connection"],
-    "Policy": ["Policy"],
+    "HistoryTopic": ["History:kafka", "Kafka connection"],
     "SlackSettings": HTTP,
     "TeamsSettings": HTTP,
-    "PagerDutySettings": [*HTTP, "PagerDuty channel"],
-    "AlertmanagerSettings": [*HTTP, "Alertmanager channel"],
-    "WebhookSettings": [*HTTP, "Webhook channel"],
-    "AppriseSettings": ["Every channel", "Apprise channel"],
-    "KafkaTopicSettings": ["Every channel", "Kafka channel", "Kafka connection"],
-    "FileSettings": ["Every channel", "File channel"],
-    "StdoutSettings": ["Every channel", "Stdout channel"],
+    "PagerDutySettings": [*HTTP, "By type:pagerduty"],
+    "AlertmanagerSettings": [*HTTP, "By type:alertmanager"],
+    "WebhookSettings": [*HTTP, "By type:webhook"],
+    "AppriseSettings": ["Channels", "By type:apprise"],
+    "KafkaTopicSettings": ["Channels", "By type:kafka", "Kafka connection"],
+    "FileSettings": ["Channels", "By type:file"],
+    "StdoutSettings": ["Channels", "By type:stdout"],
     "WebSettings": ["Web"],
     "LoggingSettings": ["Logging"],
 }
 SCHEMAS = msgspec.json.schema(Config)["$defs"]
-del SCHEMAS["Condition"]  # docs/policies.md has its keys
+
+
+def documented(place):
+    """Each key, with whether it is bold, its stated default, and its meaning."""
+    heading, _, wanted = place.partition(":")
+    for keys, meaning in re.findall(r"(?m)^\| ([*`].*?) \|(.*)\|$", SECTIONS[heading]):
+        for bold, path, default in re.findall(r"(\*\*)?`([\w.]+)(?:: (.*?))?`", keys):
+            prefix, _, key = path.rpartition(".")
+            if prefix == wanted:
+                yield key, (bool(bold), default, meaning)
 
 
 @pytest.mark.parametrize("name", SCHEMAS)
 def test_the_page_agrees_with_the_code(name):
-    text = "".join(SECTIONS[heading] for heading in HEADINGS[name])
-    rows = {key: rest for key, *rest in re.findall(r"(?m)^\| `(\w+)` \|(.*?)\|(.*)\|$", text)}
+    rows = dict(row for place in HEADINGS[name] for row in documented(place))
     keys = dict(SCHEMAS[name]["properties"])
     (tag,) = keys.pop("type", {"enum": [None]})["enum"]
     assert set(rows) == set(keys)
-    for key, (stated, meaning) in rows.items():
-        default, stated = keys[key].get("default"), stated.strip()
+    for key, (required, stated, meaning) in rows.items():
+        default = keys[key].get("default")
         if f"`{tag}`" in meaning and default is not None:  # this type has a default of its own
             assert f"`{str(default).lower()}`" in meaning, key
-        elif key in SCHEMAS[name]["required"]:
-            assert stated == "required", key
-        elif re.fullmatch("`.*`", stated):
-            assert yaml.safe_load(stated.strip("`")) == default, key
+            continue
+        assert required == (key in SCHEMAS[name]["required"]), key
+        if stated:
+            assert yaml.safe_load(stated) == default, key
         else:
-            assert stated != "required" and (not default or name == "Config"), key
+            assert not default or name == "Config", key

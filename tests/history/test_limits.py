@@ -25,7 +25,7 @@ def flood(count, start=0):
 def test_a_flood_of_shapes_costs_only_their_text(site, monkeypatch):
     monkeypatch.setattr(writer, "MAX_NEW_SHAPES", 50)
     others = [event(100, QUERIES[0], "ann"), event(101, "DROP TABLE users")]
-    assert "250 events are counted without" in site.scan(flood(300) + others).stderr
+    assert "counts 250 events without" in site.scan(flood(300) + others).stderr
     assert site.count("user=web", "table=cards") == 300
     assert site.count("shape=DROP*") == site.count("shape=*FROM users*") == 1
     assert "250 events of db between" in site.run("search").stderr
@@ -47,7 +47,7 @@ def test_single_events_have_a_quota_and_counts_have_none(tmp_path, monkeypatch):
 def test_history_leaves_the_last_of_the_disk_to_the_models(site, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=10**10, free=10**6))
-        assert "361 events are missing" in site.scan([*traffic(2), WIPE]).stderr
+        assert "lacks 361 events" in site.scan([*traffic(2), WIPE]).stderr
     site.scan(traffic(1, start=2 * HOUR))
     assert site.count() == 180
     assert "the disk had no room" in site.run("search").stderr
@@ -59,7 +59,7 @@ def test_state_is_saved_when_history_cannot_be(site):
     site.scan(traffic(1))
     with closing(sqlite3.connect(site.state / "txmon.db")) as database:
         database.execute("DROP TABLE events")
-    assert "are missing" in site.scan([*traffic(1, start=HOUR), WIPE]).stderr
+    assert "history lacks" in site.scan([*traffic(1, start=HOUR), WIPE]).stderr
     assert site.count() == 180
     assert site.json("incidents", "--table", "users")
 
