@@ -22,6 +22,13 @@ detection:
   sensitivity: normal
   # sensitive_tables: [payment_methods, "hr.*"]
 
+# What must never happen, however often it does. policies.yml has more examples.
+# policies:
+#   - name: cards-are-for-checkout
+#     match: {table: payment_methods}
+#     exclude: [{user: checkout_svc}, {user: backup}]
+#     severity: critical
+
 # Try them with: txmon check --config monitor.yml --send-test-alert
 channels:
   - type: stdout

@@ -78,6 +78,7 @@ class Store(StateFile):
         """Store all of the changes, or none. History is left out if only the rest fits."""
         with self._mutex:
             lost = self._history.lost.copy()
+            has_history = changes.history or self._connection.in_transaction
             for with_history in (True, False):
                 try:
                     with self.transaction() as database:
@@ -87,7 +88,7 @@ class Store(StateFile):
                 except Exception:
                     self._history.clear_cache()
                     self._history.lost = lost.copy()
-                    if not (with_history and changes.history):
+                    if not (with_history and has_history):
                         raise
 
     def stage_history(self, batch: HistoryBatch) -> None:

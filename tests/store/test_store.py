@@ -5,11 +5,13 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
+from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from monitor.admin.overrides import withdraw
 from monitor.policies.overrides import Acceptance
 from monitor.records.alert import Alert
+from monitor.records.codec import decode_state
 from monitor.records.errors import TxmonError
 from monitor.records.parse_stats import Reject
 from monitor.store import Changes, OverrideRecord, Store
@@ -131,3 +133,24 @@ def test_a_replayed_notification_is_not_entered_again():
     outbox = Outbox()
     assert outbox.enter(OPEN, ["chat"], 0)
     assert not restarted(outbox).enter(replace(OPEN, count=2), ["chat"], 5)
+
+
+def test_state_is_migrated_step_by_step_and_a_newer_one_is_refused():
+    class State(Struct):
+        version: int
+        steps: list[int]
+
+    def step(number):
+        return lambda saved: msgpack.encode(
+            State(number, [*msgpack.decode(saved)["steps"], number])
+        )
+
+    def steps_from(version):
+        saved = msgpack.encode(State(version, []))
+        return decode_state(saved, State, "model", [step(2), step(3)]).steps
+
+    assert [steps_from(version) for version in (1, 2, 3)] == [[2, 3], [3], []]
+    with pytest.raises(TxmonError, match="newer txmon"):
+        steps_from(4)
+    with pytest.raises(TxmonError, match="model is damaged"):
+        decode_state(b"\xc1", State, "model")
