@@ -46,6 +46,8 @@ class LazyGroup(click.Group):
             return super().invoke(ctx)
         except TxmonError as error:
             raise click.ClickException(str(error)) from None
+        except UnicodeEncodeError as error:  # such as an argument typed in another encoding
+            raise click.ClickException(f"Some text is not valid {error.encoding}.") from None
         except BrokenPipeError:
             raise  # click ends quietly, as befits `txmon events | head`
         except OSError as error:  # such as a full disk behind standard output
