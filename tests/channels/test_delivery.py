@@ -186,6 +186,15 @@ def test_a_step_that_is_refused_again_hides_no_later_one(channel, receiver):
     assert channel.worker.status().abandoned == 1
 
 
+def test_what_a_full_outbox_drops_is_counted(channel, monkeypatch):
+    monkeypatch.setattr("monitor.store.outbox.MAX_QUEUED", 2)
+    channel = channel()
+    for id in "abc":
+        channel.enter(id)
+    channel.run()
+    assert (channel.received, channel.worker.status().abandoned) == (["b open", "c open"], 1)
+
+
 def test_each_step_at_one_severity_is_delivered(channel):
     channel = channel()
     channel.enter("a")

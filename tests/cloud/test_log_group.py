@@ -35,6 +35,17 @@ def test_shuffled_empty_and_repeated_pages_give_the_order_of_writing(account):
     assert catch_up(reader_from(start - HOUR)) == [text for _, text in events]
 
 
+def test_what_was_read_under_another_server_name_is_a_replay(account):
+    start = int(account.now()) - 100
+    account.upload(GROUP, "shop-1.0", [(start + 1, "old"), (start + 2, "new")])
+    reader = reader_from(start)
+    reader.replay_until = start + 2
+    assert [(len(reader.read(2000).records), reader.replayed) for _ in range(2)] == [
+        (1, True),
+        (1, False),
+    ]
+
+
 def test_a_failed_search_is_made_again(account):
     start = int(account.now()) - 100
     account.upload(GROUP, "shop-1.0", [(start, "one")])

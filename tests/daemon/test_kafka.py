@@ -168,6 +168,18 @@ def test_offsets_are_committed_and_their_expiry_is_an_alert(
         await_events(running, 900)
 
 
+def test_rejected_messages_are_read_once_the_config_is_fixed(tmp_path, broker, topic, receiver):
+    broker.produce(topic, [line.replace(b" UTC", b" IST") for line in routine(time.time())])
+    config = config_for(broker, receiver, topics=topic)
+    with daemon(tmp_path, config) as running:
+        wait_for(lambda: running.metric("txmon_records_rejected_total") == 1000)
+        assert running.stop() == 0
+        config["sources"][0]["timezone"] = "Asia/Kolkata"
+        running.configure(config)
+        running.start()
+        await_events(running, 1000)
+
+
 def recreate(broker, topic):
     admin = AdminClient({"bootstrap.servers": broker.bootstrap})
     admin.delete_topics([topic], operation_timeout=30)[topic].result()

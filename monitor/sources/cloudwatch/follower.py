@@ -64,6 +64,7 @@ class CloudWatchFollower(Source):
         new = {stream: group for stream, group in found.items() if stream not in self._readers}
         for stream, group in new.items():
             self._readers[stream] = GroupReader(self._client, group.name, self._bookmark(stream))
+            self._readers[stream].replay_until = self._read_under_other_names(stream, group)
         self.report(assigned={stream: self._readers[stream].bookmark for stream in found})
         for stream, group in new.items():
             if BOOKMARK_KEY + stream in self.saved:
@@ -73,6 +74,15 @@ class CloudWatchFollower(Source):
         if saved := saved_bookmark(self.saved, stream, self.settings):
             return msgpack.decode(saved, type=Bookmark)
         return Bookmark.at(self._client.now() - int(self.settings.history_days * DAY))
+
+    def _read_under_other_names(self, stream: str, group: LogGroup) -> int:
+        """The second up to which this group was read before its `server` was changed."""
+        others = [
+            key.removeprefix(BOOKMARK_KEY)
+            for key in list(self.saved)
+            if key.startswith(f"{BOOKMARK_KEY}cloudwatch/") and key.endswith(f"/{group.arn}")
+        ]
+        return max((self._bookmark(it).newest + 1 for it in others if it != stream), default=0)
 
     def _report_expired_events(self, stream: str, group: LogGroup) -> None:
         start = self._readers[stream].bookmark.searched_to
@@ -96,7 +106,9 @@ class CloudWatchFollower(Source):
             self._errors.pop(stream, None)
             # A search cannot be repeated exactly, so each range ends as a file does: the parser
             # keeps no part of a record that it would need again after a restart.
-            updates = [StreamUpdate(stream, it, reader.bookmark) for it in (batch, None)]
+            updates = [
+                StreamUpdate(stream, it, reader.bookmark, reader.replayed) for it in (batch, None)
+            ]
         if reader.caught_up or stream in self._errors:
             interval = max(POLL_SECONDS, len(self._streams) / POLLS_PER_SECOND)
             self._due[stream] = time.monotonic() + interval

@@ -22,6 +22,8 @@ class GroupReader:
         self.name = name
         self.bookmark = bookmark
         self.caught_up = False
+        self.replay_until = 0  # earlier seconds were alerted on under another server's name
+        self.replayed = False  # the last range was of those
         self._client = client
         self._range_seconds = 3600
 
@@ -30,7 +32,11 @@ class GroupReader:
         now, bookmark = self._client.now(), self.bookmark
         start, due = bookmark.next_range(now)
         max_events = min(max(max_events, MIN_RANGE_EVENTS), MAX_RANGE_EVENTS)
-        end, events = self._fetch(start, min(due, start + self._range_seconds), max_events)
+        end = min(due, start + self._range_seconds)
+        self.replayed = start == bookmark.searched_to < self.replay_until
+        end, events = self._fetch(
+            start, min(end, self.replay_until) if self.replayed else end, max_events
+        )
         unsettled = [it.second for it in events if it.ingested // 1000 > now - SETTLE_SECONDS]
         end = min([end, *unsettled])
         events = [it for it in events if it.second < end and bookmark.is_new(it)]
