@@ -19,10 +19,11 @@ from monitor.web.api import routes
 from monitor.web.auth import Authenticator
 from monitor.web.backend import Backend, stall
 from monitor.web.rendering import CONTENT_SECURITY_POLICY
-from monitor.web.throttle import CpuThrottle
+from monitor.web.throttle import CpuThrottle, RateLimit
 
 # Of one core. Pages and the API get the larger share only while detection has nothing waiting.
 MIN_SHARE, MAX_SHARE = 0.03, 0.25
+MAX_UNMETERED_A_SECOND = 50  # refusals and health checks: cheap, but not by the thousand
 SUMMARY_SECONDS = 5  # taking one interrupts detection, so it is reused for this long
 HEADERS = {
     "Cache-Control": "no-store",
@@ -43,6 +44,7 @@ class Application:
         self._registry = registry
         self._throttle = CpuThrottle(self._share)
         self._metrics_throttle = CpuThrottle(lambda: MIN_SHARE)  # no visitor can delay a scrape
+        self._unmetered = RateLimit(MAX_UNMETERED_A_SECOND)
         self._public = {
             "metrics": self._metrics,
             "healthz": self._health,
@@ -58,7 +60,7 @@ class Application:
         for blueprint in (pages.blueprint, forms.blueprint, routes.blueprint):
             app.register_blueprint(blueprint)
         app.before_request(self._admit)
-        app.after_request(_add_headers)
+        app.after_request(self._finish)
         app.teardown_request(lambda _: g.pop("turn", ExitStack()).close())
         errors.register_handlers(app)
 
@@ -78,6 +80,12 @@ class Application:
         g.turn.enter_context(self._throttle.metered())
         g.user, g.web_url = user, self.authenticator.settings.url
         return None
+
+    def _finish(self, response: Response) -> Response:
+        if "user" not in g:
+            self._unmetered.wait()
+        response.headers.update(HEADERS)
+        return response
 
     def _share(self) -> float:
         status = self._status()
@@ -114,8 +122,3 @@ def _reusing_summaries(backend: Backend) -> Backend:
 def _verdict(problem: str | None) -> Response:
     status = HTTPStatus.SERVICE_UNAVAILABLE if problem else HTTPStatus.OK
     return Response(f"{problem or 'ok'}\n", status, mimetype="text/plain")
-
-
-def _add_headers(response: Response) -> Response:
-    response.headers.update(HEADERS)
-    return response

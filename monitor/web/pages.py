@@ -4,6 +4,7 @@ import glob
 from datetime import timedelta
 from functools import partial
 from http import HTTPStatus
+from urllib.parse import quote
 
 from flask import Blueprint, redirect, request
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from monitor.admin.overrides import in_force
 from monitor.history.query import SEARCH_FIELDS
 from monitor.history.search import GROUP_FIELDS
 from monitor.policies.overrides import Silence
+from monitor.records.alert import ANNOUNCEMENT
 from monitor.records.errors import TxmonError
 from monitor.text.words import utc
 from monitor.web.api import operations, records
@@ -53,6 +55,7 @@ def overview() -> str:
         open_incidents=worst_first(still_open)[:OPEN_SHOWN],
         open_total=len(still_open),
         resolved=resolved,
+        silences=in_force(store, Silence),
     )
 
 
@@ -77,8 +80,12 @@ def incidents_as_typed(name: str = "") -> Response:
 
 
 @blueprint.get("/incident")
-def incident() -> str:
-    report = operations.show_incident(backend().store, records.ById(id=request.args.get("id", "")))
+def incident() -> str | Response:
+    name = request.args.get("id", "")
+    if name.startswith(ANNOUNCEMENT):  # its notification links here, like any other
+        entry = quote(name.removeprefix(ANNOUNCEMENT))
+        return redirect(f"{PageLinks.of_request().view('rules')}#entry-{entry}")
+    report = operations.show_incident(backend().store, records.ById(id=name))
     return Frame().render("incident", alert=report.incident, story=report.details)
 
 

@@ -22,7 +22,7 @@ from monitor.web.settings import WebSettings, join_address, split_address
 from monitor.web.throttle import MAX_QUEUED, CpuThrottle, Throttled
 
 THREADS = 2 * MAX_QUEUED + 2  # full queues for pages and metrics still leave two for health checks
-MAX_CONNECTIONS = 100
+MAX_CONNECTIONS = 64
 MAX_REQUEST_BYTES = 64 * 1024  # for the headers, and again for the body
 IDLE_SECONDS = 10  # a silent client gives its connection back
 POLL_SECONDS = 0.2

@@ -44,6 +44,20 @@ class CpuThrottle:
                 self._balance -= time.thread_time() - began
 
 
+class RateLimit:
+    """Spaces calls out evenly. A call after a pause does not wait."""
+
+    def __init__(self, per_second: float) -> None:
+        self._interval = 1 / per_second
+        self._mutex = threading.Lock()
+        self._next_at = 0.0
+
+    def wait(self) -> None:
+        with self._mutex:
+            time.sleep(max(self._next_at - time.monotonic(), 0))
+            self._next_at = time.monotonic() + self._interval
+
+
 @contextmanager
 def _holding(lock: "threading.Lock | threading.Semaphore", timeout: float) -> Iterator[None]:
     if not lock.acquire(timeout=timeout):

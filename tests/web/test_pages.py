@@ -68,6 +68,7 @@ def test_the_list_is_sorted_by_the_time_that_it_shows(serve):
         ("incident?id=000001", 200),
         ("incident?id=000001BEEF", 200),
         ("incidents/", 200),
+        ("incident?id=audit-0a1b2c", 200),
         ("incidents/000001", 200),
         ("incident?id=f", 404),
         ("incident", 404),

@@ -9,7 +9,7 @@ import pytest
 
 from monitor.records.errors import TxmonError
 from monitor.web.settings import WebSettings
-from monitor.web.throttle import MAX_QUEUED, CpuThrottle, Throttled
+from monitor.web.throttle import MAX_QUEUED, CpuThrottle, RateLimit, Throttled
 from tests.web.samples import summary
 
 
@@ -98,3 +98,10 @@ def test_a_request_is_refused_rather_than_kept_waiting(monkeypatch):
     _work(throttle, 0.01)
     with pytest.raises(Throttled):
         _work(throttle, 0)
+
+
+def test_refusals_are_spaced_out():
+    limit, began = RateLimit(per_second=100), time.monotonic()
+    for _ in range(5):
+        limit.wait()
+    assert time.monotonic() - began >= 4 / 100

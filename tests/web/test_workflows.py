@@ -68,8 +68,11 @@ def test_accept_shows_its_scope_first_and_can_be_withdrawn(daemon, tab):
     assert not daemon.store.overrides()
     tab.get_by_label("Why").fill("the yearly export")
     press(tab, "Accept")
-    expect(tab.locator(".state")).to_have_text("accepted")
     expect(tab.locator("main")).to_contain_text("Accepted by ann")
+    expect(tab.locator(".state")).to_have_text("open")  # for what was left out
+    daemon.add(replace(ALERT, status="resolved"))
+    tab.reload()
+    expect(tab.locator(".state")).to_have_text("accepted")
     expect(tab.locator("main")).not_to_contain_text("Was this expected?")
     assert [it.scope for it in daemon.store.overrides()] == [ALERT.scope]
 
