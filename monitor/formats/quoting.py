@@ -3,6 +3,9 @@
 import re
 from functools import lru_cache
 
+from msgspec.structs import replace
+
+from monitor.records.analysis import incomplete
 from monitor.sql import CUT, MYSQL, ORACLE, POSTGRES, SQL_SERVER, Statement
 
 _DOUBLE_QUOTED = re.compile(r'(?:"[^"]*+")++')
@@ -15,6 +18,17 @@ _TRANSACT_SQL = re.compile(
 
 def in_any_dialect(sql: str) -> Statement:
     """What is in double quotes is hidden, unless the statement shows that they hold names."""
+    return _unless_cut(_guessed(sql), sql)
+
+
+def _unless_cut(statement: Statement, text: str) -> Statement:
+    """The text may be a shape, which marks a part that is missing."""
+    if CUT not in text:
+        return statement
+    return replace(statement, analysis=incomplete(statement.analysis))
+
+
+def _guessed(sql: str) -> Statement:
     if "`" in sql and "`" in _code(sql):
         return MYSQL.statement(sql)
     if ("q'" in sql or "Q'" in sql) and re.search(r"\b[nN]?[qQ]\?", _code(sql)):
@@ -29,9 +43,8 @@ def in_any_dialect(sql: str) -> Statement:
 
 def reshaped(shape: str) -> Statement:
     """What a shape from this release or an earlier one reads as now."""
-    if "`" in shape:
-        return MYSQL.statement(shape)
-    return (SQL_SERVER if _is_transact_sql(shape) else POSTGRES).statement(shape)
+    dialect = MYSQL if "`" in shape else SQL_SERVER if _is_transact_sql(shape) else POSTGRES
+    return _unless_cut(dialect.statement(shape), shape)
 
 
 @lru_cache(maxsize=2048)

@@ -38,6 +38,7 @@ RISKS: dict[str, RiskKind] = {
     "schema_change": RiskKind("admin", 2.6, "changed the schema", "change the schema"),
     "table_lock": RiskKind("admin", 2.4, "locked {table}", "lock {table}"),
     "maintenance": RiskKind("admin", 1.0, "ran maintenance", "run maintenance"),
+    "oversize": RiskKind("admin", 3.4, "sent a statement too long to analyse in full", "send a statement too long to analyse in full", "T1027"),
     "tautology": RiskKind("injection", 3.4, "used a condition that is always true", "use a condition that is always true", "T1190"),
     "blind_extraction": RiskKind("injection", 3.4, "tested a value a character at a time", "test a value a character at a time", "T1190"),
     "sleep": RiskKind("injection", 3.1, "told the server to sleep", "make the server sleep", "T1190"),

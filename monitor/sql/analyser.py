@@ -10,11 +10,13 @@ from monitor.records.analysis import (
     Access,
     Analysis,
     Ending,
+    Risk,
     distinct_risks,
     merged,
 )
 from monitor.sql import splitting
 from monitor.sql.command import QUERIES, Command
+from monitor.sql.lexer import END_LOST
 from monitor.sql.redaction import looks_broken, redacted
 from monitor.sql.risks import risks_of
 from monitor.sql.shape import capped, normalised, shape_of, stem_of, unless_pasted
@@ -22,6 +24,7 @@ from monitor.sql.statement import MAX_TABLES, Statement
 from monitor.sql.tokens import END, Literals, Source, Syntax, Tokens, word_set
 from monitor.sql.vocabulary import is_builtin, is_catalog
 
+MAX_CODE = 500_000  # characters of one statement, without its literals and comments
 MAX_WRAPPING = 6  # of statements in statements, as in a DO block that executes a string
 
 _HOUSEKEEPING = word_set("BEGIN COMMIT ROLLBACK SAVEPOINT RELEASE SET RESET DISCARD USE SHOW")
@@ -78,14 +81,26 @@ class _Analyser:
         return _together(parts, capped("".join(shapes.values()).strip("; ")))
 
     def _statement(self, code: str, first_literal: int, doubtful: bool) -> Statement:
-        tokens = Tokens(code, self._syntax, Source(self._literals, first_literal))
         shape = shape_of(code)
+        if len(code) > MAX_CODE:
+            return self._oversize(shape, doubtful)
+        tokens = Tokens(code, self._syntax, Source(self._literals, first_literal))
         statement = self._read(tokens, 0, shape, self._depth)
         if not (statement.operation or self._procedural or tokens.words[0] in _CONTROL_FLOW):
             return redacted(replace(statement, shape=unless_pasted(statement.shape)), parsed=False)
         if doubtful or looks_broken(shape):
             return redacted(statement, parsed=False)
         return statement
+
+    def _oversize(self, shape: str, doubtful: bool) -> Statement:
+        """Reads the shape, whose lists are folded. That it may have missed something is a risk."""
+        is_cut = len(shape) > MAX_CODE
+        code = self._syntax.lexer.code(shape[: MAX_CODE - 10] + f" {END_LOST}" if is_cut else shape)
+        literals = Literals(code)
+        analyser = _Analyser(self._syntax, literals, self._depth, self._procedural)
+        statement = analyser._statement(normalised(code.text)[:MAX_CODE], 0, doubtful)
+        missed = Analysis(risks=(Risk("oversize"),) if is_cut or literals.consulted else ())
+        return replace(statement, analysis=merged(statement.analysis, missed))
 
     def _read(self, tokens: Tokens, start: int, shape: str, depth: int) -> Statement:
         may_wrap = tokens.words[start] in _WRAPPERS and depth < MAX_WRAPPING
@@ -148,7 +163,7 @@ class _Analyser:
             return Statement("", None, ())
         code = self._syntax.lexer.code(sql)
         is_block = tokens.words[0] == "DO"
-        analyser = _Analyser(self._syntax, Literals(sql, code.pattern), depth, is_block)
+        analyser = _Analyser(self._syntax, Literals(code), depth, is_block)
         return analyser.message(normalised(code.text), code.doubtful)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from monitor.records.analysis import Access, Risk, Verb
-from monitor.sql.lexer import CUT
+from monitor.sql.lexer import END_LOST
 from monitor.sql.queries import ROW_WRITES, Queries, Query, table_at
 from monitor.sql.tokens import Tokens, word_set
 from monitor.sql.vocabulary import KEYWORDS
@@ -38,7 +38,12 @@ OBJECTS = word_set("""AGGREGATE ASSEMBLY AUDIT CAST COLLATION DATABASE DIRECTORY
 _TABLE_FIRST = word_set("""ANALYZE CHECK CHECKSUM CLUSTER COPY DESCRIBE HANDLER LOCK OPTIMIZE
     REFRESH RENAME REPAIR TABLE TRUNCATE VACUUM VIEW""")
 _TABLE_AFTER_ON = word_set("GRANT REVOKE DENY INDEX TRIGGER POLICY COMMENT DISABLE")
-_VERBS: dict[str, Verb] = {"INSERT": "insert", "UPDATE": "update", "DELETE": "delete"}
+_VERBS: dict[str, Verb] = {
+    "INSERT": "insert",
+    "UPDATE": "update",
+    "DELETE": "delete",
+    "MERGE": "update",
+}
 
 
 class Command:
@@ -63,7 +68,7 @@ class Command:
         self.accesses: list[Access] = []  # to the catalog too
         self.queries = Queries(tokens, self.start if word in QUERIES else self._read_command())
         self.runs_queries = self.verb != "ALTER" and (self.verb != "CREATE" or self._fills_table())
-        if self.queries.complete and CUT not in words[tokens.end - 1]:
+        if self.queries.complete and not tokens.code.endswith(END_LOST):
             self.queries.mark_unfiltered(self.verb in QUERIES or self.verb in ("COPY", "CREATE"))
         if self.queries.into and tokens.syntax.selects_into_tables and not procedural:
             self.named = self.creates = [tokens.name(at) for at in self.queries.into]
@@ -178,43 +183,32 @@ class Command:
                 add(Access("read", self.named[0], filtered=False))
             else:
                 add(Access("read" if self.verb == "HANDLER" else "insert", self.named[0]))
-        found = self.queries.found
         reads = []
-        for query in found:
-            sources = query.sources
-            if query.verb != "SELECT":
-                targets = self._targets(query)
-                sources = [at for at in query.targets[:1] if targets[1]] + sources
-                sources = [at for at in sources if at not in targets[0]]
-                for verb in self._write_verbs(query):
-                    for at in targets[0]:
-                        add(Access(verb, name(at), not query.every_row))
-            whole = query.every_row and query.verb == "SELECT"
-            reads += [(at, whole) for at in sources]
-        for at, whole in sorted(reads):
-            add(Access("read", name(at), not whole))
+        for query in self.queries.found:
+            if query.verb == "SELECT":
+                reads += [(at, not query.every_row) for at in query.sources]
+                continue
+            targets, sources = self._targets_and_sources(query)
+            for verb in query.actions or [query.verb]:
+                for at in targets:
+                    add(Access(_VERBS[verb], name(at), not query.every_row))
+            reads += [(at, True) for at in sources]
+        for at, filtered in sorted(reads):
+            add(Access("read", name(at), filtered))
 
-    def _write_verbs(self, query: Query) -> list[Verb]:
-        if query.verb != "MERGE":
-            return [_VERBS[query.verb]]
-        return [verb for word, verb in _VERBS.items() if self.has(f"THEN {word}")] or ["update"]
-
-    def _targets(self, query: Query) -> tuple[list[int], bool]:
-        """The tables written, and whether the name after the verb is a table that may be read.
-
-        `DELETE p FROM parcels p` names an alias, and `UPDATE a JOIN b SET b.x` writes to b.
-        """
+    def _targets_and_sources(self, query: Query) -> tuple[list[int], list[int]]:
+        """`DELETE p FROM parcels p` names an alias, and `UPDATE a JOIN b SET b.x` writes to b."""
         if not query.sources or query.verb not in ("UPDATE", "DELETE"):
-            return query.targets, False
-        name = self.tokens.name
-        aliases = dict(self.aliases(query))
+            return query.targets, query.sources
+        name, aliases = self.tokens.name, dict(self.aliases(query))
         targets = [aliases.get(name(at).lower(), at) for at in query.targets]
-        assignments = self.tokens.after("SET", query.at) if query.verb == "UPDATE" else 0
-        if assignments > query.sources[0]:
-            assigned = aliases.get(name(assignments).lower().rpartition(".")[0])
-            if assigned:
-                return [assigned], True
-        return targets, False
+        sources = set(query.sources)
+        if query.assignment and (
+            table := aliases.get(name(query.assignment).lower().rpartition(".")[0])
+        ):
+            sources.update(targets)
+            targets = [table]
+        return targets, list(sources.difference(targets))
 
     def aliases(self, query: Query) -> Iterator[tuple[str, int]]:
         """What the query calls each table that it reads, and the index of that table's name."""

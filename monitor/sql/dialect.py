@@ -17,7 +17,6 @@ from monitor.sql.lexer import (
     POSTGRES_LEXER,
     SQL_SERVER_LEXER,
     Code,
-    with_strings_emptied,
 )
 from monitor.sql.shape import normalised
 from monitor.sql.simple import SimpleStatements
@@ -82,16 +81,17 @@ class Dialect:
             if len(sql) <= MAX_TEMPLATE:
                 self._by_zeros.keep(zeros, True, len(sql))  # a template pays if the like recurs
             # Keys, names and addresses never repeat, but the text around them does.
-            outline = with_strings_emptied(sql, self.syntax.lexer) if "'" in sql else sql
+            outline = self.syntax.lexer.outline(sql) if "'" in sql else sql
             if len(outline) < len(sql) and not (statement := self.statement(outline)).needs_strings:
                 return statement
 
         code = self.syntax.lexer.code(sql)
-        literals = Literals(sql, code.pattern)
-        statement = self._cached(code, literals)
+        literals = Literals(code)
+        key = f"'{code.text}" if code.doubtful else code.text
+        statement = self._cached(key, literals)
         if statement is None:
             literals.consulted.clear()
-            statement = self._analysed(code, literals)
+            statement = self._analysed(key, code, literals)
         elif known is True and not _NUMBERED_QUOTE.search(sql):
             places = [*_name_digits(sql, code.text), *literals.consulted.values()]
             pick = itemgetter(*places) if places else None
@@ -99,23 +99,21 @@ class Dialect:
         self._by_text.keep(sql, statement, len(sql))
         return statement
 
-    def _cached(self, code: Code, literals: Literals) -> Statement | None:
-        found = self._by_code.get(code.key)
+    def _cached(self, key: str, literals: Literals) -> Statement | None:
+        found = self._by_code.get(key)
         if isinstance(found, tuple):
-            return self._by_values.get((code.key, found, *map(literals.text, found)))
+            return self._by_values.get((key, found, *map(literals.text, found)))
         return found
 
-    def _analysed(self, code: Code, literals: Literals) -> Statement:
+    def _analysed(self, key: str, code: Code, literals: Literals) -> Statement:
         statement, size = self._by_table(code, literals), len(code.text)
         # An apostrophe in a name, or one with no partner, makes the outline another statement.
         if "'" in code.text or CUT in code.text or code.doubtful or literals.consulted_a_string():
             statement = replace(statement, needs_strings=True)
         if lookups := tuple(literals.consulted):
             values = list(map(literals.text, lookups))
-            self._by_values.keep(
-                (code.key, lookups, *values), statement, size + len("".join(values))
-            )
-        self._by_code.keep(code.key, lookups or statement, size)
+            self._by_values.keep((key, lookups, *values), statement, size + len("".join(values)))
+        self._by_code.keep(key, lookups or statement, size)
         return statement
 
     @cached_property

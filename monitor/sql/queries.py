@@ -29,6 +29,7 @@ _NOT_BEFORE_CALL = word_set("AS : INTO ) WITH RECURSIVE TABLE INDEX KEY USING RE
 
 _MAY_FOLLOW_AS = ROW_WRITES | word_set("( SELECT TABLE")  # any other keyword there is an alias
 _MAY_BE_CONSTANT = word_set("? ( NOT TRUE FALSE")
+_ACTIONS = word_set("INSERT UPDATE DELETE")
 _BEGINS_BRANCH = word_set("( ALL DISTINCT SELECT TABLE VALUES WITH")
 
 Clause = Literal["", "columns", "from", "on", "where", "set", "rest"]
@@ -44,6 +45,8 @@ class Query:
     every_row = False  # of its tables is written, or reaches the statement's result
     where: Span | None = None
     columns: Span = (0, 0)
+    assignment = 0  # the index of the first column that an UPDATE sets
+    actions: tuple[str, ...] = ()  # of a MERGE: INSERT, UPDATE, DELETE
 
     def __init__(self, verb: str, at: int, depth: int) -> None:
         self.verb = verb
@@ -161,8 +164,8 @@ class Queries:
         if name := self._name_defined(opening):
             self._named[name] = inner
         elif query is None or query.verb == "INSERT":
-            inner += self._results  # not the reverse, which would be quadratic in the depth
-            self._results = inner
+            shorter, self._results = sorted((inner, self._results), key=len)  # keeps it linear
+            self._results += shorter
         elif self._clause == "from":
             self._take_input(query, inner)
         elif self._clause == "columns":
@@ -262,6 +265,8 @@ class Queries:
         words = self._words
         verb, before = words[at], words[at - 1]
         if self._query and self._query.verb == "MERGE":
+            if before == "THEN" and verb in _ACTIONS and verb not in self._query.actions:
+                self._query.actions += (verb,)
             return
         # Not FOR UPDATE, ON DELETE, replace(...) and the like.
         if (at > self._start and before not in ("(", ")", "AS")) or words[at + 1] in (
@@ -339,6 +344,8 @@ class Queries:
     def _set(self, at: int) -> None:
         if self._clause in ("from", "on"):
             self._enter("set", at)
+            if self._query:
+                self._query.assignment = at + 1
 
     def _into(self, at: int) -> None:
         if self._query and self._query.verb == "SELECT":

@@ -21,7 +21,10 @@ from monitor.sql.vocabulary import KEYWORDS, is_builtin
 _PART = r'(?:[\w$#]++|"[^"]*+"|`[^`]*+`|\[[\w ]++\])++'
 _TOKEN = re.compile(rf"{_PART}(?:\.++(?:{_PART}|\*))*+|\S")
 _QUOTES = str.maketrans("", "", '"`[]')
-_NO_PART_OF_SQL = re.compile(r'"[^"]*+"|`[^`]*+`|([\\{](?! ?(?i:call|fn|oj|ts|d|t|\?) ))')
+# Curly quotes, a backslash, or a brace that opens no JDBC escape, outside quoted names.
+_NO_PART_OF_SQL = re.compile(
+    r'"[^"]*+"|`[^`]*+`|([\u2018-\u201e]|[\\{](?! ?(?i:call|fn|oj|ts|d|t|\?) ))'
+)
 _HIDDEN_RUN = re.compile(r"[?\0]?\0(?:[ ,?]*+\0)*+\??")
 _UNLIKE_A_NAME = re.compile(r'"[^"]*[ @:/][^"]*"')
 
@@ -51,7 +54,8 @@ def redact(event: Event, cause_known: bool = True) -> None:
 
 def looks_broken(shape: str) -> bool:
     """Whether the text itself shows a syntax error, for logs that do not tell."""
-    return ("{" in shape or "\\" in shape) and any(_NO_PART_OF_SQL.findall(shape))
+    has_odd_character = "{" in shape or "\\" in shape or not shape.isascii()
+    return has_odd_character and any(_NO_PART_OF_SQL.findall(shape))
 
 
 def redacted(statement: Statement, parsed: bool) -> Statement:

@@ -78,6 +78,7 @@ def normalised(code: str) -> str:
 
 def shape_of(code: str) -> str:
     """The shape of one statement's normalised code."""
+    code = code.replace("\0", "")
     lowered = code.lower()
     if not lowered.startswith(("select", "insert", "update", "delete")):
         code = _without_bare_values(code, lowered)

@@ -1,12 +1,13 @@
 """One statement's code as a list of words, with a way back to the literals that it had."""
 
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from monitor.sql.lexer import Lexer, literal_spans
+from monitor.sql.lexer import Code, Lexer
 
 MAX_NAME = 200
 END = ";"  # pads the words, so that looking a little ahead, or behind the first, is safe
@@ -74,9 +75,9 @@ Lookup = tuple[int, bool]
 class Literals:
     """A message's literals. Few verdicts need one, and the caches must know which did."""
 
-    def __init__(self, sql: str, pattern: re.Pattern[str]) -> None:
-        self._sql = sql
-        self._pattern = pattern
+    def __init__(self, code: Code) -> None:
+        self._code = code
+        self._sql = code.source
         self.consulted: dict[Lookup, slice] = {}
 
     def text(self, lookup: Lookup) -> str:
@@ -91,7 +92,7 @@ class Literals:
 
     @cached_property
     def _spans(self) -> list[slice]:
-        return literal_spans(self._sql, self._pattern)
+        return self._code.literal_spans()
 
 
 class Source(NamedTuple):
@@ -125,18 +126,19 @@ class Tokens:
         word = self.words[at]
         return word[0] in self.syntax.opening_quotes and len(word) > 2
 
-    def places(self, word: str, start: int = 0) -> Iterator[int]:
+    def places(self, word: str, start: int = 0, within: int = sys.maxsize) -> Iterator[int]:
+        end = min(start + within, self.end)
         try:
             while True:
-                start = self.words.index(word, start) + 1
+                start = self.words.index(word, start, end) + 1
                 yield start - 1
         except ValueError:
             return
 
-    def after(self, phrase: str, start: int = 0) -> int:
+    def after(self, phrase: str, start: int = 0, within: int = sys.maxsize) -> int:
         """The index that follows the phrase's first occurrence, or 0 if there is none."""
         words = phrase.split()
-        for at in self.places(words[0], start):
+        for at in self.places(words[0], start, within):
             if self.words[at : at + len(words)] == words:
                 return at + len(words)
         return 0

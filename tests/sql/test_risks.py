@@ -112,6 +112,9 @@ CASES = {
     "destruction": """
         + pg DROP TABLE IF EXISTS s.cards CASCADE => s.cards -
         + pg TRUNCATE ONLY cards => cards -
+        + pg SELECT 1 AS \u201c; DROP TABLE cards => cards -
+        + pg SELECT '\\' a, 'b'c; DROP TABLE cards => cards -
+        + pg /* /* /* /* /* /* /* /* */ */ */ */ */ */ */ */ DROP TABLE cards => cards -
         + pg DROP DATABASE shop => - DATABASE
         + pg ALTER TABLE t DROP checksum => t checksum
         + pg ALTER TABLE t DROP CONSTRAINT c, DROP COLUMN IF EXISTS "Key" => t Key
@@ -133,6 +136,7 @@ CASES = {
         + pg DELETE FROM pg_search_documents => pg_search_documents -
         + pg UPDATE cards SET a = (SELECT b FROM u WHERE c = 1 LIMIT 1) => cards -
         + pg DELETE FROM cards WHERE true
+        + pg DELETE FROM cards WHERE id=1or 1=1
         + pg DELETE FROM cards WHERE ((1=1)) AND 'a' <> 'b' RETURNING *
         + pg DELETE FROM cards WHERE id = id
         + pg DELETE FROM cards WHERE id = 4 OR NOT false
@@ -150,7 +154,8 @@ CASES = {
         - pg DELETE FROM cards WHERE id <> id
         - pg UPDATE cards SET note='x'WHERE id = 4
         - pg UPDATE cards SET note = 'cut sho
-        - pg UPDATE cards SET note = 1 …
+        - pg UPDATE cards SET note = 1 \0…
+        + pg DELETE FROM cards …
         - pg EXPLAIN DELETE FROM cards
         - pg EXPLAIN (ANALYZE false) DELETE FROM cards
         - pg PREPARE p AS DELETE FROM cards
@@ -353,7 +358,15 @@ def test_a_near_miss_is_no_risk(risk, dialect, sql, expected):
 
 @pytest.mark.parametrize("sign", "+-")
 def test_every_risk_has_cases(sign):
-    assert {risk for risk, *_ in cases(sign)} == RISKS.keys()
+    assert {risk for risk, *_ in cases(sign)} == RISKS.keys() - {"oversize"}
+
+
+def test_only_a_statement_that_stays_too_long_when_its_lists_are_folded_is_oversize():
+    rows = POSTGRES.statement("INSERT INTO t VALUES (1, 2)" + ", (1, 2)" * 70_000)
+    assert (rows.tables, rows.analysis.risks) == (("t",), ())
+    padded = POSTGRES.statement("UPDATE t SET a = b" + " + b" * 130_000 + "; DROP TABLE u")
+    names = {risk.name for risk in padded.analysis.risks}
+    assert names == {"oversize", "schema_change", "destruction"}
 
 
 def test_settings_that_govern_logging_are_safeguards():

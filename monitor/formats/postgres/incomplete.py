@@ -3,7 +3,7 @@
 import re
 
 from monitor.formats.unended import may_lack_filter
-from monitor.sql import CUT, POSTGRES
+from monitor.sql import CUT, END_LOST, POSTGRES
 
 # A pgaudit record has more fields after its SQL, so only a cut one ends in it.
 _FINAL_SQL = re.compile(
@@ -48,8 +48,8 @@ class FinalSql:
 
     def marked_entry(self) -> bytes:
         """The entry, with SQL that shows that it was cut."""
-        if self._place is None or self._sql.endswith(CUT):
+        if self._place is None or self._sql.endswith(END_LOST):
             return self._entry.encode()
-        sql = f"{self.shape if self._is_in_literal else self._sql}\n{CUT}"
+        sql = f"{self.shape if self._is_in_literal else self._sql}\n{END_LOST}"
         sql = sql.replace('"', '""') if self._place == "quoted" else sql
         return (self._entry[: self._start] + sql).encode()

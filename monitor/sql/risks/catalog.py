@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from monitor.records.analysis import Access, Risk
+from monitor.records.analysis import MAX_ITEMS, Access, Risk
 from monitor.sql.command import Command
 from monitor.sql.risks.rules import on_access, on_command
 from monitor.sql.safeguards import is_safeguard, setting_risk
@@ -50,6 +50,8 @@ def emptied_log(command: Command) -> Iterator[Risk]:
 def _takes_hashes(command: Command, table: str) -> bool:
     """Listing the accounts by name does not, but naming a hash or taking whole rows does."""
     tokens, words = command.tokens, command.words
+    if len(command.accesses) > MAX_ITEMS:
+        return True  # too many to look into each
     names = {tokens.last_name(at) for at in range(tokens.end)}
     if table in command.named or not names.isdisjoint(_HASH_COLUMNS):
         return True

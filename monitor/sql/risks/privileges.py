@@ -88,7 +88,7 @@ def _sweeping_account(command: Command) -> str | None:
 def account_procedure(command: Command, at: int) -> Iterator[Risk]:
     yield Risk("privilege_change")
     if command.tokens.last_name(at).endswith("rolemember"):
-        strings = map(command.tokens.string, command.tokens.places("?", at))
+        strings = map(command.tokens.string, command.tokens.places("?", at, within=10))
         for role in sorted(_POWERFUL_ROLES.intersection(it.lower() for it in strings if it)):
             yield Risk("full_privileges", detail=role)
 

@@ -55,13 +55,13 @@ def stored_setting(command: Command) -> Iterator[Risk]:
 def setting_function(command: Command, at: int) -> Iterator[Risk]:
     """The name is a string here, so it is told only if it is one that we know."""
     tokens = command.tokens
-    first = tokens.after("?", at)
-    setting = (tokens.string(first - 1) or "").lower() if 0 < first <= at + 5 else ""
+    first = tokens.after("?", at, within=8)
+    setting = (tokens.string(first - 1) or "").lower() if first else ""
     if is_safeguard(setting):
         yield setting_risk(setting)
     elif setting in ("role", "session_authorization"):
         yield Risk("role_switch")
-    elif tokens.last_name(at) == "sp_configure" and tokens.after("?", first):
+    elif tokens.last_name(at) == "sp_configure" and tokens.after("?", first, within=8):
         yield Risk("setting_change")
 
 
