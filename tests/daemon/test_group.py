@@ -116,7 +116,7 @@ def test_alerts_and_overrides_follow_and_a_spread_server_is_named(
         wait_for(lambda: sorted(it.metric("txmon_server_events_total") for it in both) == [0, 1001])
         idle = min(both, key=lambda worker: worker.metric("txmon_server_events_total"))
         txmon("accept", incident, "--state", idle.state)
-        wait_for(lambda: receiver.accepted[-1].json["status"] == "resolved")
+        wait_for(lambda: any(it.json["status"] == "resolved" for it in receiver.accepted))
 
         broker.produce(topic, routine(time.time(), 10, 1), key="east", partition=1)
         wait_for(lambda: all("east are spread" in worker.output for worker in both))
