@@ -60,9 +60,9 @@ def plan(
         return DeliveryPlan(send=fresh, hold=[it for it in waiting if it.alert.id in old])
 
     def is_sent_alone(messages: list[OutboxMessage]) -> bool:
-        latest = messages[-1].alert
-        urgent = latest.severity == "critical" or _age(messages, now) <= HISTORY
-        return urgent and (latest.status != "resolved" or (len(old) == 1 and not pager))
+        latest, is_lone = messages[-1].alert, len(old) == 1
+        urgent = _age(messages, now) <= HISTORY or (is_lone and latest.severity == "critical")
+        return urgent and (latest.status != "resolved" or (is_lone and not pager))
 
     summarised = {key for key, messages in old.items() if not is_sent_alone(messages)}
     result = DeliveryPlan()

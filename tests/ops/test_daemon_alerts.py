@@ -132,7 +132,7 @@ def test_an_alert_outlives_429_500_and_a_kill_while_its_channel_is_down(logs, re
     assert {request.headers["webhook-id"] for request in receiver.accepted} == expected
 
 
-def test_a_first_start_over_last_weeks_log_pages_nobody(logs, receiver, tmp_path):
+def test_a_first_start_over_last_weeks_intrusion_pages_once(logs, receiver, tmp_path):
     config = {
         "sources": [follow(tmp_path, logs, ago=timedelta(days=7))],
         "channels": [
@@ -143,5 +143,5 @@ def test_a_first_start_over_last_weeks_log_pages_nobody(logs, receiver, tmp_path
         receiver.wait()
         txmon.stop()
     (request,) = receiver.requests
-    assert request.path == "/change/enqueue"
-    assert "earlier incident" in request.json["payload"]["summary"]
+    assert (request.path, request.json["payload"]["severity"]) == ("/enqueue", "critical")
+    assert request.json["payload"]["summary"].startswith("[late]")
