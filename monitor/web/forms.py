@@ -81,4 +81,4 @@ def _scope_digest(incident: Alert) -> str:
 
 
 def _back_to_rules() -> Response:
-    return redirect(PageLinks.of_request().view("rules", server=None), HTTPStatus.SEE_OTHER)
+    return redirect(PageLinks.of_request().view("rules"), HTTPStatus.SEE_OTHER)

@@ -24,11 +24,11 @@ class Frame:
         self.servers = worst_servers_first(self._status.servers, self._counts)
         self.chosen = request.args.get("server") or None
         self.server = self.chosen or next((it.server for it in self.servers), None)
+        self._is_watched = any(it.server == self.server for it in self.servers)
 
     def summary(self) -> ModelSummary | None:
         """Of the chosen server, or else of the one with the worst incidents."""
-        watched = [it.server for it in self.servers if it.server == self.server]
-        return backend().summary(watched[0]) if watched else None
+        return backend().summary(self.server) if self.server and self._is_watched else None
 
     def render(self, view: str, **context: object) -> str:
         problems = [problem.message for problem in self._status.problems]
@@ -36,7 +36,7 @@ class Frame:
             problems.insert(0, f"Nothing is being watched: {stalled}. Restart txmon.")
         return render(
             f"pages/{view}.html",
-            links=PageLinks.of_request(),
+            links=PageLinks.of_request(self.chosen if self._is_watched else None),
             now=time.time(),
             status=self._status,
             stalled=stalled,

@@ -21,8 +21,8 @@ class PageLinks:
     server: str | None  # the one that the visitor picked, which moving about keeps
 
     @classmethod
-    def of_request(cls) -> Self:
-        return cls("../" * (request.path.count("/") - 1), request.args.get("server"))
+    def of_request(cls, server: str | None = None) -> Self:
+        return cls("../" * (request.path.count("/") - 1), server)
 
     def view(self, name: str, /, **query: object) -> str:
         given = {key: value for key, value in ({"server": self.server} | query).items() if value}

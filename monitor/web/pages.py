@@ -19,7 +19,6 @@ from monitor.records.errors import TxmonError
 from monitor.text.words import utc
 from monitor.web.api import operations, records
 from monitor.web.backend import backend
-from monitor.web.filters import involved
 from monitor.web.frame import Frame
 from monitor.web.links import PageLinks
 from monitor.web.parameters import convert_parameters, filled_in
@@ -63,8 +62,8 @@ def overview() -> str:
 def incidents() -> tuple[str, HTTPStatus]:
     store, values = backend().store, filled_in(request.args, records.IncidentQuery)
     query = convert_parameters(values, records.IncidentQuery, limit=INCIDENTS_A_PAGE)
-    users = {user for it in store.incidents(query.server, MAX_INCIDENTS) for user in involved(it)}
-    show = partial(Frame().render, "incidents", query=query, values=values, users=users)
+    latest = store.incidents(query.server, MAX_INCIDENTS)  # the menus offer what these name
+    show = partial(Frame().render, "incidents", query=query, values=values, latest=latest)
     try:
         found = operations.list_incidents(store, replace(query, user=glob.escape(query.user)))
     except TxmonError as error:

@@ -10,7 +10,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 from prometheus_client import CollectorRegistry
 from waitress import wasyncore
-from waitress.server import create_server
+from waitress.server import BaseWSGIServer, create_server
 
 from monitor.admin.audit_log import local_author
 from monitor.records.errors import TxmonError
@@ -25,7 +25,8 @@ THREADS = 2 * MAX_QUEUED + 2  # full queues for pages and metrics still leave tw
 MAX_CONNECTIONS = 64
 MAX_REQUEST_BYTES = 64 * 1024  # for the headers, and again for the body
 IDLE_SECONDS = 10  # a silent client gives its connection back
-POLL_SECONDS = 0.2
+POLL_SECONDS = 1.0
+STOP_SECONDS = 0.4
 
 log = logging.getLogger(__name__)
 
@@ -108,12 +109,14 @@ class WebServer:
             max_request_header_size=MAX_REQUEST_BYTES,
             max_request_body_size=MAX_REQUEST_BYTES,
         )
+        assert isinstance(server, BaseWSGIServer)  # as there is one socket
         stopping = threading.Event()
         thread = threading.Thread(target=_poll, args=(sockets, stopping), name="web", daemon=True)
         thread.start()
         self._resources.callback(wasyncore.close_all, sockets)
         self._resources.callback(server.task_dispatcher.shutdown, timeout=1)
-        self._resources.callback(thread.join, 2 * POLL_SECONDS)
+        self._resources.callback(thread.join, STOP_SECONDS)
+        self._resources.callback(server.pull_trigger)
         self._resources.callback(stopping.set)
 
 

@@ -57,6 +57,7 @@ def test_a_search_is_kept_by_its_url_and_a_refresh_leaves_typing_alone(daemon, t
     daemon.add(incident(1))
     tab.clock.fast_forward(10_000)
     expect(tab.locator("nav .count")).to_have_text("2")
+    expect(tab.locator("[aria-current]")).to_have_text("Search")
     tab.keyboard.press("Enter")
     expect(tab.locator("#content [role=alert]")).to_contain_text("'soon' is no time")
 

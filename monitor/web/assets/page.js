@@ -20,7 +20,7 @@ function patch(node, fresh) {
     return;
   }
   for (const name of new Set([...node.getAttributeNames(), ...fresh.getAttributeNames()])) {
-    if (name === "open") continue; // the visitor's choice
+    if (name === "open" || name === "aria-current") continue; // these follow the visitor
     if (fresh.hasAttribute(name)) node.setAttribute(name, fresh.getAttribute(name));
     else node.removeAttribute(name);
   }
