@@ -47,7 +47,7 @@ def command(
             print_lines(_report(api.call(operations.accept, change)))
 
 
-def _report(it: records.Accepted) -> Iterator[str]:
+def _report(it: records.AcceptResult) -> Iterator[str]:
     yield from _describe(it.acceptance)
     if it.left_out:
         yield "Left out, as nobody was notified of it:"

@@ -72,12 +72,12 @@ def list_acceptances(store: Store, _: records.Everything) -> records.AcceptanceL
 
 
 @endpoint("POST", "/acceptances")
-def accept(store: Store, change: records.ChangeById) -> records.Accepted:
+def accept(store: Store, change: records.ChangeById) -> records.AcceptResult:
     """Declare what an incident did, as its `scope` lists it, to be normal."""
     incident = find_incident(store, change.id)
     acceptance = overrides.accept(store, incident, author=change.author, comment=change.comment)
     outcome = overrides.acceptance_outcome(store, incident)
-    return records.Accepted(acceptance, incident.unnotified, outcome)
+    return records.AcceptResult(acceptance, incident.unnotified, outcome)
 
 
 @endpoint("DELETE", "/acceptances/{id}")

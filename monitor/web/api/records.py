@@ -144,7 +144,7 @@ class TotalsResult(Struct, frozen=True):
     gaps: list[str]
 
 
-class Accepted(Struct, frozen=True):
+class AcceptResult(Struct, frozen=True):
     acceptance: Acceptance
     left_out: Annotated[tuple[str, ...], Meta(description="What nobody was notified of.")]
     outcome: Annotated[str, Meta(description="Whether the incident has closed.")]
