@@ -23,6 +23,7 @@ _COMPARISONS = {
     ">=": operator.ge,
 }
 _SIGNS = word_set("= < > ! LIKE IN IS")
+_PLAIN_SIGNS = _SIGNS - {"IS"}
 _CONSTANTS = word_set("? TRUE FALSE")
 
 Span = tuple[int, int]
@@ -78,6 +79,15 @@ class Conditions:
         while self.closing.get(start) == end - 1:
             start, end = start + 1, end - 1
         return start, end
+
+    def tests_column(self, at: int) -> bool:
+        """Whether a plain test such as `a = ?` starts here. This is quick, and nearly always so."""
+        words = self._words
+        while words[at] == "(":
+            at += 1
+        column = words[at]
+        is_plain = words[at + 1] in _PLAIN_SIGNS and column not in words[at + 2 : at + 5]
+        return is_plain and column not in _CONSTANTS and column != "NOT"
 
     def has_value(self, span: Span) -> bool:
         """Looks only at its start, or conditions within conditions would take quadratic time."""

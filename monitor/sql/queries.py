@@ -28,7 +28,6 @@ _COLLECTORS = word_set("""STRING_AGG ARRAY_AGG JSON_AGG JSONB_AGG JSON_OBJECT_AG
 _NOT_BEFORE_CALL = word_set("AS : INTO ) WITH RECURSIVE TABLE INDEX KEY USING REFERENCES")
 
 _MAY_FOLLOW_AS = ROW_WRITES | word_set("( SELECT TABLE")  # any other keyword there is an alias
-_MAY_BE_CONSTANT = word_set("? ( NOT TRUE FALSE")
 _ACTIONS = word_set("INSERT UPDATE DELETE")
 _BEGINS_BRANCH = word_set("( ALL DISTINCT SELECT TABLE VALUES WITH")
 
@@ -233,9 +232,8 @@ class Queries:
         self._clause, self._clause_start = clause, at + 1
 
     def _always_true(self, span: Span) -> bool:
-        words, start = self._words, span[0]
-        if words[start + 2] == "?" and words[start] not in _MAY_BE_CONSTANT and not self._has_or:
-            return False  # `a = ?` comes first, which is by far the commonest case
+        if not self._has_or and self.conditions.tests_column(span[0]):
+            return False
         return bool(self.conditions.truth(span))
 
     def _select(self, at: int) -> None:

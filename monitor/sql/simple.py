@@ -20,9 +20,11 @@ class SimpleStatements:
         reserved = "|".join(re.escape(word.lower()) for word in sorted(_RESERVED))
         part = rf"(?:\w++|{syntax.quoted})"
         name = rf"(?!(?:{reserved})\b){part}(?:\.{part})*+"
-        column = rf"(?:{name}(?:\.\*| as {name})?|\*)"
+        column = rf"(?:{name}(?:\.\*| as {name})?|\*|count\(\*\))"
         value = rf"(?:\?|now\(\)|{name}(?: ?[-+] ?\?)?)"
-        test = rf"\(*+{name}(?: ?[<>!=]{{1,2}} ?\?| in ?\({_list('[?]')}\)| is null)\)*+"
+        values = _list(r"\?")
+        operand = rf"(?:\?|true|false|any ?\((?:\?|array\[{values}\])\))"
+        test = rf"\(*+{name}(?: ?[<>!=]{{1,2}} ?{operand}| in ?\({values}\)| like \?| is null)\)*+"
         order = rf"(?: order by {_list(f'{name}(?: asc| desc)?')})?"
         where = rf" where {test}(?: and {test})*+{order}( limit \?)?(?: offset \?)?( for update)?"
         names = _list(name)

@@ -166,6 +166,7 @@ def test_statements_that_share_an_analysis_would_each_get_it_alone(dialect):
         "UPDATE t SET {} = {}, {} = 1 WHERE {} > 2",
         "INSERT INTO {} ({}, {}) VALUES (1, {})",
         "DELETE FROM t WHERE {} = 1",
+        "SELECT count(*) FROM t WHERE {} = true AND {} = ANY(ARRAY[1]) AND {} LIKE 'x'",
     ]
     used = Dialect(dialect.syntax)
     for _ in range(3000):

@@ -40,10 +40,6 @@ def _repeats_value(command: Command, earlier: int, at: int) -> bool:
 def probe(command: Command) -> Iterator[Risk]:
     """Two constants compared right after an inlined value: `id = 7 AND 1 = 2`."""
     words, tokens = command.words, command.tokens
-    if not any(
-        _is_value(command, at - 1, at + 1) or words[at + 1] == "(" for at in tokens.places("AND")
-    ):
-        return
     for span, _ in _later_operands(command, "AND"):
         sides = command.queries.conditions.constants_compared(span)
         before = span[0] - 2
@@ -113,6 +109,8 @@ def _is_value(command: Command, *places: int) -> bool:
 def _later_operands(command: Command, joiner: str) -> Iterator[tuple[Span, bool]]:
     """What follows each AND or OR in the filters, and whether it stands within brackets."""
     conditions = command.queries.conditions
+    if all(conditions.tests_column(at + 1) for at in command.tokens.places(joiner)):
+        return
     pending = [(span, 0) for span in command.queries.filters]
     while pending:
         span, depth = pending.pop()
