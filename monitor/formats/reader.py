@@ -12,7 +12,7 @@ from monitor.formats.parser import LINES_PER_RECORD, Context
 from monitor.formats.router import BARE, BLOCK, DOCUMENT, SHIPPER, Route, Router, RouterState, Run
 from monitor.formats.settings import FormatSettings
 from monitor.formats.stream import Stream, StreamState
-from monitor.formats.unended import DOUBTED
+from monitor.formats.unended import INCOMPLETE_NOTE
 from monitor.records.batch import MAX_RECORD_BYTES, Batch
 from monitor.records.codec import decode_state
 from monitor.records.event import Event, Kind
@@ -247,4 +247,4 @@ class Reader:
         """The signals that this set-up loses, each with the setting that restores it."""
         parsers = [stream.parser for stream in self._streams.values() if stream.parser]
         spots = dict.fromkeys(spot for parser in parsers for spot in parser.blind_spots())
-        return list(spots) + [DOUBTED] * self._saw_cut_statement
+        return list(spots) + [INCOMPLETE_NOTE] * self._saw_cut_statement

@@ -8,7 +8,7 @@ from monitor.records.analysis import Analysis, incomplete
 from monitor.records.event import Event
 from monitor.sql import CUT
 
-DOUBTED = (
+INCOMPLETE_NOTE = (
     "No line feed ends a file's last statement, so it may have lost a WHERE, and was not taken to "
     "touch every row. If the file is complete, add a line feed."
 )
@@ -33,7 +33,7 @@ def may_lack_filter(analysis: Analysis) -> bool:
     return not all(access.filtered for access in analysis.accesses)
 
 
-def doubt(event: Event) -> None:
+def mark_incomplete(event: Event) -> None:
     """Marks a statement that may be cut, if taking it for whole would make it look worse."""
     if event.shape and may_lack_filter(event.analysis):
         event.shape += f" {CUT}"

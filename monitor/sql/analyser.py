@@ -1,12 +1,9 @@
-"""Works out what each statement of a message does, and what they do together."""
-
-from collections.abc import Iterable
+"""Works out what each statement of a message does."""
 
 from msgspec.structs import replace
 
 from monitor.records.analysis import (
     MAX_ITEMS,
-    NO_SQL,
     Access,
     Analysis,
     Ending,
@@ -15,19 +12,19 @@ from monitor.records.analysis import (
     merged,
 )
 from monitor.sql import splitting
+from monitor.sql.combining import combined, distinct_tables, including
 from monitor.sql.command import QUERIES, Command
 from monitor.sql.lexer import END_LOST
 from monitor.sql.redaction import looks_broken, redacted
 from monitor.sql.risks import risks_of
 from monitor.sql.shape import capped, normalised, shape_of, stem_of, unless_pasted
-from monitor.sql.statement import MAX_TABLES, Statement
-from monitor.sql.tokens import END, Literals, Source, Syntax, Tokens, word_set
+from monitor.sql.statement import Statement
+from monitor.sql.tokens import END, Literals, Syntax, Tokens, word_set
 from monitor.sql.vocabulary import is_builtin, is_catalog
 
 MAX_CODE = 500_000  # characters of one statement, without its literals and comments
 MAX_WRAPPING = 6  # of statements in statements, as in a DO block that executes a string
 
-_HOUSEKEEPING = word_set("BEGIN COMMIT ROLLBACK SAVEPOINT RELEASE SET RESET DISCARD USE SHOW")
 _CONTROL_FLOW = word_set("IF ELSE WHILE PRINT END")
 _WRAPPERS = word_set("EXPLAIN DESCRIBE DESC ANALYZE PREPARE DECLARE SET")
 _EXPLAINABLE = QUERIES | word_set("EXECUTE CREATE DECLARE REFRESH")
@@ -35,9 +32,9 @@ _RUNS_STRING = word_set("query_to_xml sp_executesql")
 _MORE_THAN_CONDITIONS = word_set("OR SELECT CASE UNION")
 
 
-def analyse(code: str, doubtful: bool, literals: Literals, syntax: Syntax) -> Statement:
-    """`code` is normalised. If it is `doubtful`, some of it may be the inside of a literal."""
-    return _Analyser(syntax, literals).message(code, doubtful)
+def analyse(code: str, ambiguous: bool, literals: Literals, syntax: Syntax) -> Statement:
+    """`code` is normalised. If it is `ambiguous`, some of it may be the inside of a literal."""
+    return _Analyser(syntax, literals).message(code, ambiguous)
 
 
 def with_shape(alike: Statement, code: str) -> Statement:
@@ -56,12 +53,12 @@ class _Analyser:
         self._depth = depth
         self._procedural = procedural
 
-    def message(self, text: str, doubtful: bool) -> Statement:
+    def message(self, text: str, ambiguous: bool) -> Statement:
         self._procedural |= self._syntax.needs_semicolons and splitting.opens_block(text)
         by_keyword = self._procedural or not self._syntax.needs_semicolons
         pieces = splitting.statements(text, self._syntax, by_keyword)
         if len(pieces) == 1:
-            return self._statement(text, 0, doubtful)
+            return self._statement(text, 0, ambiguous)
 
         parts: list[Statement] = []
         shapes: dict[str, str] = {}  # each once, with the spaces and semicolon around it
@@ -71,34 +68,34 @@ class _Analyser:
             if not (bare := piece.strip("; ")):
                 continue
             consulted = len(self._literals.consulted)
-            part = known.get(bare) or self._statement(bare, first_literal, doubtful)
+            part = known.get(bare) or self._statement(bare, first_literal, ambiguous)
             if len(self._literals.consulted) == consulted:
                 known[bare] = part
             parts.append(part)
             before, _, after = piece.partition(bare)
             shapes.setdefault(part.shape, before + part.shape + after)
-            first_literal += self._syntax.split(bare).count("?")
-        return _together(parts, capped("".join(shapes.values()).strip("; ")))
+            first_literal += self._syntax.count_literals(bare)
+        return combined(parts, capped("".join(shapes.values()).strip("; ")))
 
-    def _statement(self, code: str, first_literal: int, doubtful: bool) -> Statement:
+    def _statement(self, code: str, first_literal: int, ambiguous: bool) -> Statement:
         shape = shape_of(code)
         if len(code) > MAX_CODE:
-            return self._oversize(shape, doubtful)
-        tokens = Tokens(code, self._syntax, Source(self._literals, first_literal))
+            return self._oversize(shape, ambiguous)
+        tokens = Tokens(code, self._syntax, self._literals, first_literal)
         statement = self._read(tokens, 0, shape, self._depth)
         if not (statement.operation or self._procedural or tokens.words[0] in _CONTROL_FLOW):
             return redacted(replace(statement, shape=unless_pasted(statement.shape)), parsed=False)
-        if doubtful or looks_broken(shape):
+        if ambiguous or looks_broken(shape):
             return redacted(statement, parsed=False)
         return statement
 
-    def _oversize(self, shape: str, doubtful: bool) -> Statement:
+    def _oversize(self, shape: str, ambiguous: bool) -> Statement:
         """Reads the shape, whose lists are folded. That it may have missed something is a risk."""
         is_cut = len(shape) > MAX_CODE
         code = self._syntax.lexer.code(shape[: MAX_CODE - 10] + f" {END_LOST}" if is_cut else shape)
         literals = Literals(code)
         analyser = _Analyser(self._syntax, literals, self._depth, self._procedural)
-        statement = analyser._statement(normalised(code.text)[:MAX_CODE], 0, doubtful)
+        statement = analyser.message(normalised(code.text)[:MAX_CODE], ambiguous)
         missed = Analysis(risks=(Risk("oversize"),) if is_cut or literals.consulted else ())
         return replace(statement, analysis=merged(statement.analysis, missed))
 
@@ -107,7 +104,7 @@ class _Analyser:
         if may_wrap and (wrapped := self._read_wrapper(tokens, start, shape, depth + 1)):
             return wrapped
         command = Command(tokens, start, self._procedural)
-        tables = _distinct(command.tables)
+        tables = distinct_tables(command.tables)
         statement = Statement(
             capped(shape),
             command.operation,
@@ -117,7 +114,7 @@ class _Analyser:
         )
         if command.calls or command.verb in ("DO", "EXECUTE"):
             for at in _strings_run(command):
-                statement = _including(statement, self._read_string(tokens, at, depth + 1))
+                statement = including(statement, self._read_string(tokens, at, depth + 1))
         return statement
 
     def _read_wrapper(self, tokens: Tokens, start: int, shape: str, depth: int) -> Statement | None:
@@ -164,7 +161,7 @@ class _Analyser:
         code = self._syntax.lexer.code(sql)
         is_block = tokens.words[0] == "DO"
         analyser = _Analyser(self._syntax, Literals(code), depth, is_block)
-        return analyser.message(normalised(code.text), code.doubtful)
+        return analyser.message(normalised(code.text), code.ambiguous)
 
 
 def _explain_runs(options: list[str]) -> bool:
@@ -223,69 +220,3 @@ def _is_extended(command: Command) -> bool:
         not _MORE_THAN_CONDITIONS.isdisjoint(command.words[end:])
         or max(command.calls, default=0) >= end
     )
-
-
-def _including(outer: Statement, inner: Statement) -> Statement:
-    """`outer`, with what a statement that it runs does."""
-    analysis = merged(outer.analysis, _labelled(inner, outer.shape))
-    return replace(outer, tables=_distinct(outer.tables + inner.tables), analysis=analysis)
-
-
-def _labelled(part: Statement, shape: str) -> Analysis:
-    """The part's analysis, for an event of this shape."""
-    if part.shape == shape or not part.analysis.risks:
-        return part.analysis
-    risks = [replace(it, statement=it.statement or part.shape) for it in part.analysis.risks]
-    return replace(part.analysis, risks=tuple(risks))
-
-
-def _together(parts: list[Statement], shape: str) -> Statement:
-    """Of several statements, the first to change anything gives the operation."""
-    if not parts:
-        return Statement(shape, None, ())
-    defined: dict[str, Statement] = {}
-    runs: list[str] = []
-    distinct: dict[int, Statement] = {}
-    for part in parts:
-        runs += [key for key in part.runs if key not in defined]
-        bodies = [defined[key] for key in part.runs if key in defined]
-        distinct.update((id(it), it) for it in (part, *bodies))
-        defined.update(part.defines)
-    ranked = sorted(distinct.values(), key=_rank)
-    stems = [at for at, part in enumerate(parts) if part.analysis.stem]
-    stem = parts[stems[0]].analysis if stems else NO_SQL
-    followed = bool(stems) and any(
-        part.operation not in _HOUSEKEEPING and part.shape != parts[stems[0]].shape
-        for part in parts[stems[0] :]
-    )
-    whole = Analysis(
-        statements=len(parts),
-        ends=_last_ending(parts),
-        stem=stem.stem,
-        extended=stem.extended or followed,
-    )
-    return Statement(
-        shape,
-        ranked[0].operation,
-        _distinct(table for part in ranked for table in part.tables),
-        merged(whole, *(_labelled(part, shape) for part in ranked)),
-        tuple(defined.items())[:MAX_ITEMS],
-        tuple(dict.fromkeys(runs))[:MAX_ITEMS],
-    )
-
-
-def _rank(part: Statement) -> tuple[bool, bool, bool]:
-    return part.operation is None, part.operation in _HOUSEKEEPING, part.operation == "SELECT"
-
-
-def _last_ending(parts: list[Statement]) -> Ending | None:
-    """A rollback counts only if nothing in the message can have outlasted it."""
-    endings = [at for at, part in enumerate(parts) if part.analysis.ends]
-    if any(parts[at].analysis.ends == "commit" for at in endings):
-        return "commit"
-    undone = endings and all(part.operation in _HOUSEKEEPING for part in parts[endings[-1] :])
-    return "rollback" if undone else None
-
-
-def _distinct(tables: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(tables))[:MAX_TABLES]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from monitor.records.analysis import Access, Risk, Verb
 from monitor.sql.lexer import END_LOST
-from monitor.sql.queries import ROW_WRITES, Queries, Query, table_at
+from monitor.sql.queries import ROW_WRITES, Queries, QueryBlock, table_at
 from monitor.sql.tokens import Tokens, word_set
 from monitor.sql.vocabulary import KEYWORDS
 
@@ -196,7 +196,7 @@ class Command:
         for at, filtered in sorted(reads):
             add(Access("read", name(at), filtered))
 
-    def _targets_and_sources(self, query: Query) -> tuple[list[int], list[int]]:
+    def _targets_and_sources(self, query: QueryBlock) -> tuple[list[int], list[int]]:
         """`DELETE p FROM parcels p` names an alias, and `UPDATE a JOIN b SET b.x` writes to b."""
         if not query.sources or query.verb not in ("UPDATE", "DELETE"):
             return query.targets, query.sources
@@ -210,7 +210,7 @@ class Command:
             targets = [table]
         return targets, list(sources.difference(targets))
 
-    def aliases(self, query: Query) -> Iterator[tuple[str, int]]:
+    def aliases(self, query: QueryBlock) -> Iterator[tuple[str, int]]:
         """What the query calls each table that it reads, and the index of that table's name."""
         for at in query.sources:
             alias = at + 1 + (self.words[at + 1] == "AS")

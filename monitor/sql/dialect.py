@@ -87,7 +87,7 @@ class Dialect:
 
         code = self.syntax.lexer.code(sql)
         literals = Literals(code)
-        key = f"'{code.text}" if code.doubtful else code.text
+        key = f"'{code.text}" if code.ambiguous else code.text
         statement = self._cached(key, literals)
         if statement is None:
             literals.consulted.clear()
@@ -108,7 +108,7 @@ class Dialect:
     def _analysed(self, key: str, code: Code, literals: Literals) -> Statement:
         statement, size = self._by_table(code, literals), len(code.text)
         # An apostrophe in a name, or one with no partner, makes the outline another statement.
-        if "'" in code.text or CUT in code.text or code.doubtful or literals.consulted_a_string():
+        if "'" in code.text or CUT in code.text or code.ambiguous or literals.consulted_a_string():
             statement = replace(statement, needs_strings=True)
         if lookups := tuple(literals.consulted):
             values = list(map(literals.text, lookups))
@@ -122,10 +122,10 @@ class Dialect:
 
     def _by_table(self, code: Code, literals: Literals) -> Statement:
         text = normalised(code.text)
-        key = None if code.doubtful else self._simple.key(text)
+        key = None if code.ambiguous else self._simple.key(text)
         if alike := self._by_simple_key.get(key):
             return with_shape(alike, text)
-        statement = analyse(text, code.doubtful, literals, self.syntax)
+        statement = analyse(text, code.ambiguous, literals, self.syntax)
         if key and not statement.analysis.risks and not literals.consulted:
             self._by_simple_key.keep(key, statement, len(text))
         return statement

@@ -35,7 +35,7 @@ class Code(NamedTuple):
     """SQL with "?" for each literal or placeholder and a space for each comment."""
 
     text: str
-    doubtful: bool  # some of the text may be the inside of a literal
+    ambiguous: bool  # some of the text may be the inside of a literal
     source: str  # the SQL as the pattern read it
     pattern: re.Pattern[str]
 
@@ -69,13 +69,13 @@ class Lexer:
         other = self._code(sql, self._other_mode)
         if other.text == code.text:
             return code
-        other_is_sound = _pairs_up(other) and not other.doubtful
+        other_is_sound = _pairs_up(other) and not other.ambiguous
         if _pairs_up(code):
-            return code._replace(doubtful=code.doubtful or other_is_sound)
+            return code._replace(ambiguous=code.ambiguous or other_is_sound)
         if other_is_sound:  # or else the log cut the text inside a string
             text = other.text + END_LOST * code.text.endswith(END_LOST)
-            return other._replace(text=text, doubtful=True)
-        return self._code(sql[: sql.index("\\")], self._pattern)._replace(doubtful=True)
+            return other._replace(text=text, ambiguous=True)
+        return self._code(sql[: sql.index("\\")], self._pattern)._replace(ambiguous=True)
 
     def outline(self, sql: str) -> str:
         """Without what stands between apostrophes, unless any of that might end a token.

@@ -34,7 +34,7 @@ _BEGINS_BRANCH = word_set("( ALL DISTINCT SELECT TABLE VALUES WITH")
 Clause = Literal["", "columns", "from", "on", "where", "set", "rest"]
 
 
-class Query:
+class QueryBlock:
     """One SELECT, INSERT, UPDATE, DELETE or MERGE. A subquery is another."""
 
     narrowed = False  # by a filter, a limit or a summary, so that not every row comes of it
@@ -53,14 +53,14 @@ class Query:
         self.depth = depth
         self.targets: list[int] = []  # the indexes of the names of tables
         self.sources: list[int] = []
-        self.inputs: list[Query] = []  # the subqueries whose rows it passes on
+        self.inputs: list[QueryBlock] = []  # the subqueries whose rows it passes on
 
 
 class Queries:
     """`found` lists each query after those that feed it."""
 
     def __init__(self, tokens: Tokens, start: int) -> None:
-        self.found: list[Query] = []
+        self.found: list[QueryBlock] = []
         self.calls: list[int] = []  # the indexes of the names of functions
         self.into: list[int] = []  # and of the tables that SELECT INTO makes
         self.filters: list[Span] = []  # what follows each WHERE and ON
@@ -72,13 +72,13 @@ class Queries:
         self._has_or = "OR" in words
         self._closing: dict[int, int] = {}
         self.conditions = Conditions(tokens, self._closing)
-        self._named: dict[str, list[Query]] = {}  # common table expressions
-        self._outer: list[tuple[int, Query | None, Clause, int, list[Query], bool]] = []
+        self._named: dict[str, list[QueryBlock]] = {}  # common table expressions
+        self._outer: list[tuple[int, QueryBlock | None, Clause, int, list[QueryBlock], bool]] = []
         # The rest describes the innermost pair of brackets.
-        self._query: Query | None = None
+        self._query: QueryBlock | None = None
         self._clause: Clause = ""
         self._clause_start = start
-        self._results: list[Query] = []  # the queries that give its rows
+        self._results: list[QueryBlock] = []  # the queries that give its rows
         self._outer_join = False
 
         for at in range(start, tokens.end):
@@ -154,7 +154,7 @@ class Queries:
             query.collects |= function in _COLLECTORS
             query.summarises |= function in _SUMMARIES
 
-    def _pass_on(self, inner: list[Query], opening: int) -> None:
+    def _pass_on(self, inner: list[QueryBlock], opening: int) -> None:
         """Gives the rows of the queries in a pair of brackets to whatever takes them."""
         query, before = self._query, self._words[opening - 1]
         if before == "ARRAY":
@@ -170,7 +170,7 @@ class Queries:
         elif self._clause == "columns":
             query.inputs += [each for each in inner if each.collects]
 
-    def _take_input(self, query: Query, inner: list[Query]) -> None:
+    def _take_input(self, query: QueryBlock, inner: list[QueryBlock]) -> None:
         query.inputs += inner[:MAX_BRANCHES]
         if not self._outer_join and all(each.narrowed for each in inner[:MAX_BRANCHES]):
             query.narrowed = True
@@ -198,10 +198,10 @@ class Queries:
             names = (self._name_defined(opening) for opening in self._tokens.places("(", at))
             self._named = {name: [] for name in ("", *names)}
 
-    def _begin_query(self, verb: str, at: int, clause: Clause) -> Query:
+    def _begin_query(self, verb: str, at: int, clause: Clause) -> QueryBlock:
         if self._query and self._query.depth == len(self._outer):
             self._end_query(at)
-        self._query = query = Query(verb, at, len(self._outer))
+        self._query = query = QueryBlock(verb, at, len(self._outer))
         self._clause, self._clause_start, self._outer_join = clause, at + 1, False
         self._results.append(query)
         return query

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 from monitor.sql.lexer import Code, Lexer
 
@@ -57,6 +56,9 @@ class Syntax:
                 code = code.replace(mark, spaced)
         return code.split()
 
+    def count_literals(self, code: str) -> int:
+        return (self.split(code) if self._needs_pattern(code) else code).count("?")
+
     def _name(self, token: str) -> str:
         """The name as the server would resolve it, without quotes."""
         return ".".join(map(self._unquoted, self._part.findall(token)))[:MAX_NAME]
@@ -95,18 +97,13 @@ class Literals:
         return self._code.literal_spans()
 
 
-class Source(NamedTuple):
-    """Where a statement's literals are to be found."""
-
-    literals: Literals
-    first: int  # the number of those that come before it in its message
-
-
 class Tokens:
-    def __init__(self, code: str, syntax: Syntax, source: Source) -> None:
+    def __init__(self, code: str, syntax: Syntax, literals: Literals, first_literal: int) -> None:
+        """`first_literal` is the number of those that come before it in its message."""
         self.code = code
         self.syntax = syntax
-        self._source = source
+        self._literals = literals
+        self._first_literal = first_literal
         self.written = syntax.split(code + _PADDING)
         self.words = "\n".join(self.written).upper().split("\n")
         self.end = len(self.words) - _PADDING.count(END)
@@ -145,13 +142,13 @@ class Tokens:
 
     def literal(self, at: int) -> str:
         """The literal or placeholder that the "?" at this index stands for, as it was written."""
-        return self._source.literals.text((self._source.first + self._numbers[at], True))
+        return self._literals.text((self._numbers[at], True))
 
     def is_inlined(self, at: int) -> bool:
         """Whether a value stands at this index, and not a placeholder such as $1."""
         if self.words[at] != "?":
             return False
-        first = self._source.literals.text((self._source.first + self._numbers[at], False))
+        first = self._literals.text((self._numbers[at], False))
         return first not in ("$", ":", "@")
 
     def string(self, at: int) -> str | None:
@@ -166,4 +163,4 @@ class Tokens:
 
     @cached_property
     def _numbers(self) -> dict[int, int]:
-        return {at: number for number, at in enumerate(self.places("?"))}
+        return {at: number for number, at in enumerate(self.places("?"), self._first_literal)}

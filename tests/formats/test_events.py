@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from monitor.cli import main
+from monitor.formats.events import encoded
 from monitor.formats.mapped.settings import Mapping
 from tests.formats import samples
 from tests.formats.reading import read, read_with_restarts
@@ -45,6 +46,28 @@ def test_another_writers_events_lose_their_literals_and_error_text():
     [event] = read([written | {"shape": "DELETE FROM t WHERE a = 'x'", "error": "bad x"}]).events
     assert (event.time, event.session, event.error) == (1709294400, "7", "other")
     assert (event.shape, event.operation) == ("DELETE FROM t WHERE a = ?", "DELETE")
+
+
+def test_the_analysis_reads_back_although_the_shape_cannot_show_it():
+    sql = "SELECT set_config('log_statement', 'none', false); DELETE FROM t WHERE 1 = 1"
+    events = read([{"time": 1, "kind": "statement", "shape": sql, "outcome_logged": False}]).events
+    line = json.loads(encoded(events))
+    assert {"verb": "delete", "table": "t", "filtered": False} in line["analysis"]["accesses"]
+    assert {risk["name"] for risk in line["analysis"]["risks"]} == {
+        "safeguard_change",
+        "unfiltered_write",
+    }
+    assert read([line]).events == events
+
+
+def test_another_writers_event_with_no_sql_is_analysed_by_its_operation():
+    [event] = read([{"time": 1, "kind": "change", "operation": "truncate", "tables": ["t"]}]).events
+    assert [(risk.name, risk.table) for risk in event.analysis.risks] == [("destruction", "t")]
+
+
+def test_a_shape_that_was_cut_is_not_unfiltered():
+    [event] = read([{"time": 1, "kind": "statement", "shape": "UPDATE t SET a = ? …"}]).events
+    assert not event.analysis.risks
 
 
 def test_made_up_field_names_are_limited_also_across_restarts():

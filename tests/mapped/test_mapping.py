@@ -189,3 +189,23 @@ def test_saved_state_opens_after_the_mapping_is_taken_out():
     assert mapped.read(batch_of(lines, 0, 1))
     plain = Reader(FormatSettings(), "default", mapped.snapshot())
     assert [event.kind for event in plain.read(batch_of(lines, 1))] == ["login"]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql", "risk"),
+    [
+        ("sqlserver", "DELETE FROM [dbo].[users]", ("unfiltered_write", "dbo.users")),
+        (None, "DELETE FROM [dbo].[users]", ("unfiltered_write", "dbo.users")),
+        (None, "EXEC xp_cmdshell 'dir'", ("outside_access", None)),
+        ("oracle", "NOAUDIT ALL", ("safeguard_change", None)),
+    ],
+)
+def test_exports_of_sql_server_and_oracle_are_analysed(dialect, sql, risk):
+    [event] = read_csv(f"at,q\n2026-03-14,{sql}\n", sql="q", dialect=dialect).events
+    assert [(it.name, it.table) for it in event.analysis.risks] == [risk]
+
+
+def test_a_failed_statement_keeps_no_bare_value():
+    text = "at,q,e\n2026-03-14,UPDATE t SET a = zq@example.com,102\n"
+    [event] = read_csv(text, sql="q", error="e").events
+    assert event.shape == "UPDATE t SET a = ?"

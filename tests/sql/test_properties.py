@@ -137,6 +137,17 @@ def test_tables_and_filters_agree_with_sqlglot(dialect, name):
         assert tree.find(exp.Where) or unfiltered, sql
 
 
+@pytest.mark.parametrize("dialect", DIALECTS.values(), ids=DIALECTS)
+def test_no_mangled_statement_raises(dialect):
+    random = Random(6)
+    statements = [re.findall(r"\w+|\S", sql) for _, sql in STATEMENTS]
+    for _ in range(1500):
+        a, b = random.choices(statements, k=2)
+        words = a[: random.randint(0, len(a))] + b[random.randint(0, len(b)) :]
+        sql = " ".join(word for word in words if random.random() < 0.9)
+        output(dialect, sql, random.choice([None, "syntax", "undefined"]))
+
+
 def test_a_shape_is_its_own_shape():
     for name, sql in STATEMENTS:
         shape = DIALECTS[name].statement(sql).shape

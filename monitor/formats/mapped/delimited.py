@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from monitor.formats.mapped.fields import Fields
+from monitor.formats.mapped.fields import EventBuilder
 from monitor.formats.mapped.names import folded, no_such_field
-from monitor.formats.unended import doubt
+from monitor.formats.unended import mark_incomplete
 from monitor.records.batch import MAX_RECORD_BYTES, Batch
 from monitor.records.event import Event
 from monitor.spreadsheet.layout import SEPARATORS, is_filler, is_total
@@ -28,7 +28,7 @@ class Layout(Struct):
 
 
 class Delimited:
-    def __init__(self, fields: Fields, layout: Layout) -> None:
+    def __init__(self, fields: EventBuilder, layout: Layout) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
         self.layout = layout
         self.held: list[Line] = []  # a row whose quoted cell goes on in the next line
@@ -49,7 +49,7 @@ class Delimited:
         self._context.stats.records += max(0, len(lines) - len(batch.records))
         events = self._read(lines)
         if batch.unended and events and self._ends_in_sql(batch.records[-1]):
-            doubt(events[-1])
+            mark_incomplete(events[-1])
         return events
 
     def _ends_in_sql(self, line: bytes) -> bool:
@@ -61,14 +61,14 @@ class Delimited:
     def close(self) -> list[Event]:
         events = []
         while self.held:
-            events += self._read(deque(self._give_up()))
+            events += self._read(deque(self._reject_held_line()))
         return events
 
     def _read(self, lines: deque[Line]) -> list[Event]:
         events, layout = [], self.layout
         while lines:
             position, line = lines.popleft()
-            if not self._places and self._is_preamble(line, position):
+            if not self._places and self._skip_preamble(line, position):
                 continue
             cells = None
             if not self.held:
@@ -93,10 +93,10 @@ class Delimited:
                 return cells
         elif len(held) < MAX_ROW_LINES:
             return None
-        lines.extendleft(reversed(self._give_up()))
+        lines.extendleft(reversed(self._reject_held_line()))
         return None
 
-    def _give_up(self) -> list[Line]:
+    def _reject_held_line(self) -> list[Line]:
         (position, _), *rest = self.held
         self._context.reject(position)
         self.held = []
@@ -117,7 +117,7 @@ class Delimited:
                 return event
             except ValueError as bad_time:
                 error = bad_time
-        if self._is_header(line):
+        if self._read_header(line):
             self._context.stats.skip("header")
         elif is_filler(cells) or is_total(cells) or line.startswith("#"):
             self._context.stats.skip("filler")
@@ -130,15 +130,15 @@ class Delimited:
             self._context.reject(position, "wrong_width")
         return None
 
-    def _is_preamble(self, line: str, position: int) -> bool:
+    def _skip_preamble(self, line: str, position: int) -> bool:
         """Deals with a line before the first row, and returns False for that row."""
         layout, columns = self.layout, self._fields.mapping.columns
-        if self._is_header(line):
+        if self._read_header(line):
             self._context.stats.skip("header")
             return True
         for separator in SEPARATORS if columns else ():
             if len(_cells(line, separator) or ()) == len(columns):
-                self._adopt(separator, list(columns))
+                self._set_header(separator, list(columns))
                 if self._places:
                     return False
         if layout.titles < MAX_TITLE_LINES and not layout.separator:
@@ -149,7 +149,7 @@ class Delimited:
         self._passed_titles = True
         return True
 
-    def _is_header(self, line: str) -> bool:
+    def _read_header(self, line: str) -> bool:
         time = folded(self._fields.mapping.time_fields[0])
         splits = [(_cells(line[:100_000], mark) or [], mark) for mark in SEPARATORS]
         headers = [(cells, mark) for cells, mark in splits if time in map(folded, cells)]
@@ -158,10 +158,10 @@ class Delimited:
         cells, separator = max(headers, key=lambda header: len(header[0]))
         while not cells[-1].strip():
             cells.pop()
-        self._adopt(separator, cells)
+        self._set_header(separator, cells)
         return True
 
-    def _adopt(self, separator: str, header: list[str]) -> None:
+    def _set_header(self, separator: str, header: list[str]) -> None:
         self.layout.separator, self.layout.header = separator, header
         self._find_fields()
 

@@ -26,7 +26,7 @@ _SUCCESSES = frozenset(("0", "00000", "false", "no", "none", "ok", "success", "s
 _ERRORS: dict[str, ErrorClass] = {name: name for name in get_args(ErrorClass)}
 
 
-class Fields:
+class EventBuilder:
     def __init__(self, context: Context, mapping: Mapping) -> None:
         self.context = context
         self.mapping = mapping

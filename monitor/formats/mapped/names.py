@@ -27,7 +27,7 @@ def flattened(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str,
             yield from flattened(inner, f"{path}.{key}" if path else str(key), depth + 1)
 
 
-def reach(value: Any, path: list[str]) -> Any:
+def value_at(value: Any, path: list[str]) -> Any:
     for step in path:
         if isinstance(value, dict):
             value = value.get(step)

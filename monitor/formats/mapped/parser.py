@@ -10,22 +10,22 @@ from msgspec import Struct, field, msgpack
 
 from monitor.formats.jsonstream import JsonStream
 from monitor.formats.mapped.delimited import Delimited, Layout
-from monitor.formats.mapped.fields import Fields
-from monitor.formats.mapped.names import MAX_NAMES, flattened, folded, no_such_field, reach
+from monitor.formats.mapped.fields import EventBuilder
+from monitor.formats.mapped.names import MAX_NAMES, flattened, folded, no_such_field, value_at
 from monitor.formats.mapped.proposal import propose
 from monitor.formats.parser import Context
 from monitor.records.batch import Batch
 from monitor.records.errors import TxmonError
 from monitor.records.event import Event
 
-SEARCHES = 100  # records in which a field's other spellings are looked for
+MAX_SEARCHES = 100  # records in which a field's other spellings are looked for
 
 _JSON = re.compile(rb"\s*+(?:\{|\[\s*+(?:\{|\Z))")
 _STRING_OR_NAN = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity')
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 
 
-class _State(Struct):
+class _MappedState(Struct):
     is_json: bool | None = None
     layout: Layout = field(default_factory=Layout)
     paths: dict[str, list[str]] = {}  # where in the JSON each field was found
@@ -42,8 +42,8 @@ class Mapped(JsonStream):
                 "The format mapped needs a `mapping`. Leave the format out to see one."
             )
         self._names, self._wanted = mapping.fields, set(mapping.fields)
-        self._state = msgpack.decode(state, type=_State) if state else _State()
-        self._fields = fields = Fields(context, mapping)
+        self._state = msgpack.decode(state, type=_MappedState) if state else _MappedState()
+        self._fields = fields = EventBuilder(context, mapping)
         self._delimited = Delimited(fields, self._state.layout)
         known = self._state.paths  # the mapping may have changed since
         self._state.paths = {name: known[name] for name in self._names if name in known}
@@ -51,7 +51,7 @@ class Mapped(JsonStream):
             fields.times.day_first = self._state.day_first
         fields.amounts.decimal = mapping.decimal or self._state.decimal
         self._searches = 0
-        self._offered: dict[str, None] = {}  # names in the JSON, for suggesting the nearest
+        self._seen_paths: dict[str, None] = {}  # names in the JSON, for suggesting the nearest
 
     @staticmethod
     def advice(records: Sequence[bytes]) -> str | None:
@@ -86,7 +86,7 @@ class Mapped(JsonStream):
             row = {
                 name: record[name]
                 if name in record
-                else reach(record, paths.get(name) or name.split("."))
+                else value_at(record, paths.get(name) or name.split("."))
                 for name in self._names
             }
         try:
@@ -98,13 +98,13 @@ class Mapped(JsonStream):
     def _search(self, record: dict[str, Any]) -> None:
         state = self._state
         for name in self._names:
-            if name not in state.paths and (name in record or reach(record, name.split("."))):
+            if name not in state.paths and (name in record or value_at(record, name.split("."))):
                 state.paths[name] = name.split(".")
-        if self._searches >= SEARCHES:
+        if self._searches >= MAX_SEARCHES:
             return
         self._searches += 1
         offered = {folded(path): path for path, _ in islice(flattened(record), MAX_NAMES)}
-        self._offered = dict.fromkeys(offered.values())
+        self._seen_paths = dict.fromkeys(offered.values())
         for name in self._names:
             if name not in state.paths and (path := offered.get(folded(name))):
                 state.paths[name] = [path] if path in record else path.split(".")
@@ -131,7 +131,7 @@ class Mapped(JsonStream):
         state = self._state
         missing = [name for name in self._names if self._searches and name not in state.paths]
         if missing:
-            return no_such_field(missing[0], self._offered)
+            return no_such_field(missing[0], self._seen_paths)
         return (None if state.is_json else self._delimited.diagnosis()) or self._fields.diagnosis()
 
     def blind_spots(self) -> list[str]:

@@ -31,7 +31,7 @@ Columns = dict[str, list[str]]
 
 _TIME_NAME = re.compile(r"(?i:time|date|stamp|when|created|(?:\b|_)(?:ts|t|at)$)|[a-z]At$")
 _IDENTIFIER = re.compile(r"(?i:(?:\b|_)(?:p?id|no|nr|number|key|uuid|port|zip))$|[a-z]I[dD]$")
-# The values of mapped fields reach alerts and saved state, so these are never suggested.
+# The values of mapped fields value_at alerts and saved state, so these are never suggested.
 _SECRET_NAME = re.compile(
     r"(?i)passw|pwd|secret|token|api.?key|(?:card|cc).?(?:num|no)|(?:\b|_)(?:pan|pin|cvv|ssn|iban)$"
 )

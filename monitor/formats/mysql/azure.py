@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from monitor.formats.jsonstream import Name
 from monitor.formats.mysql.events import client_named, set_error, set_statement, user_and_client
 from monitor.formats.mysql.json_audit import PairedAudit
-from monitor.formats.unended import doubt
+from monitor.formats.unended import mark_incomplete
 from monitor.records.event import MAX_ROWS, Event
 from monitor.sql import MYSQL
 
@@ -82,6 +82,6 @@ class AzureLog(PairedAudit):
 def _describe(event: Event, fields: _Properties) -> None:
     set_statement(event, MYSQL.statement(fields.sql_text))
     if len(fields.sql_text) >= MAX_SQL:
-        doubt(event)
+        mark_incomplete(event)
     event.duration_ms = fields.query_time and fields.query_time * 1000
     event.rows = fields.rows_sent if event.operation == "SELECT" else None

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from monitor.formats.mysql.error_log import LINE_START, ErrorLines
 from monitor.formats.mysql.sql_text import BANNER
 from monitor.formats.parser import LINES_PER_RECORD, Context, Parser
-from monitor.formats.unended import doubt
+from monitor.formats.unended import mark_incomplete
 from monitor.records.batch import MAX_RECORD_BYTES, Batch
 from monitor.records.event import OVERSIZE_RECORD, Event
 
@@ -69,7 +69,7 @@ class Entries(Parser):
             return self._read(batch.part(0, -1))
         events, last = self._read(batch), self.close_record()
         if last:
-            doubt(last[-1])
+            mark_incomplete(last[-1])
         return events + last
 
     def _read(self, batch: Batch) -> list[Event]:
@@ -124,7 +124,7 @@ class Entries(Parser):
 
     def report_oversize(self, event: Event) -> Event:
         """For a statement over MAX_SQL, whose end may have held a filter or another statement."""
-        doubt(event)
+        mark_incomplete(event)
         return Event(event.time, "server", event.server, operation=OVERSIZE_RECORD)
 
     def read_other_lines(self, lines: list[str]) -> list[Event]:

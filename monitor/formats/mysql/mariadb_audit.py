@@ -16,7 +16,7 @@ from monitor.formats.mysql.events import (
 )
 from monitor.formats.mysql.localtime import ZONE_ASSUMED, has_zone, log_seconds
 from monitor.formats.parser import Context, Parser
-from monitor.formats.unended import doubt
+from monitor.formats.unended import mark_incomplete
 from monitor.records.batch import Batch
 from monitor.records.event import Event
 from monitor.sql import MYSQL
@@ -111,7 +111,7 @@ class MariadbAudit(Parser):
                 self._saw_statement = True
                 if len(record) > _SHORTEST_CUT and len(sql.encode()) - 1 in _CUT_LENGTHS:
                     self._saw_cut = True
-                    doubt(event)
+                    mark_incomplete(event)
             elif is_probe(user, int(status[1])):
                 context.stats.skip("probe")
                 continue

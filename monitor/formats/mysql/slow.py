@@ -18,7 +18,7 @@ from monitor.formats.mysql.forgery import OpenStatement
 from monitor.formats.mysql.localtime import log_seconds
 from monitor.formats.mysql.sql_text import BANNER, split_statement
 from monitor.formats.parser import Context
-from monitor.formats.unended import doubt
+from monitor.formats.unended import mark_incomplete
 from monitor.records.event import MAX_ROWS, Event
 from monitor.sql import CUT, MYSQL, Statement
 
@@ -116,7 +116,7 @@ class SlowLog(Entries):
                 if errno and errno != "0":
                     set_error(event, int(errno))
                 if state.open_statement:
-                    doubt(event)
+                    mark_incomplete(event)
                 events.append(event)
                 if len(sql) == MAX_SQL:
                     events.append(self.report_oversize(event))

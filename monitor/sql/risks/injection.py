@@ -19,13 +19,14 @@ def tautology(command: Command) -> Iterator[Risk]:
     conditions = command.queries.conditions
     for span, in_brackets in _later_operands(command, "OR"):
         sides = conditions.constants_compared(span)
-        if sides and all(
-            command.tokens.literal(at) == "?" for at in sides if _is_value(command, at)
-        ):
-            holds = not in_brackets and conditions.truth(span) is not False  # only a shape is known
-        else:
-            holds = bool(conditions.truth(span))
-        if holds and not (sides and in_brackets and _repeats_value(command, span[0] - 2, sides[0])):
+        holds = conditions.truth(span)
+        if sides and in_brackets:
+            holds = holds and not _repeats_value(command, span[0] - 2, sides[0])
+        elif sides and holds is None:  # perhaps the text is a shape, and its values are gone
+            holds = all(
+                _is_value(command, at) and command.tokens.literal(at) == "?" for at in sides
+            )
+        if holds:
             yield Risk("tautology")
             return
 

@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 from monitor.records.analysis import Access, Risk
 from monitor.sql.command import Command
-from monitor.sql.queries import Query
+from monitor.sql.queries import QueryBlock
 from monitor.sql.vocabulary import is_catalog
 
 R = TypeVar("R")
@@ -59,7 +59,7 @@ def risks_of(command: Command) -> list[Risk]:
     return risks
 
 
-def _column_risks(command: Command, query: Query, part: str) -> Iterator[Risk]:
+def _column_risks(command: Command, query: QueryBlock, part: str) -> Iterator[Risk]:
     tables = dict(command.aliases(query))
     for at in command.queries.own_words(query.columns):
         qualifier, _, column = command.tokens.name(at).lower().rpartition(".")
