@@ -17,6 +17,8 @@ CONTEXT_BEFORE = 20  # events
 MAX_CONNECTIONS = 20  # followed for each incident
 MAX_INCIDENTS = 1000  # whose connections are remembered
 MAX_ENTRIES = 20_000  # of the quotas, and of the tables known to be sensitive or not
+# Monitoring and logins do these all day. They are kept singly only from a person or in an incident.
+_ROUTINE = ("catalog_read", "secret_read", "union")
 _LAST_HOUR = 70_000_000  # in the year 9955
 
 
@@ -100,7 +102,8 @@ class Recorder:
             self._keep_recent(server, times)
 
     def _why_notable(self, event: Event, is_person: Callable[[str], bool]) -> str | None:
-        if event.analysis.risks or event.kind == "server":
+        risks = event.analysis.risks
+        if event.kind == "server" or (risks and any(it.name not in _ROUTINE for it in risks)):
             return "risk"
         if event.error in ("authentication", "permission") or (
             event.error and event.kind == "login"
