@@ -56,7 +56,10 @@ def drill(directory: Path, logs: list[list[bytes]], kills: int, seed: int) -> li
     for n, lines in enumerate(events):
         found = tally(txmon("search", f"server=log-{n}", "--json", "--state", daemon.state).stdout)
         expected = tally(lines)
-        results.append((lines.count("\n"), len((found - expected) + (expected - found))))
+        wrong = (found - expected) + (expected - found)
+        for key in wrong:
+            print(f"log-{n}: {found[key]}, not {expected[key]}: {key}", file=sys.stderr)
+        results.append((lines.count("\n"), len(wrong)))
     return results
 
 
