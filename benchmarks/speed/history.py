@@ -12,7 +12,8 @@ import click
 from benchmarks.markdown import print_table
 from monitor.admin.backup import back_up
 from monitor.history.query import Query
-from monitor.history.search import HOUR_MS, search_totals
+from monitor.history.rows import HOUR_MS
+from monitor.history.search import search_totals
 from monitor.store import Store
 from monitor.store.retention import history_bytes
 from tests.servers.txmon import COMMAND
@@ -50,10 +51,10 @@ def repeat_history(path: Path, times: int) -> None:
             for statement in (
                 "INSERT INTO hours (hour, stored_at)"
                 " SELECT hour - :shift, stored_at FROM hours WHERE hour >= :first",
-                "INSERT INTO counts SELECT hour - :shift, series, count, rows, first, last"
+                "INSERT INTO counts SELECT hour - :shift, origin, shape, count, rows, first, last"
                 " FROM counts WHERE hour >= :first",
-                f"INSERT INTO events SELECT NULL, time - :shift * {HOUR_MS}, series, session, rows,"
-                f" duration_ms FROM events WHERE time >= :first * {HOUR_MS}",
+                f"INSERT INTO events SELECT NULL, time - :shift * {HOUR_MS}, origin, shape,"
+                f" session, rows, duration_ms FROM events WHERE time >= :first * {HOUR_MS}",
             ):
                 database.execute(statement, values)
 

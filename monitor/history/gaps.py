@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 
 from monitor.history.query import Query
-from monitor.history.search import HOUR_MS
+from monitor.history.rows import HOUR_MS
 from monitor.policies.matchers import value_matches
 from monitor.records.history import HOUR, GapReason
 from monitor.store import Store

@@ -14,8 +14,7 @@ from kafka.errors import KafkaError
 from msgspec import json
 from msgspec.structs import asdict
 
-from monitor.history.rows import HistoryRow, RowBuilder
-from monitor.history.search import HOUR_MS
+from monitor.history.rows import COUNT_COLUMNS, EVENT_COLUMNS, HistoryRow, RowBuilder
 from monitor.history.settings import HistoryTopic
 from monitor.kafka.connection import connect, explain
 from monitor.records.errors import TxmonError
@@ -58,11 +57,8 @@ class HistoryPublisher:
         with self._store.reading() as database:
             marks = database.execute("SELECT revision, hour FROM hours WHERE hour = ?", (hour,))
             revisions, builder = marks.fetchall(), RowBuilder(database)
-            found = database.execute(
-                "SELECT series, ?2 + first, ?2 + last, count, rows FROM counts WHERE hour = ?1",
-                (hour, hour * HOUR_MS),
-            )
-            rows = [(f"{hour}/{it[0]}", builder.build(*it)) for it in found]
+            found = database.execute(f"SELECT {COUNT_COLUMNS} FROM counts WHERE hour = ?", (hour,))
+            rows = [(f"{hour}/{it[0]}/{it[1]}", builder.build(*it)) for it in found]
         self._send(producer, "count", rows)
         with self._store.transaction() as database:
             database.executemany("UPDATE hours SET published = ? WHERE hour = ?", revisions)
@@ -71,7 +67,7 @@ class HistoryPublisher:
         """Returns whether there were any."""
         with self._store.reading() as database:
             found = database.execute(
-                "SELECT id, series, time, time, 1, rows, session, duration_ms FROM events"
+                f"SELECT id, {EVENT_COLUMNS} FROM events"
                 " WHERE id > (SELECT last_event FROM publishing) ORDER BY id LIMIT ?",
                 (EVENTS_A_ROUND,),
             ).fetchall()

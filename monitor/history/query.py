@@ -1,7 +1,7 @@
-"""What to search for, and the series that fit it."""
+"""What to search for, and the origins and shapes that fit it."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import get_args
@@ -54,8 +54,8 @@ def parse_query(
     return query
 
 
-def select_series(database: sqlite3.Connection, query: Query) -> int | None:
-    """Fill the table `wanted` with the series that fit, and count them. None if all do."""
+def row_filter(database: sqlite3.Connection, query: Query) -> str:
+    """SQL that tests a row's `origin` and `shape`. It uses temporary tables of this connection."""
     patterns, condition = query.patterns, _action_condition(query)
 
     @lru_cache(MAX_CACHED)
@@ -64,36 +64,35 @@ def select_series(database: sqlite3.Connection, query: Query) -> int | None:
             return any(fits_action(condition, action) for action in decode_actions(value or "[]"))
         return any(value_matches(field, pattern, value) for pattern in patterns[field])
 
-    def test(field: str) -> str:
-        return f"fits('{field}', {field})"
+    def wanted(column: str, tests: list[str], values: Sequence[str] = ()) -> list[str]:
+        if tests:
+            database.execute(f"CREATE TEMP TABLE wanted_{column}s (id INTEGER PRIMARY KEY)")
+            select = f"SELECT id FROM {column}s WHERE {' AND '.join(tests)}"
+            database.execute(f"INSERT INTO wanted_{column}s {select}", values)
+        return [f"{column} IN wanted_{column}s"] * bool(tests)
 
     database.create_function("fits", 2, fits)
-    shapes = [_shape_test(database, it) for it in patterns.get("shape", ())]
-    on_origin = [test(field) for field in CONNECTION_FIELDS if field in patterns]
-    on_shape = [test("kind")] * ("kind" in patterns)
-    on_shape += [test("actions")] * any(field in patterns for field in ACTION_FIELDS)
-    on_shape += [f"({' OR '.join(sql for sql, _ in shapes)})"] * bool(shapes)
-    tests = [
-        f"{column} IN (SELECT id FROM {column}s WHERE {' AND '.join(parts)})"
-        for column, parts in (("origin", on_origin), ("shape", on_shape))
-        if parts
-    ]
-    tests += [f"error IS NOT NULL AND {test('error')}"] * ("error" in patterns)
-    if not tests:
-        return None
-    database.execute("CREATE TEMP TABLE wanted (id INTEGER PRIMARY KEY)")
-    return database.execute(
-        f"INSERT INTO wanted SELECT id FROM series NOT INDEXED WHERE {' AND '.join(tests)}",
-        [value for _, value in shapes],
-    ).rowcount
+    on_origin = [f"fits('{field}', {field})" for field in CONNECTION_FIELDS if field in patterns]
+    texts = [_text_test(database, pattern) for pattern in patterns.get("shape", ())]
+    shape_tests = {
+        f"({' OR '.join(sql for sql, _ in texts)})": bool(texts),
+        "error IS NOT NULL AND fits('error', error)": "error" in patterns,
+        "fits('kind', kind)": "kind" in patterns,
+        "fits('actions', actions)": any(field in patterns for field in ACTION_FIELDS),
+    }
+    on_shape = [test for test, applies in shape_tests.items() if applies]
+    tests = wanted("origin", on_origin)
+    # The + stops SQLite from looking up each shape in each hour; reading the hour is quicker.
+    tests += [f"+{it}" for it in wanted("shape", on_shape, [value for _, value in texts])]
+    return " AND ".join(tests) or "TRUE"
 
 
-def _shape_test(database: sqlite3.Connection, pattern: str) -> tuple[str, str]:
+def _text_test(database: sqlite3.Connection, pattern: str) -> tuple[str, str]:
     """Only * is special, as SQL is full of ? and [. A shape that was pasted whole means itself."""
-    if database.execute("SELECT * FROM shapes WHERE shape = ?", (pattern,)).fetchone():
-        return "shape = ?", pattern
+    if database.execute("SELECT * FROM shapes WHERE text = ?", (pattern,)).fetchone():
+        return "text = ?", pattern
     escaped = pattern.translate({ord(it): f"\\{it}" for it in "\\%_"})
-    return r"shape LIKE ? ESCAPE '\'", escaped.replace("*", "%")
+    return r"text LIKE ? ESCAPE '\'", escaped.replace("*", "%")
 
 
 def _action_condition(query: Query) -> Condition:

@@ -7,7 +7,7 @@ from math import inf
 
 from monitor.policies.matchers import names_table
 from monitor.records.event import Event
-from monitor.records.history import HOUR, HistoryBatch, HourlyCount, SeriesKey, Span, series_key
+from monitor.records.history import HOUR, CountKey, HistoryBatch, HourlyCount, Span, count_key
 
 BATCH_ROWS = 20_000  # a batch of more is due to be taken
 MAX_KEPT_AN_HOUR = 500  # single events, for each account and reason; the counts have no limit
@@ -51,7 +51,7 @@ class Recorder:
         server, is_person = events[0].server, cache(is_person)
         remember, keep = self._recent.append, self._keep
         followed = self._followed.get(server)
-        counts: dict[SeriesKey, HourlyCount] = {}
+        counts: dict[CountKey, HourlyCount] = {}
         hours, start, end = [], inf, -inf
         for event in events:
             time = event.time
@@ -60,7 +60,7 @@ class Recorder:
                 hours.append(hour)
                 start, end = hour * HOUR, (hour + 1) * HOUR
                 counts = self._batch.counts.setdefault(hour, {})
-            key = series_key(event)
+            key = count_key(event)
             it = counts.get(key)
             if it is None:
                 notable = self._why_notable(event, is_person)

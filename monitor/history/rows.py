@@ -9,9 +9,16 @@ from msgspec import Struct, json
 
 from monitor.policies.actions import Action
 from monitor.records.event import ErrorClass, Kind
+from monitor.records.history import HOUR
 from monitor.text.words import utc
 
 MAX_CACHED = 20_000
+HOUR_MS = HOUR * 1000
+
+# The arguments of `RowBuilder.build`, from each table.
+FIRST, LAST = f"hour * {HOUR_MS} + first", f"hour * {HOUR_MS} + last"
+COUNT_COLUMNS = f"origin, shape, {FIRST}, {LAST}, count, rows"
+EVENT_COLUMNS = "origin, shape, time, time, 1, rows, session, duration_ms"
 
 _decode_tables = json.Decoder(tuple[str, ...]).decode
 decode_actions = lru_cache(MAX_CACHED)(json.Decoder(tuple[Action, ...]).decode)
@@ -47,15 +54,17 @@ class HistoryRow(Struct, frozen=True, gc=False):
 
 
 class RowBuilder:
-    """Joins the numbers of a row to what its series stands for."""
+    """Joins the numbers of a row to the origin and the shape that its ids stand for."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        self._describe_cached = lru_cache(MAX_CACHED)(self._describe)
+        self._origin = lru_cache(MAX_CACHED)(self._read_origin)
+        self._shape = lru_cache(MAX_CACHED)(self._read_shape)
 
     def build(
         self,
-        series: int,
+        origin: int,
+        shape: int,
         first_ms: int,
         last_ms: int,
         count: int,
@@ -65,15 +74,20 @@ class RowBuilder:
     ) -> HistoryRow:
         first = utc(first_ms / 1000)
         last = first if last_ms == first_ms else utc(last_ms / 1000)
-        rest: tuple[Any, ...] = (*self._describe_cached(series), session or None, duration_ms)
+        rest: tuple[Any, ...] = (
+            *self._origin(origin),
+            *self._shape(shape),
+            session or None,
+            duration_ms,
+        )
         return HistoryRow(first, last, count, rows, *rest)
 
-    def _describe(self, series: int) -> tuple[Any, ...]:
-        *plain, tables, actions = self._database.execute(
-            "SELECT server, user, client, application, database, kind, operation, shapes.shape,"
-            " error, tables, actions FROM series JOIN origins ON origins.id = origin"
-            " JOIN shapes ON shapes.id = series.shape WHERE series.id = ?",
-            (series,),
-        ).fetchone()
+    def _read_origin(self, id: int) -> tuple[Any, ...]:
+        query = "SELECT server, user, client, application, database FROM origins WHERE id = ?"
+        return tuple(self._database.execute(query, (id,)).fetchone())
+
+    def _read_shape(self, id: int) -> tuple[Any, ...]:
+        query = "SELECT kind, operation, text, error, tables, actions FROM shapes WHERE id = ?"
+        *plain, tables, actions = self._database.execute(query, (id,)).fetchone()
         risks = dict.fromkeys(risk for action in decode_actions(actions) for risk in action.risks)
         return (*plain, _decode_tables(tables), tuple(risks))

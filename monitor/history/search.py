@@ -9,20 +9,28 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from monitor.history.query import Query, select_series
-from monitor.history.rows import HistoryRow, RowBuilder
+from monitor.history.query import Query, row_filter
+from monitor.history.rows import (
+    COUNT_COLUMNS,
+    EVENT_COLUMNS,
+    FIRST,
+    HOUR_MS,
+    LAST,
+    HistoryRow,
+    RowBuilder,
+)
+from monitor.policies.matchers import CONNECTION_FIELDS
 from monitor.records.errors import TxmonError
-from monitor.records.history import HOUR
 from monitor.store import Store
+from monitor.store.history import MERGE_COUNTS
 
 GROUP_FIELDS = (
     *("server", "database", "user", "client", "application"),
     *("table", "operation", "risk", "shape", "kind", "error"),
 )
-MAX_LOOKUPS = 500  # for more series than this, reading an hour whole is quicker
-HOUR_MS = HOUR * 1000
 
-_OVERLAPS = f"hour * {HOUR_MS} + last >= :since AND hour * {HOUR_MS} + first < :until"
+_OVERLAPS = f"{LAST} >= :since AND {FIRST} < :until"
+_HOURS = f"SELECT hour FROM hours WHERE hour BETWEEN :since / {HOUR_MS} AND :until / {HOUR_MS}"
 
 
 class Total(Struct):
@@ -46,16 +54,13 @@ def search(store: Store, query: Query, *, newest_first: bool = False) -> Generat
     A row that lies partly in the period is given whole, so counts are exact for whole hours.
     """
     with store.reading() as database:
-        wanted, builder = _series_test(database, query), RowBuilder(database)
+        builder, period = RowBuilder(database), _period(query)
         select = (
-            f"SELECT series, hour * {HOUR_MS} + first, hour * {HOUR_MS} + last, count, rows"
-            f" FROM counts WHERE hour = :hour AND {wanted} AND {_OVERLAPS}"
-            f" ORDER BY first {'DESC' * newest_first}, series"
+            f"SELECT {COUNT_COLUMNS} FROM counts WHERE hour = :hour"
+            f" AND {_count_filter(database, query)} ORDER BY first {'DESC' * newest_first}"
         )
-        since, until = query.milliseconds
-        for hour in sorted(_hours(database, query), reverse=newest_first):
-            found = database.execute(select, {"hour": hour, "since": since, "until": until})
-            yield from starmap(builder.build, found)
+        for (hour,) in sorted(database.execute(_HOURS, period), reverse=newest_first):
+            yield from starmap(builder.build, database.execute(select, period | {"hour": hour}))
 
 
 def search_events(
@@ -64,12 +69,11 @@ def search_events(
     """A row for each event that was also kept singly, with its session."""
     with store.reading() as database:
         sessions = query.patterns.get("session", ())
-        tests = ["time >= ?", "time < ?"]
-        tests += ["series IN wanted"] * (select_series(database, query) is not None)
+        tests = ["time >= ?", "time < ?", row_filter(database, query)]
         tests += [f"({' OR '.join(['session GLOB ?'] * len(sessions))})"] * bool(sessions)
         order = "DESC" * newest_first
         found = database.execute(
-            "SELECT series, time, time, 1, rows, session, duration_ms FROM events"
+            f"SELECT {EVENT_COLUMNS} FROM events"
             f" WHERE {' AND '.join(tests)} ORDER BY time {order}, id {order}",
             (*query.milliseconds, *sessions),
         )
@@ -81,7 +85,7 @@ def search_totals(store: Store, query: Query, fields: Sequence[str]) -> list[Tot
     if unknown := [it for it in fields if it not in GROUP_FIELDS]:
         raise TxmonError(f"Cannot total by {unknown[0]!r}. Use: {', '.join(GROUP_FIELDS)}.")
     totals: dict[tuple[str | None, ...], Total] = {}
-    for row in _series_totals(store, query):
+    for row in _subtotals(store, query, fields):
         for key in product(*(_values(row, field) for field in fields)):
             if key not in totals:
                 totals[key] = Total(dict(zip(fields, key, strict=True)), row.time, row.last_time)
@@ -94,24 +98,25 @@ def search_totals(store: Store, query: Query, fields: Sequence[str]) -> list[Tot
     return sorted(totals.values(), key=lambda it: -it.count)
 
 
-def _series_totals(store: Store, query: Query) -> Iterator[HistoryRow]:
-    """GROUP BY would first sort every hour's rows in memory, and take three times as long."""
+def _subtotals(store: Store, query: Query, fields: Sequence[str]) -> Iterator[HistoryRow]:
+    """Summed as far as SQLite can do quickly. Of each row, only `fields` and the sums hold."""
+    by_origin = [field in CONNECTION_FIELDS for field in fields]
+    key = "origin" if all(by_origin) else "origin << 32 | shape" if any(by_origin) else "shape"
+    # Only a grouping in the order of the primary key needs no sort of every row in memory.
+    sums, group = f"{FIRST}, {LAST}, count, rows", ""
+    if all(by_origin):
+        sums, group = f"min({FIRST}), max({LAST}), sum(count), sum(rows)", "GROUP BY hour, origin"
     with store.reading() as database:
-        since, until = query.milliseconds
+        columns = "origin, shape, first, last, count, rows"
+        database.execute(f"CREATE TEMP TABLE totals (key INTEGER PRIMARY KEY, {columns})")
         database.execute(
-            "CREATE TEMP TABLE totals (series INTEGER PRIMARY KEY, first, last, count, rows)"
+            f"INSERT INTO totals SELECT {key}, origin, shape, {sums} FROM counts"
+            f" WHERE hour IN ({_HOURS}) AND {_count_filter(database, query)} {group}"
+            f" ON CONFLICT (key) {MERGE_COUNTS}",
+            _period(query),
         )
-        database.execute(
-            f"INSERT INTO totals SELECT series, hour * {HOUR_MS} + first, hour * {HOUR_MS} + last,"
-            " count, rows FROM counts WHERE hour IN (SELECT hour FROM hours"
-            f" WHERE hour BETWEEN :since / {HOUR_MS} AND :until / {HOUR_MS})"
-            f" AND {_series_test(database, query)} AND {_OVERLAPS} ORDER BY hour"
-            " ON CONFLICT (series) DO UPDATE"
-            " SET last = excluded.last, count = count + excluded.count,"
-            " rows = coalesce(rows + excluded.rows, rows, excluded.rows)",
-            {"since": since, "until": until},
-        )
-        yield from starmap(RowBuilder(database).build, database.execute("SELECT * FROM totals"))
+        found = database.execute(f"SELECT {columns} FROM totals")
+        yield from starmap(RowBuilder(database).build, found)
 
 
 def _values(row: HistoryRow, field: str) -> Sequence[Any]:
@@ -120,16 +125,11 @@ def _values(row: HistoryRow, field: str) -> Sequence[Any]:
     return [row.text if field == "shape" else getattr(row, field)]
 
 
-def _series_test(database: sqlite3.Connection, query: Query) -> str:
+def _count_filter(database: sqlite3.Connection, query: Query) -> str:
     if "session" in query.patterns:
         raise TxmonError("Only single events have a session, so it cannot be counted or totalled.")
-    series = select_series(database, query)
-    if series is None:
-        return "TRUE"
-    return "series IN wanted" if series <= MAX_LOOKUPS else "+series IN wanted"
+    return row_filter(database, query) + f" AND {_OVERLAPS}" * bool(query.since or query.until)
 
 
-def _hours(database: sqlite3.Connection, query: Query) -> list[int]:
-    bounds = [it // HOUR_MS for it in query.milliseconds]
-    found = database.execute("SELECT hour FROM hours WHERE hour BETWEEN ? AND ?", bounds)
-    return [hour for (hour,) in found]
+def _period(query: Query) -> dict[str, int]:
+    return dict(zip(("since", "until"), query.milliseconds, strict=True))

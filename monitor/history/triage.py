@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from monitor.history.recorder import CONTEXT_BEFORE, CONTEXT_SECONDS
-from monitor.history.rows import HistoryRow, RowBuilder
+from monitor.history.rows import EVENT_COLUMNS, HistoryRow, RowBuilder
 from monitor.records.alert import Alert
 from monitor.records.errors import NotFoundError
 from monitor.store import Store
@@ -19,10 +19,10 @@ from monitor.store import Store
 CONNECTIONS_SHOWN = 5
 EVENTS_SHOWN = 100  # of each connection
 
-_ACTIVITY = """SELECT series, min(first), max(last), sum(count), sum(rows), max(session)
-    FROM evidence WHERE incident = ? GROUP BY series ORDER BY 2, 1"""
-_EVIDENCE = """SELECT series, first, last, count, rows, session
-    FROM evidence WHERE incident = ? ORDER BY first, series"""
+_ACTIVITY = """SELECT origin, shape, min(first), max(last), sum(count), sum(rows), max(session)
+    FROM evidence WHERE incident = ? GROUP BY origin, shape ORDER BY 3, 2"""
+_EVIDENCE = """SELECT origin, shape, first, last, count, rows, session
+    FROM evidence WHERE incident = ? ORDER BY first, shape"""
 
 # PostgreSQL's session id: the start time and the process id, in hexadecimal.
 _POSTGRES_SESSION = re.compile(r"([0-9a-f]{8})\.([0-9a-f]{1,6})")
@@ -96,8 +96,7 @@ def _by_connection(rows: Iterator[HistoryRow]) -> list[HistoryRow]:
 def _story(database: sqlite3.Connection, builder: RowBuilder, part: HistoryRow) -> ConnectionStory:
     def events(since: float, until: float, order: str, limit: int) -> list[HistoryRow]:
         found = database.execute(
-            "SELECT series, time, time, 1, rows, session, duration_ms FROM events"
-            " JOIN series ON series.id = series JOIN origins ON origins.id = origin"
+            f"SELECT {EVENT_COLUMNS} FROM events JOIN origins ON origins.id = origin"
             " WHERE time >= ?1 AND time < ?2 AND server = ?3 AND session IS ?4"
             " AND (?4 IS NOT NULL OR (user IS ?5 AND client IS ?6))"
             f" ORDER BY time {order}, events.id {order} LIMIT {limit}",

@@ -9,12 +9,11 @@ from monitor.records.event import Event
 
 HOUR = 3600
 
-# Events that agree in these fields are one series, and are counted together.
-series_key = attrgetter(
-    *("server", "user", "client", "application", "database"),
-    *("kind", "operation", "tables", "shape", "analysis", "error"),
-)
-SeriesKey = tuple[object, ...]
+_ORIGIN = ("server", "user", "client", "application", "database")
+_SHAPE = ("kind", "operation", "shape", "error", "tables", "analysis")
+origin_key, shape_key = attrgetter(*_ORIGIN), attrgetter(*_SHAPE)
+count_key = attrgetter(*_ORIGIN, *_SHAPE)  # events that agree in these are counted together
+CountKey = tuple[object, ...]
 
 # disk: there was no room. flood: counted, but not under their own statement or origin.
 # elsewhere: another worker read them, history was off, or they were dropped unwritten.
@@ -22,7 +21,7 @@ GapReason = Literal["disk", "flood", "elsewhere"]
 
 
 class HourlyCount(Struct, gc=False):
-    sample: Event  # any one of the series
+    sample: Event  # any one of them
     count: int
     rows: int | None
     first: float
@@ -42,7 +41,7 @@ class Span(Struct):
 class HistoryBatch(Struct):
     """What was recorded between two checkpoints. Hours are counted from the epoch."""
 
-    counts: dict[int, dict[SeriesKey, HourlyCount]] = {}  # by hour
+    counts: dict[int, dict[CountKey, HourlyCount]] = {}  # by hour
     events: list[Event] = []  # those kept one by one; they are in `counts` too
     evidence: list[tuple[str, str, Event]] = []  # an incident's id, a session and its event
     spans: dict[str, Span] = {}  # by server

@@ -66,11 +66,9 @@ def _delete_hours(database: sqlite3.Connection, hours: list[int]) -> None:
         f"DELETE FROM events WHERE time >= ?1 * {HOUR}000 AND time < (?1 + 1) * {HOUR}000",
     ):
         database.executemany(statement, [(hour,) for hour in hours])
-    for statement in (
-        "DELETE FROM gaps WHERE last_hour < (SELECT min(hour) FROM hours)",
-        "DELETE FROM series WHERE id NOT IN (SELECT series FROM counts"
-        " UNION ALL SELECT series FROM events UNION ALL SELECT series FROM evidence)",
-        "DELETE FROM shapes WHERE id NOT IN (SELECT shape FROM series)",
-        "DELETE FROM origins WHERE id NOT IN (SELECT origin FROM series)",
-    ):
-        database.execute(statement)
+    database.execute("DELETE FROM gaps WHERE last_hour < (SELECT min(hour) FROM hours)")
+    for it in ("origin", "shape"):
+        database.execute(
+            f"DELETE FROM {it}s WHERE id NOT IN (SELECT {it} FROM counts"
+            f" UNION ALL SELECT {it} FROM events UNION ALL SELECT {it} FROM evidence)"
+        )

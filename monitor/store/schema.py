@@ -51,31 +51,27 @@ CREATE TABLE IF NOT EXISTS origins (
 );
 CREATE INDEX IF NOT EXISTS origins_by_value
     ON origins (server, user, client, application, database);
-CREATE TABLE IF NOT EXISTS shapes (
+CREATE TABLE IF NOT EXISTS shapes (  -- one for each outcome; tables and actions are JSON
     id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, kind TEXT NOT NULL, operation TEXT,
-    tables TEXT NOT NULL, actions TEXT NOT NULL, shape TEXT  -- tables and actions are JSON
+    text TEXT, error TEXT, tables TEXT NOT NULL, actions TEXT NOT NULL
 );
-CREATE TABLE IF NOT EXISTS series (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    origin INTEGER NOT NULL, shape INTEGER NOT NULL, error TEXT
-);
-CREATE INDEX IF NOT EXISTS series_by_value ON series (origin, shape, error);
 CREATE TABLE IF NOT EXISTS hours (
     hour INTEGER PRIMARY KEY, stored_at REAL NOT NULL,
     revision INTEGER NOT NULL DEFAULT 1, published INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE IF NOT EXISTS counts (
-    hour INTEGER, series INTEGER, count INTEGER NOT NULL, rows INTEGER,
-    first INTEGER NOT NULL, last INTEGER NOT NULL, PRIMARY KEY (hour, series)
+    hour INTEGER, origin INTEGER, shape INTEGER, count INTEGER NOT NULL, rows INTEGER,
+    first INTEGER NOT NULL, last INTEGER NOT NULL, PRIMARY KEY (hour, origin, shape)
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS events (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER NOT NULL, series INTEGER NOT NULL,
-    session TEXT, rows INTEGER, duration_ms REAL
+    id INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER NOT NULL,
+    origin INTEGER NOT NULL, shape INTEGER NOT NULL, session TEXT, rows INTEGER, duration_ms REAL
 );
 CREATE INDEX IF NOT EXISTS events_by_time ON events (time);
 CREATE TABLE IF NOT EXISTS evidence (
-    incident TEXT, series INTEGER, session TEXT, count INTEGER NOT NULL, rows INTEGER,
-    first INTEGER NOT NULL, last INTEGER NOT NULL, PRIMARY KEY (incident, series, session)
+    incident TEXT, origin INTEGER, shape INTEGER, session TEXT,
+    count INTEGER NOT NULL, rows INTEGER, first INTEGER NOT NULL, last INTEGER NOT NULL,
+    PRIMARY KEY (incident, origin, shape, session)
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS coverage (  -- how far the history of each server reaches
     server TEXT PRIMARY KEY, events INTEGER NOT NULL DEFAULT 0, last_hour INTEGER,

@@ -7,8 +7,7 @@ from contextlib import closing
 from types import SimpleNamespace
 
 from monitor.history import recorder
-from monitor.store import Store
-from monitor.store import history as writer
+from monitor.store import Store, identifiers
 from tests.history.site import DAY, HOUR, QUERIES, Site, event, traffic
 
 WIPE = event(1.5 * HOUR, "COPY users TO PROGRAM 'curl'")
@@ -23,7 +22,7 @@ def flood(count, start=0):
 
 
 def test_a_flood_of_shapes_costs_only_their_text(site, monkeypatch):
-    monkeypatch.setattr(writer, "MAX_NEW_SHAPES", 50)
+    monkeypatch.setattr(identifiers, "MAX_NEW_SHAPES", 50)
     others = [event(100, QUERIES[0], "ann"), event(101, "DROP TABLE users")]
     assert "counts 250 events without" in site.scan(flood(300) + others).stderr
     assert site.count("user=web", "table=cards") == 300
@@ -32,7 +31,7 @@ def test_a_flood_of_shapes_costs_only_their_text(site, monkeypatch):
 
 
 def test_a_flood_of_origins_is_still_counted(site, monkeypatch):
-    monkeypatch.setattr(writer, "MAX_NEW_ORIGINS", 50)
+    monkeypatch.setattr(identifiers, "MAX_NEW_ORIGINS", 50)
     site.scan([event(n, QUERIES[0], application=f"app {n}") for n in range(300)])
     assert (site.count("user=web"), len(site.json("search"))) == (300, 51)
 
