@@ -45,9 +45,8 @@ def risks_of(command: Command) -> list[Risk]:
         for call_rule in on_call.get(command.tokens.last_name(at), ()):
             risks += call_rule(command, at)
     for access in dict.fromkeys(command.accesses):
-        for access_rule in on_access.get(
-            "catalog" if is_catalog(access.table) else access.verb, ()
-        ):
+        key = "catalog" if is_catalog(access.table) else access.verb
+        for access_rule in on_access.get(key, ()):
             risks += access_rule(command, access)
     if not on_keyword.keys().isdisjoint(command.words):
         for keyword in sorted(on_keyword.keys() & command.words):
@@ -60,8 +59,10 @@ def risks_of(command: Command) -> list[Risk]:
 
 
 def _column_risks(command: Command, query: QueryBlock, part: str) -> Iterator[Risk]:
-    tables = dict(command.aliases(query))
+    tables, upper = dict(command.aliases(query)), part.upper()
     for at in command.queries.own_words(query.columns):
+        if upper not in command.words[at]:
+            continue
         qualifier, _, column = command.tokens.name(at).lower().rpartition(".")
         table = command.tokens.name(tables.get(qualifier, query.sources[0]))
         if part in column and not is_catalog(table):
