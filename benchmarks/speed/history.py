@@ -37,6 +37,7 @@ def commands(store: Store) -> list[list[str]]:
         ["search", "shape=*union*", "--by", "shape"],
         ["search", f"session={incident.session}"],
         ["search", "--by", "user"],
+        ["search", "--by", "table"],
         ["incidents", "show", incident.id],
         ["audit"],
     ]

@@ -5,6 +5,7 @@ import heapq
 import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import lru_cache
 from itertools import islice
 from operator import attrgetter
 from typing import Literal, TextIO
@@ -14,7 +15,7 @@ from msgspec.structs import astuple
 
 from monitor.history.gaps import describe_gaps
 from monitor.history.query import Query
-from monitor.history.rows import HistoryRow
+from monitor.history.rows import MAX_CACHED, HistoryRow
 from monitor.history.search import search
 from monitor.history.triage import incident_activity
 from monitor.policies.audit_log import AuditEntry
@@ -55,6 +56,9 @@ class AuditRow(Struct, kw_only=True):
     detail: str = ""  # the statement, or what the override covers
     comment: str = ""
     reference: str = ""  # the id of the incident or the override
+
+
+_SHARED_FIELDS = set(AuditRow.__struct_fields__) & set(HistoryRow.__struct_fields__)
 
 
 class AuditReport:
@@ -137,8 +141,7 @@ def render_html(report: AuditReport) -> str:
 
 
 def _activity_row(row: HistoryRow, category: Category, action: str) -> AuditRow:
-    shared = set(AuditRow.__struct_fields__) & set(HistoryRow.__struct_fields__)
-    fields = {name: getattr(row, name) for name in shared}
+    fields = {name: getattr(row, name) for name in _SHARED_FIELDS}
     return AuditRow(category=category, action=action, detail=row.text, **fields)
 
 
@@ -189,8 +192,9 @@ def _text(value: object) -> str:
     return "" if value is None else harmless(str(value))
 
 
+@lru_cache(MAX_CACHED)  # most cells repeat
 def _cell(value: object) -> str:
     """A quote before what a spreadsheet would run as a formula keeps it text."""
     if isinstance(value, datetime):
-        return f"{value:%Y-%m-%dT%H:%M:%SZ}"
+        return value.isoformat(timespec="seconds").replace("+00:00", "Z")
     return _FORMULA.sub(r"\1'", _text(value))
