@@ -16,7 +16,7 @@ CONTEXT_SECONDS = 300  # of a connection, before and after its part in an incide
 CONTEXT_BEFORE = 20  # events
 MAX_CONNECTIONS = 20  # followed for each incident
 MAX_INCIDENTS = 1000  # whose connections are remembered
-MAX_ENTRIES = 20_000  # of the quotas, and of the tables known to be sensitive or not
+MAX_ENTRIES = 20_000  # in each table of quotas, evidence and sensitive names
 # Monitoring and logins do these all day. They are kept singly only from a person or in an incident.
 _ROUTINE = ("catalog_read", "secret_read", "union")
 _LAST_HOUR = 70_000_000  # in the year 9955
@@ -30,6 +30,7 @@ class Recorder:
         self._batch = HistoryBatch()
         self._recent: deque[Event] = deque(maxlen=MAX_RECENT)  # counted, but not kept
         self._kept: Counter[Hashable] = Counter()
+        self._joined: dict[tuple[str, int], tuple[str, Event]] = {}
         self._connections: dict[str, set[Hashable]] = {}  # by incident
         self._followed: dict[str, dict[Hashable, float]] = {}  # until when, by server
 
@@ -91,7 +92,7 @@ class Recorder:
         server = evidence[0][1].server
         followed = self._followed.setdefault(server, {})
         times: dict[Hashable, list[float]] = {}
-        for incident, event in evidence:
+        for incident, event in self._without_repeats(evidence):
             connection = _connection(event)
             is_followed = self._follows(incident, connection)
             self._batch.evidence.append((incident, (event.session or "") * is_followed, event))
@@ -100,6 +101,15 @@ class Recorder:
                 followed[connection] = event.time + CONTEXT_SECONDS
         if times:
             self._keep_recent(server, times)
+
+    def _without_repeats(self, evidence: Sequence[tuple[str, Event]]) -> list[tuple[str, Event]]:
+        """An event may join twice: for what it did, and later as part of a busy window."""
+        if len(self._joined) > MAX_ENTRIES:
+            self._joined.clear()
+        fresh = {(incident, id(event)): (incident, event) for incident, event in evidence}
+        new = [it for key, it in fresh.items() if key not in self._joined]
+        self._joined |= fresh  # which also keeps the ids from being used again
+        return new
 
     def _why_notable(self, event: Event, is_person: Callable[[str], bool]) -> str | None:
         risks = event.analysis.risks

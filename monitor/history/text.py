@@ -1,7 +1,9 @@
 """History as lines for a terminal. They still hold log text: pass them through `harmless`."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import groupby
 
 from monitor.history.rows import HistoryRow
 from monitor.history.search import Total
@@ -9,6 +11,10 @@ from monitor.history.triage import ConnectionStory, IncidentDetails
 from monitor.text.words import plural, span
 
 MAX_PADDING = 40
+SLOW_MS = 100  # a shorter duration is not shown
+
+# An ORM's five or more plain columns, which would push the filter off the screen.
+_COLUMN_LIST = re.compile(r'(?<=select )(?:[\w."`]+, ?){4,}[\w."`]+(?= from )', re.IGNORECASE)
 
 
 def format_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
@@ -52,16 +58,18 @@ def format_details(details: IncidentDetails, statements: Sequence[str]) -> Itera
     recorded = {row.shape for row in details.activity}
     others = [it for it in statements if it not in recorded]
     if details.activity or others:
-        yield from ("", "Statements")
+        yield from ("", "Statements, counting only those that were flagged")
         yield from (f"  {line}" for line in (*format_rows(details.activity), *others))
     flagged = {(row.text, row.error) for row in details.activity}
     for connection in details.connections:
         yield from ("", _heading(connection))
-        for row in connection.events:
-            mark = ">" if (row.text, row.error) in flagged else " "
-            yield f"  {mark} {_time(row.time)}  {_statement(row)}{_outcome(row)}"
+        for key, run in groupby(connection.events, key=lambda it: (it.text, it.error)):
+            rows = list(run)
+            mark, text = ">" if key in flagged else " ", _COLUMN_LIST.sub("…", _statement(rows[0]))
+            yield f"  {mark} {_time(rows[0].time)}  {text}{_outcome(rows)}"
         if connection.more:
-            yield f"    and more: txmon search --events --since {row.time:%Y-%m-%dT%H:%M:%S}"
+            since = f"{connection.events[-1].time:%Y-%m-%dT%H:%M:%S}"
+            yield f"    and more: txmon search --events --since {since}"
     if details.next_steps:
         yield from ("", "What to check next")
     for step in details.next_steps:
@@ -73,10 +81,12 @@ def _heading(it: ConnectionStory) -> str:
     return " ".join(["Connection", *(word + value for word, value in parts if value)])
 
 
-def _outcome(row: HistoryRow) -> str:
-    parts = [] if row.rows is None else [plural(row.rows, "row")]
-    if row.duration_ms and row.duration_ms >= 100:
-        parts.append(span(row.duration_ms / 1000))
+def _outcome(run: Sequence[HistoryRow]) -> str:
+    parts = [f"{len(run)} times"] * (len(run) > 1)
+    if rows := [it.rows for it in run if it.rows is not None]:
+        parts.append(plural(sum(rows), "row"))
+    if (slowest := max(it.duration_ms or 0 for it in run)) >= SLOW_MS:
+        parts.append(span(slowest / 1000))
     return f"  ({', '.join(parts)})" if parts else ""
 
 

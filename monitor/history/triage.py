@@ -19,10 +19,13 @@ from monitor.store import Store
 CONNECTIONS_SHOWN = 5
 EVENTS_SHOWN = 100  # of each connection
 
-_ACTIVITY = """SELECT origin, shape, min(first), max(last), sum(count), sum(rows), max(session)
+_ACTIVITY = """SELECT origin, shape, min(first), max(last), sum(count), sum(rows),
+    iif(count(*) = 1, session, NULL)
     FROM evidence WHERE incident = ? GROUP BY origin, shape ORDER BY 3, 2"""
 _EVIDENCE = """SELECT origin, shape, first, last, count, rows, session
     FROM evidence WHERE incident = ? ORDER BY first, shape"""
+
+_CATALOGS = ("pg_", "information_schema.")
 
 # PostgreSQL's session id: the start time and the process id, in hexadecimal.
 _POSTGRES_SESSION = re.compile(r"([0-9a-f]{8})\.([0-9a-f]{1,6})")
@@ -74,7 +77,10 @@ def incident_details(store: Store, incident: Alert) -> IncidentDetails:
         parts = _by_connection(starmap(builder.build, by_session))
         connections = tuple(_story(database, builder, it) for it in parts[:CONNECTIONS_SHOWN])
     connections = tuple(it for it in connections if it.events)
-    return IncidentDetails(activity, connections, tuple(_next_steps(incident, activity)))
+    session = next(
+        (it.session for it in parts[::-1] if it.session), None if activity else incident.session
+    )
+    return IncidentDetails(activity, connections, tuple(_next_steps(incident, activity, session)))
 
 
 def incident_activity(store: Store, ids: Iterable[str]) -> dict[str, list[HistoryRow]]:
@@ -85,9 +91,9 @@ def incident_activity(store: Store, ids: Iterable[str]) -> dict[str, list[Histor
 
 
 def _by_connection(rows: Iterator[HistoryRow]) -> list[HistoryRow]:
-    """The first row of each, stretched to its last."""
+    """The first row of each, stretched to its last. A login that failed made none."""
     parts: dict[object, HistoryRow] = {}
-    for row in rows:
+    for row in (it for it in rows if not (it.kind == "login" and it.error)):
         first = parts.get(key := row.session or (row.user, row.client), row)
         parts[key] = replace(first, last_time=max(first.last_time, row.last_time))
     return list(parts.values())
@@ -112,7 +118,9 @@ def _story(database: sqlite3.Connection, builder: RowBuilder, part: HistoryRow) 
     return ConnectionStory(part.session, part.user, part.client, part.application, shown, more)
 
 
-def _next_steps(incident: Alert, activity: tuple[HistoryRow, ...]) -> Iterator[NextStep]:
+def _next_steps(
+    incident: Alert, activity: tuple[HistoryRow, ...], session: str | None
+) -> Iterator[NextStep]:
     def search(question: str, since: datetime | None, by: str, **fields: str) -> NextStep:
         fields = {"server": incident.server, **fields}
         terms = tuple(f"{name}={_pattern_for(name, value)}" for name, value in fields.items())
@@ -120,8 +128,6 @@ def _next_steps(incident: Alert, activity: tuple[HistoryRow, ...]) -> Iterator[N
         words += ["--since", f"{since:%Y-%m-%dT%H:00}"] if since else []
         return NextStep(question, shlex.join(words), terms, by, since)
 
-    connected = [it.session for it in activity if not (it.kind == "login" and it.error)]
-    session = next(filter(None, reversed(connected)), None if activity else incident.session)
     if query := _connection_query(session or ""):
         yield NextStep("Is the connection still open?", query)
     day_before = incident.started - timedelta(days=1)
@@ -138,8 +144,8 @@ def _next_steps(incident: Alert, activity: tuple[HistoryRow, ...]) -> Iterator[N
             "client,operation,table",
             user=incident.user,
         )
-    if incident.tables:
-        yield search("Who else uses the table?", None, "user,operation", table=incident.tables[0])
+    if tables := [it for it in incident.tables if not it.lower().startswith(_CATALOGS)]:
+        yield search("Who else uses the table?", None, "user,operation", table=tables[0])
     if incident.shape:
         yield search("When did the statement first appear?", None, "user", shape=incident.shape)
 

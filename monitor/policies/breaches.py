@@ -42,10 +42,6 @@ class PolicySet:
             return [it.policy for it in candidates if it.is_breached(event)]
         return ()
 
-    def may_breach(self, event: Event) -> bool:
-        """False if this statement from this connection breaks none, whatever its rows and time."""
-        return bool(self._candidates(event))
-
     def _candidates(self, event: Event) -> list[_Candidate]:
         key = (
             event.analysis,

@@ -1,7 +1,10 @@
 import shlex
 
 import pytest
+from msgspec.structs import replace
 
+from monitor.history.recorder import Recorder
+from monitor.records.event import Event
 from tests.history.site import DAY, QUERIES, Site, event, traffic
 
 SESSION = "6a1cd300.4d2"
@@ -67,3 +70,10 @@ def test_the_next_steps_find_the_connection_and_can_be_run(site, shown):
 )
 def test_incidents_are_filtered(site, words, found):
     assert bool(site.json("incidents", "--severity", "critical", *words)) == found
+
+
+def test_an_event_that_joins_twice_is_counted_once():
+    recorder, read = Recorder(), Event(0, "statement", "db", shape="SELECT ?")
+    recorder.add_evidence([("a", read), ("a", read), ("a", replace(read))])
+    recorder.add_evidence([("a", read), ("b", read)])
+    assert [incident for incident, *_ in recorder.take_batch().evidence] == ["a", "a", "b"]
