@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from benchmarks.detection import parts, report
-from benchmarks.detection.pestering import pestered
 from benchmarks.detection.sites import LabelledSite, simulated, sites_in
 from benchmarks.detection.trial import replay
 from benchmarks.markdown import print_table
@@ -29,7 +28,7 @@ COMPARISON_RATE = 1.0  # a comparison passes over the events many times
 @click.option(
     "--compare",
     type=click.Choice(["parts", "peers"]),
-    help="Switch off grid-LOF, HOD and PLOF in turn, or run other detectors too.",
+    help="Leave out the model's parts in turn, or run other detectors too.",
 )
 def main(
     folders: list[Path],
@@ -43,10 +42,9 @@ def main(
     sites = [site for folder in folders for site in sites_in(folder)]
     if not compare:
         sites += [site.learning_for(SHORT_LEARNING_DAYS) for site in sites]
-    elif compare == "parts":
-        sites += [pestered(site) for site in sites]
-    sites += [simulated(Site(seed, rate)) for seed in seeds]
-    if compare != "peers":
+    if compare != "parts":
+        sites += [simulated(Site(seed, rate)) for seed in seeds]
+    if not compare:
         sites += [simulated(Site(seed, rate, slow_ms=SLOW_MS)) for seed in seeds]
     sites = [site for site in sites if only in site.name]
     if not sites:

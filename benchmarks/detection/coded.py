@@ -7,16 +7,13 @@ from operator import attrgetter
 
 import numpy as np
 
-from benchmarks.detection.parts import LengthScorer
-from benchmarks.detection.trial import NO_BUDGET
 from benchmarks.peers.detectors import Peer
 from benchmarks.peers.random_cut_forest import Floats
-from monitor.features.finding import WARNING, Finding
-from monitor.features.habits.calendar import DAY
-from monitor.features.habits.memory import Memory
-from monitor.incidents.desk import Desk, Files
-from monitor.records.alert import Alert, Evidence
+from monitor.incidents.manager import RESOLVED_AFTER
+from monitor.profiles.clock import DAY
+from monitor.records.alert import Alert
 from monitor.records.event import Event
+from monitor.text.words import utc
 
 CATEGORIES = ("user", "client", "application", "shape", "operation", "tables", "error")
 BASELINE_ROWS = 20_000
@@ -79,17 +76,12 @@ def strangeness(peer: Peer, rows: Floats, learning: int) -> Floats:
 
 
 def grouped(flagged: Iterable[Event]) -> list[Alert]:
-    """The alerts that txmon's incident desk makes of these events, each worth a warning."""
-    memory = Memory()
-    calendar = memory.calendar
-    desk = Desk("peer", NO_BUDGET, Files(), memory, LengthScorer())
+    """One warning for each run of an account's flagged events, as txmon would group them."""
+    alerts, last_seen = [], {}
     for event in flagged:
-        desk.advance(event.time)
-        if event.time >= calendar.closes:
-            calendar.turn(event.time)
-        calendar.now = max(calendar.now, event.time)
-        evidence = Evidence("field", "unusual")
-        finding = Finding("rate", event.user or "", "unusual", WARNING, "is unusual", "", evidence)
-        desk.report(event, [finding], None)
-    desk.close_all(calendar.now)
-    return desk.notifications
+        if event.time - last_seen.get(event.user, 0.0) > RESOLVED_AFTER:
+            time, who = utc(event.time), {"user": event.user, "client": event.client}
+            fixed = {"status": "open", "severity": "warning", "title": "unusual", "server": "peer"}
+            alerts.append(Alert(id=str(len(alerts)), time=time, started=time, **who, **fixed))
+        last_seen[event.user] = event.time
+    return alerts

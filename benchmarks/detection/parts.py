@@ -1,65 +1,70 @@
-"""What grid-LOF, HOD and PLOF each add: txmon with one of them switched off."""
+"""What the activity model, grid-LOF, HOD and PLOF each add: txmon with one of them left out."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
-from datetime import timedelta
+from functools import partial
+from itertools import chain
+from operator import attrgetter
 
-from benchmarks.detection import report
+from msgspec.structs import replace
+
+from benchmarks.detection.grids import NoModel, VectorLength
 from benchmarks.detection.sites import LabelledSite
+from benchmarks.detection.trial import replay
+from benchmarks.labels import Labels
 from benchmarks.markdown import print_table
-from benchmarks.scoring import score
+from benchmarks.scoring import GRACE, score
+from monitor.activity.grid import ActivityGrid, GridState
 from monitor.detector import Detector
-from monitor.features.finding import Vector, magnitude
-from monitor.features.scorer import GridScorer
 from monitor.policies.settings import DetectionSettings
-from monitor.records.alert import Alert
+from monitor.profiles.clock import DAY, HOUR
+from monitor.records.event import Event
 
-LATE = timedelta(hours=6)  # an alert that opens this long after its first event is hindsight
+GAINS = (0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.35)  # tried for the vector's length
+# A copy of an incident lands this much earlier: in week one, and at another time of day.
+PLANTED_EARLIER = 7 * DAY + 3 * HOUR
 
-
-class TimedScorer(GridScorer):
-    seconds = 0.0
-
-    def refit(self, decay: float, suspects: Sequence[Vector]) -> list[bool]:
-        began = time.process_time()
-        peeled = super().refit(decay, suspects)
-        self.seconds += time.process_time() - began
-        return peeled
-
-
-class LengthScorer(TimedScorer):
-    """Scores by the length of the surprise vector alone. The grid is kept only for HOD."""
-
-    def score(self, vector: Vector) -> float:
-        return magnitude(vector)
-
-
-VARIANTS: dict[str, Callable[[], TimedScorer]] = {
-    "all three": TimedScorer,
-    "no grid-LOF": LengthScorer,
-    "no HOD": lambda: TimedScorer(hod=False),
-    "no PLOF": lambda: TimedScorer(plof=False),
-    "none": lambda: LengthScorer(hod=False, plof=False),
-}
+Log = tuple[Labels, list[Event]]
 
 
 def compare(sites: Sequence[LabelledSite]) -> None:
-    headings = ("Site", "Parts", *report.HEADINGS, "Late findings", "Refits, CPU ms")
-    print_table(headings, (row for site in sites for row in _rows(site)), text=2)
+    logs = [(site.labels, list(chain.from_iterable(site.batches()))) for site in sites]
+    print_table(("Week one", "Scorer", "Caught", "Noise alerts"), _rows(logs), text=2)
 
 
-def _rows(site: LabelledSite) -> Iterator[tuple[object, ...]]:
-    scorers = {name: make() for name, make in VARIANTS.items()}
-    detectors = {
-        name: Detector(site.labels.site, DetectionSettings(), scorer=scorer)
-        for name, scorer in scorers.items()
-    }
-    alerts: dict[str, list[Alert]] = {name: [] for name in VARIANTS}
-    for events in site.batches():
-        for name, detector in detectors.items():
-            alerts[name] += detector.observe(events)
-    for name, detector in detectors.items():
-        told = alerts[name] + detector.finish()
-        late = sum(alert.status == "open" and alert.time - alert.started > LATE for alert in told)
-        cells = report.cells(score(told, site.labels))
-        yield site.name, name, *cells, late, f"{scorers[name].seconds * 1000:.0f}"
+def _rows(logs: list[Log]) -> Iterator[tuple[object, ...]]:
+    no_hod = partial(ActivityGrid, hod=False)
+    yield "ordinary", "txmon", *_outcome(logs, ActivityGrid)
+    yield "ordinary", "no activity model", *_outcome(logs, NoModel)
+    for gain in GAINS:
+        length = partial(VectorLength, gain=gain)
+        yield "ordinary", f"vector length times {gain}", *_outcome(logs, length)
+    yield "ordinary", "no HOD", *_outcome(logs, no_hod)
+    yield "ordinary", "no PLOF", *_outcome(logs, partial(ActivityGrid, plof=False))
+    planted = [(labels, _planted(labels, events)) for labels, events in logs]
+    yield "with incidents", "txmon", *_outcome(planted, ActivityGrid)
+    yield "with incidents", "no HOD", *_outcome(planted, no_hod)
+
+
+def _outcome(logs: list[Log], grid: Callable[[GridState], ActivityGrid]) -> tuple[str, int]:
+    scores = [
+        score(replay(Detector(labels.site, DetectionSettings(), grid=grid), [events]), labels)
+        for labels, events in logs
+    ]
+    caught, total = sum(len(it.delays) for it in scores), sum(len(it.incidents) for it, _ in logs)
+    return f"{caught} of {total}", sum(len(it.noise) for it in scores)
+
+
+def _planted(labels: Labels, events: list[Event]) -> list[Event]:
+    """In week one, the accounts of each incident do what they will do in its first window."""
+    kept, copies = events, []
+    for incident in labels.incidents:
+        start, end = (moment.timestamp() for moment in incident.windows[0])
+        if start - PLANTED_EARLIER < labels.log_from.timestamp() + GRACE.total_seconds():
+            continue
+
+        def is_within(event: Event, shift: float = 0.0) -> bool:
+            return start <= event.time + shift <= end and event.user in incident.users  # noqa: B023
+
+        copies += [replace(it, time=it.time - PLANTED_EARLIER) for it in events if is_within(it)]
+        kept = [it for it in kept if not is_within(it, PLANTED_EARLIER)]
+    return sorted(kept + copies, key=attrgetter("time"))

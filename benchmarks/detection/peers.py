@@ -8,7 +8,6 @@ import numpy as np
 
 from benchmarks.detection import coded
 from benchmarks.detection.sites import LabelledSite
-from benchmarks.detection.surprise import Handover
 from benchmarks.detection.trial import replay
 from benchmarks.labels import Labels
 from benchmarks.markdown import print_table
@@ -41,12 +40,8 @@ def _scores(site: LabelledSite) -> Iterator[tuple[tuple[str, str], Score]]:
     learning = next(index for index, event in enumerate(events) if event.time >= start)
 
     ours = score(replay(Detector(labels.site, DetectionSettings()), [events]), labels)
-    yield ("surprises", "**txmon**, default settings"), ours
+    yield ("events", "**txmon**, default settings"), ours
     allowed = max(NOISE_ALLOWED, ours.noise_a_day)
-
-    handover = Handover(events[:learning], events[learning:])
-    for peer in available_peers():
-        yield ("surprises", peer.name), _best(handover.attempts(peer), labels, allowed)
 
     rows = coded.encode(events)
     for peer in available_peers():

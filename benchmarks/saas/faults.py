@@ -82,7 +82,7 @@ def deadlock_storm(scene: Scene) -> None:
 
 def plan_regression(scene: Scene) -> None:
     """For two hours the look-up of a user scans the table: 40 ms, not 0.2."""
-    *_, shape = summarise(FIND_USER.sql)
+    *_, shape, _ = summarise(FIND_USER.sql)
 
     def scan(event: Event) -> Event:
         return delayed(event, scene.random.gauss(40, 6)) if event.shape == shape else event
@@ -102,7 +102,7 @@ def storage_degraded(scene: Scene) -> None:
 
 def column_dropped_early(scene: Scene) -> None:
     """A column that the API still reads is gone, so for ten minutes each sign-in check fails."""
-    *_, shape = summarise(FIND_SESSION.sql)
+    *_, shape, _ = summarise(FIND_SESSION.sql)
     scene.affect(10 * MINUTE, lambda e: failed(e, "undefined") if e.shape == shape else e, "api")
 
 
@@ -115,7 +115,7 @@ def stale_password(scene: Scene) -> None:
 
 def tenant_filter_lost(scene: Scene) -> None:
     """For an hour, a tenth of the look-ups of a tenant's invoices return everyone's."""
-    *_, shape = summarise(FIND_INVOICES.sql)
+    *_, shape, _ = summarise(FIND_INVOICES.sql)
 
     def leak(event: Event) -> Event:
         if event.shape == shape and scene.random.random() < 0.1:

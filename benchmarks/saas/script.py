@@ -69,7 +69,7 @@ class Session:
 
     def _record(self, sql: str) -> Event:
         event = _event(self.now, "statement", self.connection)
-        event.operation, event.tables, event.shape = summarise(sql)
+        event.operation, event.tables, event.shape, event.analysis = summarise(sql)
         self.script.events.append(event)
         return event
 

@@ -64,8 +64,8 @@ class Traffic:
         failures = [_failure(query) for query in self._queries]
         self._errors = np.array([error for error, _ in failures], dtype=object)
         self._error_chances = np.array([chance for _, chance in failures])
-        # Operation, tables and shape, for each query and tenant, filled in on first use.
-        self._summaries = np.empty((3, len(self._queries), len(tenants)), dtype=object)
+        # Operation, tables, shape and analysis, for each query and tenant, filled in on first use.
+        self._summaries = np.empty((4, len(self._queries), len(tenants)), dtype=object)
         self._summarised = np.zeros(self._summaries.shape[1:], dtype=bool)
 
     def draw(self, start: float, site_rate: float) -> list[Event]:
@@ -89,6 +89,7 @@ class Traffic:
         elapsed = np.cumsum(spent)
         times = np.repeat(began, lengths) + elapsed - (elapsed - spent)[firsts]
         failed = random.random(len(queries)) < self._error_chances[queries]
+        *described, analyses = self._summarise(queries, tenants).tolist()
         return list(
             map(
                 Event,
@@ -101,10 +102,13 @@ class Traffic:
                 service.pool.clients[connections].tolist(),
                 repeat(service.pool.connections[0].application),
                 repeat(DATABASE),
-                *self._summarise(queries, tenants).tolist(),
+                *described,
                 _unless(failed, durations.round(3)),
                 _unless(failed | (self._rows[queries] == 0), rows),
                 _unless(~failed, self._errors[queries]),
+                repeat(()),  # columns, labels, numbers and pooler
+                *[repeat(None)] * 3,
+                analyses,
             )
         )
 

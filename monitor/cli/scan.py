@@ -154,7 +154,7 @@ def _notes(pipeline: Pipeline) -> list[str]:
 def _summarise(pipeline: Pipeline, incidents: Sequence[Alert]) -> None:
     _say(summary.describe_reading([stream.reader.stats for stream in pipeline.streams.values()]))
     _say(f"  {line}" for note in _notes(pipeline) for line in note.splitlines())
-    _say(summary.describe_servers([it.detector.portrait() for it in pipeline.servers.values()]))
+    _say(summary.describe_servers([it.detector.summary() for it in pipeline.servers.values()]))
     _say(["", summary.describe_incidents(incidents)])
 
 
@@ -168,7 +168,7 @@ def _write_report(
     from monitor.web.report import render_report  # Jinja2 is slow to import
 
     report = render_report(
-        [server.detector.portrait() for server in pipeline.servers.values()],
+        [server.detector.summary() for server in pipeline.servers.values()],
         incidents,
         sources=files,
         stats=[stream.reader.stats for stream in pipeline.streams.values()],

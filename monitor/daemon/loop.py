@@ -108,7 +108,7 @@ class MainLoop:
         while not self._summary_requests.empty():
             name, summary = self._summary_requests.get()
             server = self._pipeline.servers.get(name)
-            summary.set_result(server.detector.portrait() if server else None)
+            summary.set_result(server.detector.summary() if server else None)
 
     def drain(self) -> None:
         """Take in what the sources have already read, and save everything."""

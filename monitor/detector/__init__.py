@@ -1,4 +1,4 @@
-"""Runs the features, the grid and the incident desk over one server's events."""
+"""Runs the signals, the activity model and the incidents over one server's events."""
 
 from monitor.detector.detector import Detector
 

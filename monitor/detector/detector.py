@@ -1,295 +1,315 @@
 """One server's detector: events in, alerts out, on event time alone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import inf
 from time import thread_time
 
-import msgspec
+from msgspec import msgpack
 
-from monitor.detector.clock import LONGEST_STEP
-from monitor.detector.examiner import Examiner, Seat
-from monitor.detector.portrayal import portrait_of, progress_of
-from monitor.detector.state import State, decode_state
-from monitor.detector.triage import Triage
-from monitor.features.aspects import absence
-from monitor.features.aspects.fields import Fields
-from monitor.features.finding import WARNING, Finding, vector_of
-from monitor.features.form import Form, form_of
-from monitor.features.habits.calendar import DAY, HOUR, WEEK
-from monitor.features.names import account_name
-from monitor.features.scorer import GridScorer, Scorer
-from monitor.incidents.desk import Desk
+from monitor.activity.grid import ActivityGrid, GridState
+from monitor.activity.model import ActivityModel
+from monitor.detector import format1
+from monitor.detector.order import MAX_LATENESS, MAX_STEP, Placed
+from monitor.detector.reporter import Reporter
+from monitor.detector.routine import Routine
+from monitor.detector.scorer import EventScorer
+from monitor.detector.state import DetectorState
+from monitor.detector.summary import progress_of, summary_of
+from monitor.incidents.manager import WAIT_SECONDS, IncidentManager
 from monitor.policies.breaches import PolicySet
 from monitor.policies.overrides import Override, Silence
 from monitor.policies.settings import DetectionSettings
+from monitor.profiles.clock import DAY, HOUR, MINUTE, WEEK
+from monitor.profiles.names import account_name
+from monitor.profiles.statement import LOGIN, statement_info
 from monitor.records.alert import Alert
+from monitor.records.codec import decode_state
 from monitor.records.event import Event
 from monitor.records.summary import ModelSummary, Progress
+from monitor.signals.table import SIGNALS
 
-OCCASIONS_A_REFIT = 6
-MASS_HALF_LIFE = 2 * WEEK
+HALF_LIFE = 2 * WEEK  # of what the grids have learned
+HOURS_DOUBTED = 2 * DAY  # after the log's clock has gone wrong
 
 
 class Detector:
-    """The same events give the same alerts, however they are batched and across a snapshot."""
+    """The same events give the same alerts, however they are batched and across a snapshot.
+
+    `grid` lets a benchmark put another scorer in the place of the activity model's.
+    """
 
     def __init__(
         self,
         server: str,
         settings: DetectionSettings,
         state: bytes | None = None,
-        scorer: Scorer | None = None,
+        grid: Callable[[GridState], ActivityGrid] = ActivityGrid,
     ) -> None:
         self.server = server
         self.refit_seconds = 0.0
-        self.policies = PolicySet()
-        self._state = saved = decode_state(server, state) if state else State()
-        self._memory = memory = saved.memory
-        self._scorer = GridScorer(saved.grid) if scorer is None else scorer
-        self._fields = Fields(memory, saved.numbers)
-        self._desk = Desk(server, settings, saved.files, memory, self._scorer)
-        self._triage = Triage(memory, self._desk, saved.journal)
-        self._examiner = Examiner(memory, saved.logins, self._fields, saved.hindsight, self._triage)
-        self._examiner.seats.update((seat, memory.accounts[name]) for seat, name in saved.seats)
-        self._triage.obey(saved.orders)
+        self._state = saved = DetectorState() if state is None else _decode(server, state)
+        self._profiles, self._clock = saved.profiles, saved.profiles.clock
+        self._signals = [it(weights, saved.signals.get(it.name)) for it, weights in SIGNALS.items()]
+        self._incidents = IncidentManager(
+            server, settings, saved.incidents, self._clock, lambda it: self._activity.measures(it)
+        )
+        self._reporter = Reporter(saved, self._incidents)
+        self._activity: ActivityModel = ActivityModel(
+            server,
+            saved.activity,
+            saved.profiles,
+            self._reporter.report,
+            self._incidents.note_return,
+            grid(saved.activity.grid),
+        )
+        counter = self._activity.counter
+        self._routine = Routine(saved.routine, saved.profiles, counter)
+        self._scorer = EventScorer(saved, self._signals, counter, self._routine, self._reporter)
 
     @property
     def settings(self) -> DetectionSettings:
-        return self._desk.settings
+        return self._incidents.settings
 
     @settings.setter
     def settings(self, settings: DetectionSettings) -> None:
-        if settings != self._desk.settings:
-            self._desk.settings = settings
-            self._examiner.distrust()
+        if settings != self._incidents.settings:
+            self._incidents.settings = settings
+            self._routine.clear()
+
+    @property
+    def policies(self) -> PolicySet:
+        return self._reporter.policies
+
+    @policies.setter
+    def policies(self, policies: PolicySet) -> None:
+        self._reporter.policies = policies
 
     @property
     def last_time(self) -> float | None:
         """The time of the latest event judged."""
-        return self._state.last_time
+        return self._state.order.last_event
 
     def observe(self, events: Sequence[Event]) -> list[Alert]:
-        self._fields.foresee(events)
-        transactions = self._state.transactions
-        if transactions.open or "change" in [event.kind for event in events]:
-            self._judge(transactions.gather(events))
-        else:
-            self._judge(events)
-        return self._notifications()
+        """Blanks, in place, the name in a failed login if it has never logged in."""
+        for signal in self._signals:
+            signal.prepare(events)
+        changes = self._state.changes
+        has_changes = changes.open or "change" in [event.kind for event in events]
+        self._judge(changes.gather(events) if has_changes else events)
+        return self._take_notifications()
 
     def tick(self, now: float) -> list[Alert]:
         """Time has passed with nothing to read."""
-        clock = self._state.clock
-        self._judge(self._state.transactions.release(now))
-        if clock.doubted and clock.believes(now):
-            for event in clock.resolve(None):
-                self._admit(event)
-        if clock.present is not None and not clock.doubted:
-            clock.advance(now)
-            self._catch_up(now)
-        return self._notifications()
+        order = self._state.order
+        self._judge(self._state.changes.release(now))
+        if order.doubted and now - self._clock.now <= MAX_STEP:
+            self._admit(order.confirm(self._clock.now, self._clock))
+        if order.last_event is not None and not order.doubted:
+            self._advance(now)
+        return self._take_notifications()
 
     def finish(self) -> list[Alert]:
         """The log has ended: say what is left to say, and resolve what is open."""
-        clock = self._state.clock
-        self._judge(self._state.transactions.release(inf))
-        for event in clock.resolve(clock.doubted.time if clock.doubted else None):
-            self._admit(event)
-        self._desk.close_all(self._state.last_time or 0.0)
-        return self._notifications()
+        order = self._state.order
+        self._judge(self._state.changes.release(inf))
+        if order.doubted:
+            self._admit(order.confirm(order.doubted.time, self._clock))
+        if order.last_event is not None:
+            self._activity.score_open_windows()
+            self._advance(self._clock.now + WAIT_SECONDS)
+        self._incidents.close_all()
+        return self._take_notifications()
 
-    def obey(self, orders: Sequence[Override]) -> list[Alert]:
-        """Take the operator's current orders, in place of the earlier ones."""
-        ours = [o for o in orders if isinstance(o, Silence) or o.server == self.server]
-        if ours != self._state.orders:
-            self._state.orders = ours
-            self._triage.obey(ours)
-            self._examiner.distrust()
-            self._desk.accept(self._triage.accepted, self._state.clock.present or 0.0)
-        return self._notifications()
+    def apply_overrides(self, overrides: Sequence[Override]) -> list[Alert]:
+        """Take the operator's current acceptances and silences, in place of the earlier ones."""
+        ours = [it for it in overrides if isinstance(it, Silence) or it.server == self.server]
+        if ours != self._state.overrides:
+            self._reporter.apply_overrides(ours)
+            self._routine.clear()
+            self._incidents.close_accepted(self._reporter.accepted)
+        return self._take_notifications()
 
     def take_updates(self) -> list[Alert]:
         """The latest view of each incident that has changed, the suppressed ones included."""
-        return self._desk.take_updates()
+        return self._incidents.take_updates()
 
     def take_evidence(self) -> list[tuple[str, Event]]:
         """The events that have joined an incident since the last call, each with its id."""
-        evidence, self._desk.evidence = self._desk.evidence, []
+        evidence, self._incidents.evidence = self._incidents.evidence, []
         return evidence
 
     def is_person(self, user: str) -> bool:
         """Whether the account often does new things, as people do and applications do not."""
-        account = self._memory.accounts.get(account_name(user))
-        return account is not None and account.exploratory
+        account = self._profiles.accounts.get(account_name(user))
+        return account is not None and account.is_person
 
     def forget(self, user: str) -> bool:
         """Drop what was learned of an account. Returns whether there was anything."""
-        self._examiner.seats.clear()
-        return self._memory.accounts.pop(account_name(user), None) is not None
+        was_known = self._profiles.accounts.pop(account_name(user), None) is not None
+        self._state.incidents.quarantine.forget(account_name(user))
+        self._apply_limits()
+        return was_known
 
     def progress(self) -> Progress:
-        state = self._state
-        return progress_of(
-            self.server,
-            state.memory,
-            state.journal,
-            state.files,
-            len(self._scorer),
-            state.clock.wrong_times,
-            state.last_time,
-        )
+        return progress_of(self.server, self._state, self._activity.grid.cells)
 
-    def portrait(self) -> ModelSummary:
-        return portrait_of(self.progress(), self._memory, self._state.journal, self._scorer.cells())
+    def summary(self) -> ModelSummary:
+        return summary_of(self.progress(), self._state)
 
     def snapshot(self) -> bytes:
-        state = msgspec.structs.replace(
-            self._state,
-            seats=[(seat, account.name) for seat, account in self._examiner.seats.items()],
-            grid=self._scorer.snapshot(),
-            numbers=self._fields.snapshot(),
-        )
-        return msgspec.msgpack.encode(state)
+        state = self._state
+        state.signals = {it.name: saved for it in self._signals if (saved := it.snapshot())}
+        state.activity, state.routine = self._activity.state(), self._routine.state()
+        return msgpack.encode(state)
 
     def _judge(self, events: Iterable[Event]) -> None:
-        events = iter(events)
-        while untimely := self._judge_within(events, *self._window()):
-            for event in self._state.clock.admit(untimely):
-                self._admit(event)
+        order, remaining = self._state.order, iter(events)
+        while untimely := self._judge_between(remaining, self._earliest(), self._due()):
+            self._admit(order.confirm(untimely.time, self._clock))
+            self._admit(order.place(untimely, self._clock))
 
-    def _judge_within(self, events: Iterable[Event], earliest: float, due: float) -> Event | None:
-        """The hot loop. An event that is routine in every way costs three look-ups.
-
-        It stops at the first event that lies outside these times, and returns it unjudged.
-        """
-        state, memory, seats = self._state, self._memory, self._examiner.seats
+    def _judge_between(self, events: Iterator[Event], earliest: float, due: float) -> Event | None:
+        """The hot loop. It stops at the first event outside these times, and returns it."""
+        clock, order, profiles, incidents = (
+            self._clock,
+            self._state.order,
+            self._profiles,
+            self._incidents,
+        )
+        connections, counter, reporter = (
+            self._routine.connections,
+            self._activity.counter,
+            self._reporter,
+        )
+        count, origin, policies = counter.count, clock.origin, reporter.policies or None
         for event in events:
             now = event.time
             if not earliest <= now < due:
                 return event
-            state.last_time = now
-            memory.events += 1
-            form = form_of(event.kind, event.shape, event.operation, event.tables)
-            seat = (event.user, event.client, event.pooler, event.application, event.database)
-            account = seats.get(seat)
-            if account is not None and not (event.error or event.labels or event.numbers):
-                habit = account.habits.get(form.key)
-                rows = event.rows or 0
-                if (
-                    habit is not None
-                    and habit.credit
-                    and rows <= habit.large
-                    and (event.duration_ms or 0.0) <= habit.slow
-                    and (form.trivial or now - account.last_time < account.lull)
-                    and (form.schema is None or account.knows("schema", form.schema))
-                ):
-                    habit.credit -= 1
-                    if not form.trivial:
-                        account.unexamined_rows += rows
-                        account.last_time = now
-                    continue
-            self._examine(event, form, seat)
-            if self._desk.due < due or state.check_absences_at < due:
-                due = min(self._desk.due, state.check_absences_at)
+            order.last_event = now
+            if now > clock.now:
+                clock.now = now
+            age = clock.now - origin
+            profiles.events += 1
+            statement = statement_info(
+                event.kind, event.shape, event.operation, event.tables, event.analysis
+            )
+            connection = connections.get(
+                (event.user, event.client, event.pooler, event.application, event.database)
+            )
+            if (
+                connection is not None
+                and age < connection[0]
+                and (limits := connection[3].get(statement.identity)) is not None
+                and age < limits[0]
+                and (event.rows or 0) <= limits[1]
+                and (event.duration_ms or 0.0) <= limits[2]
+                and not (event.error or event.labels or event.numbers)
+                and not (policies and policies.breaches(event))
+                and not (incidents.silences and reporter.silence_of(event))
+            ):
+                if not statement.is_trivial:
+                    connection[1].statements += 1
+                    count(connection[2], event, statement, age)
+                elif statement is LOGIN:
+                    counter.add(connection[2], ("connections", ""), event)
+                elif event.operation == "COMMIT":
+                    counter.count_commit(connection[2], event, statement.key)
+            else:
+                self._scorer.score(event, statement)
+                if profiles.is_crowded or self._activity.is_crowded:
+                    self._apply_limits()
+            if statement.bounds_transaction and event.session:
+                reporter.note_transaction(event, event.session)
+            if origin + incidents.due < due:
+                due = origin + incidents.due
         return None
 
-    def _window(self) -> tuple[float, float]:
-        """Between these times nothing falls due."""
+    def _earliest(self) -> float:
+        order = self._state.order
+        needs_care = order.doubted or order.late_in_a_row or self._state.is_window_empty
+        return inf if needs_care else self._clock.now - MAX_LATENESS
+
+    def _due(self) -> float:
+        """The log time at which the next timer falls due."""
         state = self._state
-        due = min(self._memory.calendar.closes, self._desk.due, state.check_absences_at)
-        return state.clock.earliest, due
+        ages = min(self._incidents.due, self._refit_due())
+        return min(state.activity.closes_at, state.journal.closes, self._clock.origin + ages)
 
-    def _admit(self, event: Event) -> None:
+    def _refit_due(self) -> float:
+        age = self._state.refitted_age
+        return age + min(max(age / 4, MINUTE / 2), 6 * HOUR)
+
+    def _admit(self, placed: Placed | None) -> None:
         """Bring time up to the event, and then judge it like any other."""
-        calendar, now = self._memory.calendar, event.time
-        if calendar.occasion and not -LONGEST_STEP <= now - calendar.opened < 5 * WEEK:
-            self._restart_time(now)
-        self._catch_up(now)
-        if now >= calendar.closes:
-            self._turn(now)
-        self._judge_within([event], -inf, inf)
+        if placed is None:
+            return
+        (event, step, problem), state, clock = placed, self._state, self._clock
+        distance = event.time - clock.now
+        if step == "jump":
+            clock.jump(event.time)
+            self._activity.restart()
+            state.journal.start_period(clock, self._profiles.events)
+            state.order.last_event = event.time
+        if step == "late" or problem:
+            doubted = clock.age + (HOURS_DOUBTED if problem else HOUR)
+            clock.hours_trusted_from = max(clock.hours_trusted_from, doubted)
+        if problem:
+            self._reporter.report_disorder(self.server, problem, distance)
+        if step == "late":
+            self._profiles.events += 1
+            info = statement_info(
+                event.kind, event.shape, event.operation, event.tables, event.analysis
+            )
+            self._scorer.score(event, info, is_late=True)
+            return
+        self._advance(event.time)
+        if state.is_window_empty:
+            state.is_window_empty = False
+            self._activity.note_event((state.order.last_event or 0.0) - clock.origin)
+        self._judge_between(iter([event]), -inf, inf)
 
-    def _examine(self, event: Event, form: Form, seat: Seat) -> None:
-        memory, state, calendar = self._memory, self._state, self._memory.calendar
-        calendar.now = calendar.opened if event.time < calendar.opened else event.time
-        account = self._examiner.examine(event, form, seat)
-        deadline = account.last_time + account.patience
-        if deadline < state.check_absences_at and not account.stopped:
-            state.check_absences_at = deadline
-        if memory.crowded:
-            self._make_room()
-
-    def _catch_up(self, now: float) -> None:
-        state, memory = self._state, self._memory
-        while (due := state.check_absences_at) <= now:
-            self._desk.advance(due)
-            self._report_absences(absence.judge_stops(memory, due), due)
-            state.check_absences_at = absence.next_deadline(memory)
-        if self._desk.due <= now:
-            self._desk.advance(now)
-
-    def _report_absences(self, findings: list[Finding], now: float) -> None:
-        for finding in findings:
-            self._memory.calendar.now = now
-            account = self._memory.accounts[finding.subject]
-            database = next(iter(account.usual("database", 1)), None)
-            event = Event(now, "statement", self.server, user=account.name, database=database)
-            self._triage.weigh(event, [finding], self._triage.silence_of(event))
-
-    def _restart_time(self, now: float) -> None:
-        """The log's clock has been reset. Habits hold, but nothing that was under way does."""
-        self._desk.close_all(self._memory.calendar.now)
-        for account in self._memory.accounts.values():
-            account.last_time, account.patience, account.day = now, inf, int(now // DAY)
-        self._state.check_absences_at = inf
-        self._memory.calendar.restart(now)
-
-    def _turn(self, now: float) -> None:
-        """End one occasion and open the next."""
-        memory, journal = self._memory, self._state.journal
-        calendar = memory.calendar
-        if calendar.occasion:
-            surprises = self._desk.take_vectors(calendar.opened)
-            active = [a.last_active for a in memory.accounts.values()].count(calendar.age)
-            self._scorer.learn(surprises, max(active - len(surprises), 1))
-            journal.end_occasion(calendar.opened, calendar.closes, memory.events)
-        else:
-            journal.first_time = now
-        new_hour = now // HOUR != calendar.opened // HOUR
-        calendar.turn(now)
-        calendar.now = now
-        self._examiner.seats.clear()
-        if new_hour:
-            self._report_absences(absence.judge_missed_runs(memory, now), now)
-        if calendar.occasion % OCCASIONS_A_REFIT == 0:
-            self._refit()
+    def _advance(self, time: float) -> None:
+        """Run the timers that fall due by then, each as of its own moment."""
+        state, clock = self._state, self._clock
+        while (due := self._due()) <= time:
+            clock.now = max(clock.now, due)
+            if clock.origin + self._incidents.due == due:
+                self._incidents.run_due()
+            elif state.activity.closes_at == due:
+                self._activity.close_windows((state.order.last_event or 0.0) - clock.origin)
+                state.is_window_empty = True
+            elif state.journal.closes == due:
+                state.journal.start_period(clock, self._profiles.events)
+            else:
+                self._refit()
+        clock.now = max(clock.now, time)
 
     def _refit(self) -> None:
-        """Fit the baseline afresh. Being a few milliseconds' work, it needs no thread."""
+        """Being a few milliseconds' work, it needs no thread."""
         began = thread_time()  # for the metrics only
-        state, memory = self._state, self._memory
-        calendar = memory.calendar
-        decay = 0.5 ** ((calendar.age - state.refitted_age) / MASS_HALF_LIFE)
-        suspects = list(state.hindsight.review(self._triage))
-        vectors = [vector_of(suspect.findings) for suspect in suspects]
-        peeled = self._scorer.refit(decay, vectors)
-        for suspect, vector, is_outlier in zip(suspects, vectors, peeled, strict=True):
-            score = self._scorer.score(vector) if is_outlier else 0.0
-            if score >= WARNING:
-                self._desk.report_late(suspect.lead, suspect.findings, score)
-        self._fields.refit(decay)
-        if calendar.age // DAY != state.refitted_age // DAY:
-            self._make_room()
-            state.files.quarantine.expire(calendar.now)
-        state.refitted_age = calendar.age
+        state, clock = self._state, self._clock
+        decay = 0.5 ** ((clock.age - state.refitted_age) / HALF_LIFE)
+        self._activity.refit(decay)
+        for signal in self._signals:
+            signal.refit(decay)
+        self._profiles.regroup()
+        if clock.age // WEEK != state.refitted_age // WEEK:
+            self._apply_limits()
+            state.incidents.quarantine.expire(clock.age)
+        state.refitted_age, state.journal.refitted_at = clock.age, clock.now
         state.journal.refits += 1
-        state.journal.refitted_at = calendar.now
         self.refit_seconds = thread_time() - began
 
-    def _make_room(self) -> None:
-        self._memory.make_room()
-        self._examiner.seats.clear()
+    def _apply_limits(self) -> None:
+        self._profiles.apply_limits()
+        self._activity.apply_limits()
+        self._routine.clear()
 
-    def _notifications(self) -> list[Alert]:
-        alerts, self._desk.notifications = self._desk.notifications, []
+    def _take_notifications(self) -> list[Alert]:
+        alerts, self._incidents.notifications = self._incidents.notifications, []
         return alerts
+
+
+def _decode(server: str, saved: bytes) -> DetectorState:
+    return decode_state(saved, DetectorState, f"model of {server}", [format1.migrate])

@@ -1,56 +1,29 @@
-"""All that a detector saves. A released field keeps its name, its place and its meaning."""
+"""All that a detector saves. To change a field's meaning, add a version and a migration."""
 
-from math import inf
-
-import msgspec
 from msgspec import Struct, field
 
-from monitor.detector.clock import Clock
-from monitor.detector.examiner import Seat
-from monitor.detector.hindsight import Hindsight
+from monitor.activity.model import ActivityState
 from monitor.detector.journal import Journal
-from monitor.features.aspects.logins import Logins
-from monitor.features.habits.memory import Memory
-from monitor.features.transactions import Transactions
-from monitor.incidents.desk import Files
+from monitor.detector.order import LogOrder
+from monitor.detector.routine import RoutineState
+from monitor.detector.transactions import Transactions
+from monitor.incidents.manager import IncidentState
 from monitor.policies.overrides import Override
-from monitor.records.errors import TxmonError
-
-STATE_VERSION = 1
+from monitor.profiles.store import ProfileStore
 
 
-class Version(Struct):
-    version: int
-
-
-class State(Struct, gc=False):
-    version: int = STATE_VERSION
-    clock: Clock = field(default_factory=Clock)
-    transactions: Transactions = field(default_factory=Transactions)
-    memory: Memory = field(default_factory=Memory)
-    logins: Logins = field(default_factory=Logins)
-    hindsight: Hindsight = field(default_factory=Hindsight)
-    files: Files = field(default_factory=Files)
+class DetectorState(Struct, gc=False):
+    version: int = 2
+    order: LogOrder = field(default_factory=LogOrder)
+    changes: Transactions = field(default_factory=Transactions)
+    profiles: ProfileStore = field(default_factory=ProfileStore)
+    signals: dict[str, bytes] = {}  # by name
+    activity: ActivityState = field(default_factory=ActivityState)
+    incidents: IncidentState = field(default_factory=IncidentState)
+    routine: RoutineState = field(default_factory=RoutineState)
     journal: Journal = field(default_factory=Journal)
-    orders: list[Override] = []
-    check_absences_at: float = inf
+    overrides: list[Override] = []
+    # For each connection inside a transaction: the incidents and findings of its writes.
+    uncommitted: dict[str, tuple[tuple[str, str], ...]] = {}
     refitted_age: float = 0.0
-    last_time: float | None = None  # of the latest event judged
-    # These three are kept by other objects, and filled in for a snapshot.
-    seats: list[tuple[Seat, str]] = []
-    grid: bytes | None = None
-    numbers: dict[str, tuple[int, bytes]] = {}
-
-
-def decode_state(server: str, saved: bytes) -> State:
-    try:
-        if msgspec.msgpack.decode(saved, type=Version).version > STATE_VERSION:
-            raise TxmonError(
-                f"The model of {server} was saved by a later txmon. Upgrade to open it."
-            )
-        return msgspec.msgpack.decode(saved, type=State)
-    except msgspec.DecodeError as error:
-        raise TxmonError(
-            f"The saved model of {server} is damaged ({error})."
-            " Restore the state directory from a backup, or move it aside to learn again."
-        ) from None
+    is_window_empty: bool = True

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from math import inf
 
-from monitor.features.finding import Finding
+from monitor.records.finding import Finding, key_of
 from monitor.text.words import round_up
 
 _LIMIT = ", up to "
@@ -17,7 +17,7 @@ def phrase_of(finding: Finding) -> str:
 
 
 class Accepted:
-    """Nothing accepted is learned, so withdrawing an acceptance undoes all of it."""
+    """What is accepted stays in quarantine, so withdrawing an acceptance undoes it."""
 
     def __init__(self, phrases: Iterable[str] = ()) -> None:
         self.limits: dict[str, float] = {}
@@ -28,4 +28,7 @@ class Accepted:
                 self.limits[key] = max(self.limits.get(key, 0.0), float(limit.replace(",", "")))
 
     def covers(self, finding: Finding) -> bool:
-        return bool(self.limits) and (finding.amount or 0.0) <= self.limits.get(finding.key, -1.0)
+        if not self.limits:
+            return False
+        any_object = self.limits.get(key_of(finding.subject, finding.name, "*"), -1.0)
+        return (finding.amount or 0.0) <= max(self.limits.get(finding.key, -1.0), any_object)

@@ -1,129 +1,84 @@
-"""What alerted stays out of the baseline until it is accepted or has plainly become routine."""
-
-from collections.abc import Iterable
+"""What has alerted, so that it is not told again at once, nor learned too easily."""
 
 from msgspec import Struct
 
-from monitor.features.finding import INFO, Finding, Retention
-from monitor.features.habits.calendar import DAY, HOUR, MINUTE, WEEK, Calendar, on_schedule
-from monitor.records.alert import Severity, rank
+from monitor.profiles.clock import DAY, HOUR, MINUTE, WEEK, Clock, on_schedule
+from monitor.records.finding import Finding, Learned
 
 MAX_HOLDS = 10_000
-NEW_VISIT_AFTER = 1 * HOUR
-RETOLD_AFTER = 12 * HOUR  # something that comes back sooner is still the same news
-STEADY_OCCASIONS = 12
-OUTGROWN = 3.0  # an amount this many times the one held is a new matter
+NEW_VISIT_AFTER = HOUR
+SAME_NEWS_SECONDS = 1.5 * DAY
+SAME_FAULT_SECONDS = 6 * HOUR
+ROUTINE_AFTER = 2 * DAY  # of steady use
 
 
-class Hold(Struct, array_like=True):
+class Hold(Struct, array_like=True, gc=False):
     incident: str
-    since: float
-    age: float  # the model's, when it was first held
-    severity: Severity
-    strength: float
-    amount: float | None
-    visit_began: float
+    learned: Learned
+    is_critical: bool
+    since: float  # ages
+    steady_since: float
     last_seen: float
-    last_age: float
-    retention: Retention
-    occasions: int = 1
-    visits: int = 1
-    visits_on_schedule: int = 0
-    on_schedule: bool = False  # this visit is
-    quick_returns: int = 0  # visits in a row that came soon after the last
-
-    def see(self, calendar: Calendar) -> None:
-        now = calendar.now
-        self.occasions += self.last_age != calendar.age
-        if now - self.last_seen > NEW_VISIT_AFTER:
-            # An amount takes a varying time to build up, so its timing is less exact.
-            slack = (60 if self.amount else 20) * MINUTE
-            self.on_schedule = any(
-                on_schedule(then, now, slack) for then in (self.visit_began, self.since)
-            )
-            self.visits_on_schedule += self.on_schedule
-            self.quick_returns = (self.quick_returns + 1) * (now - self.last_seen < RETOLD_AFTER)
-            self.visits += not self.quick_returns
-            self.visit_began = now
-        elif now - self.last_seen > NEW_VISIT_AFTER / 2:
-            self.quick_returns += 1
-        self.last_seen, self.last_age = now, calendar.age
-
-    @property
-    def is_old_news(self) -> bool:
-        """A fault that comes back is told again, unless it has begun to flap."""
-        return self.quick_returns > (2 if self.amount else 0)
-
-    def reweigh(self, finding: Finding) -> None:
-        """Coming back on a schedule speaks for it, and coming back at any other time against."""
-        if self.on_schedule and self.severity != "critical" and self.retention != "strict":
-            finding.strength = min(finding.strength / 2, INFO + 0.1)
-        elif self.visits > 1 and finding.amount is None:
-            finding.strength = max(finding.strength, 1.2 * self.strength)
-            finding.reason += f"; seen before in incident {self.incident}"
-
-    @property
-    def routine(self) -> bool:
-        """Keeping a schedule is routine, and so is steady use for days. Mere repetition is not."""
-        if self.retention == "strict":
-            return False
-        if self.severity == "info":
-            return self.occasions >= 3 or self.visits_on_schedule > 0
-        learning = self.age < WEEK  # when every job is seen for the first time
-        lasted = self.last_seen - self.since
-        steady = self.occasions >= STEADY_OCCASIONS and lasted >= min(2 * DAY, max(HOUR, self.age))
-        scheduled = self.visits_on_schedule >= (1 if learning else 2)
-        if self.amount:  # a job's volume is no excuse for the same at another time
-            scheduled &= self.on_schedule
-        if self.severity == "critical":
-            return learning and (scheduled or (steady and lasted >= DAY) or self._is_founded)
-        return scheduled or steady or self._is_founded
-
-    @property
-    def _is_founded(self) -> bool:
-        return self.retention == "founding" and self.visits >= 3
+    visit_began: float  # a log time
+    pause: float = 0.0  # before the present visit
+    on_schedule: int = 0  # visits in a row
+    retold: int = 0
 
 
-class Quarantine(Struct):
-    holds: dict[str, Hold] = {}  # by finding key, the least recently held first
+class Quarantine(Struct, gc=False):
+    """Signals take a value that is held here for new, even though the account has had it."""
 
-    def hold(
-        self, findings: Iterable[Finding], incident: str, severity: Severity, calendar: Calendar
-    ) -> list[Finding]:
-        """Returns those that were not held before."""
-        now, age = calendar.now, calendar.age
-        taken = []
-        for finding in findings:
-            hold = self.find(finding)
-            if hold:
-                hold.severity = max(hold.severity, severity, key=rank)
-                if finding.amount and hold.incident == incident:
-                    hold.amount = max(hold.amount or 0.0, finding.amount)
-            elif finding.lasting:
-                self.holds[finding.key] = Hold(
-                    incident,
-                    now,
-                    age,
-                    severity,
-                    finding.strength,
-                    finding.amount,
-                    now,
-                    now,
-                    age,
-                    finding.retention,
-                )
-                taken.append(finding)
-        while len(self.holds) > MAX_HOLDS:
+    holds: dict[str, Hold] = {}  # by finding key, the oldest first
+
+    def __contains__(self, key: object) -> bool:
+        hold = self.holds.get(str(key))
+        return hold is not None and hold.learned != "at_once"
+
+    def hold(self, finding: Finding, incident: str, is_critical: bool, clock: Clock) -> None:
+        if hold := self.holds.get(finding.key):
+            hold.is_critical |= is_critical
+            return
+        learned = finding.learned
+        if is_critical and learned == "at_once" and finding.signal != "activity":
+            learned = "when_routine"
+        self.holds[finding.key] = Hold(
+            incident, learned, is_critical, clock.age, clock.age, clock.age, clock.now
+        )
+        if len(self.holds) > MAX_HOLDS:
             del self.holds[next(iter(self.holds))]
-        return taken
 
-    def find(self, finding: Finding) -> Hold | None:
+    def release_if_routine(self, finding: Finding, clock: Clock) -> bool:
+        """Note that it has come again. A schedule is routine, and so are days of steady use."""
+        hold, age = self.holds.get(finding.key), clock.age
+        if hold is None:
+            return False
+        if (pause := age - hold.last_seen) > NEW_VISIT_AFTER:
+            is_punctual = on_schedule(hold.visit_began, clock.now, 30 * MINUTE)
+            hold.on_schedule = (hold.on_schedule + 1) * is_punctual
+            hold.visit_began, hold.pause = clock.now, pause
+            if pause > SAME_NEWS_SECONDS:
+                hold.steady_since, hold.retold = age, hold.retold + 1
+        hold.last_seen = age
+        # In the first week every job is seen for the first time, however alarming it looks.
+        is_first_week = hold.since < WEEK
+        if hold.learned == "at_once" or (hold.learned == "when_accepted" and not is_first_week):
+            return False
+        is_lenient = is_first_week or not hold.is_critical
+        is_steady = age - hold.steady_since >= ROUTINE_AFTER
+        is_routine = hold.on_schedule >= (1 if is_lenient else 2) or (is_steady and is_lenient)
+        is_routine |= hold.retold > 1 and not hold.is_critical and hold.learned == "when_routine"
+        if is_routine:
+            hold.learned = "at_once"
+        return is_routine
+
+    def told_in(self, finding: Finding) -> str | None:
+        """The incident that has lately said the same, if any."""
         hold = self.holds.get(finding.key)
-        if hold and hold.amount and (finding.amount or 0.0) > OUTGROWN * hold.amount:
-            return None
-        return hold
+        limit = SAME_FAULT_SECONDS if finding.signal == "activity" else SAME_NEWS_SECONDS
+        return hold.incident if hold and hold.pause <= limit else None
 
-    def expire(self, now: float) -> None:
-        self.holds = {
-            key: hold for key, hold in self.holds.items() if now - hold.last_seen < 5 * WEEK
-        }
+    def forget(self, subject: str) -> None:
+        self.holds = {k: it for k, it in self.holds.items() if not k.startswith(f"{subject}: ")}
+
+    def expire(self, age: float) -> None:
+        self.holds = {key: it for key, it in self.holds.items() if age - it.last_seen < 5 * WEEK}

@@ -212,7 +212,7 @@ class ServerPool(Mapping[str, Server]):
     def _prepare(self, name: str) -> None:
         detector = self._servers[name].detector
         detector.policies = self._policies
-        self._collect(name, detector.obey(self._overrides))
+        self._collect(name, detector.apply_overrides(self._overrides))
 
     def _apply_forgets(self, name: str, *, is_new: bool = False) -> None:
         server = self._servers[name]

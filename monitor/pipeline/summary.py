@@ -11,7 +11,7 @@ from monitor.records.summary import ModelSummary
 from monitor.text.words import moment, plural, utc
 
 SERVERS_SHOWN = 10
-ODDITIES_SHOWN = 5
+ANOMALIES_SHOWN = 5
 REJECTS_SHOWN = 3
 SHAPE_WIDTH = 90
 
@@ -52,11 +52,11 @@ def describe_rejects(rejects: Sequence[Reject], limit: int = REJECTS_SHOWN) -> I
         yield f"    {reject.origin}:{reject.position}  {reject.reason}"
 
 
-def describe_servers(portraits: Sequence[ModelSummary]) -> Iterator[str]:
-    busiest = sorted(portraits, key=lambda portrait: -portrait.progress.events)
-    for portrait in busiest[:SERVERS_SHOWN]:
+def describe_servers(summaries: Sequence[ModelSummary]) -> Iterator[str]:
+    busiest = sorted(summaries, key=lambda summary: -summary.progress.events)
+    for summary in busiest[:SERVERS_SHOWN]:
         yield ""
-        yield from _describe_server(portrait)
+        yield from _describe_server(summary)
     if len(busiest) > SERVERS_SHOWN:
         yield f"... and {plural(len(busiest) - SERVERS_SHOWN, 'quieter server')}."
 
@@ -70,8 +70,8 @@ def describe_incidents(incidents: Sequence[Alert]) -> str:
     return words
 
 
-def _describe_server(portrait: ModelSummary) -> Iterator[str]:
-    progress = portrait.progress
+def _describe_server(summary: ModelSummary) -> Iterator[str]:
+    progress = summary.progress
     if progress.first_time is None or progress.last_time is None:
         return
     yield (
@@ -86,13 +86,13 @@ def _describe_server(portrait: ModelSummary) -> Iterator[str]:
     if learning := [aspect for aspect in progress.aspects if aspect.progress < 1]:
         yield "  Not judged yet:"
         yield from (f"    {aspect.name}: needs {aspect.needs}" for aspect in learning)
-    if oddities := sorted(portrait.oddities, key=lambda oddity: -oddity.score)[:ODDITIES_SHOWN]:
+    if anomalies := sorted(summary.anomalies, key=lambda anomaly: -anomaly.score)[:ANOMALIES_SHOWN]:
         yield "  Most unusual, by score:"
-        for oddity in oddities:
-            yield f"    {oddity.score:4.1f}  {_when(oddity.time)}  {oddity.account}"
-            yield f"          {oddity.reason}"
-            if oddity.shape:
-                yield f"          {shorten(oddity.shape, SHAPE_WIDTH, placeholder=' …')}"
+        for anomaly in anomalies:
+            yield f"    {anomaly.score:4.1f}  {_when(anomaly.time)}  {anomaly.account}"
+            yield f"          {anomaly.reason}"
+            if anomaly.shape:
+                yield f"          {shorten(anomaly.shape, SHAPE_WIDTH, placeholder=' …')}"
 
 
 def _by_reason(counts: Mapping[str, int]) -> str:

@@ -37,7 +37,7 @@ class Measure(Struct, frozen=True):
 
     name: str  # "statements", "rows read", "failed logins", ...
     actual: float
-    typical: float  # the median of the account's own windows
+    typical: float  # the mean of the account's own windows
     high: float  # the most that is usual for it
     peers: float | None = None  # the most that is usual for accounts that do like work
 

@@ -28,7 +28,7 @@ RISKS: dict[str, RiskKind] = {
     "unfiltered_write": RiskKind("data", 3.8, "changed every row of {table}", "change every row of {table}", "T1565.001"),
     "export": RiskKind("data", 3.6, "exported {table}", "export {table}", "T1213"),
     "bulk_read": RiskKind("data", 3.4, "read all of {table}", "read all of {table}", "T1213"),
-    "secret_read": RiskKind("data", 2.4, "read secret columns of {table}", "read secret columns of {table}", "T1552"),
+    "secret_read": RiskKind("data", 2.0, "read secret columns of {table}", "read secret columns of {table}", "T1552"),
     "privilege_change": RiskKind("admin", 3.4, "changed roles or privileges", "change roles or privileges", "T1098"),
     "setting_change": RiskKind("admin", 3.2, "changed a server setting", "change a server setting"),
     "code_change": RiskKind("admin", 3.0, "installed or ran server-side code", "install or run server-side code", "T1505.001"),

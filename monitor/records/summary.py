@@ -41,7 +41,7 @@ class AccountSummary(Struct, frozen=True):
     first_time: float
     last_time: float
     exploratory: bool  # often does new things, as people do and applications do not
-    hours: tuple[float, ...]  # weight of each UTC hour of the day
+    hours: tuple[float, ...]  # statements in each UTC hour of the day
     networks: dict[str, float]
     applications: dict[str, float]
     tables: dict[str, float]
@@ -59,15 +59,6 @@ class Period(Struct, frozen=True):
     top_score: float
 
 
-class Cell(Struct, frozen=True):
-    """One occupied cell of the grid."""
-
-    centre: tuple[float, ...]  # in the order of `ModelSummary.dimensions`
-    mass: float
-    score: float
-    peeled: bool  # HOD took it out of the baseline
-
-
 class TopAnomaly(Struct, frozen=True):
     """One of the most unusual events, whether or not it raised an alert."""
 
@@ -75,7 +66,6 @@ class TopAnomaly(Struct, frozen=True):
     account: str
     score: float
     reason: str
-    point: tuple[float, ...]  # in the order of `ModelSummary.dimensions`
     shape: str | None = None
 
 
@@ -83,8 +73,6 @@ class ModelSummary(Struct, frozen=True):
     """Everything that the status page and the scan summary show of one server."""
 
     progress: Progress
-    habits: tuple[AccountSummary, ...]
+    accounts: tuple[AccountSummary, ...]
     timeline: tuple[Period, ...]
-    dimensions: tuple[str, ...] = ()
-    cells: tuple[Cell, ...] = ()
-    oddities: tuple[TopAnomaly, ...] = ()
+    anomalies: tuple[TopAnomaly, ...] = ()

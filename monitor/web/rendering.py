@@ -70,7 +70,7 @@ class Panel:
 
     @cached_property
     def accounts(self) -> list[AccountSummary]:
-        busiest = sorted(self.summary.habits, key=lambda account: -account.events)
+        busiest = sorted(self.summary.accounts, key=lambda account: -account.events)
         return busiest[: self._limit(3, 200)]
 
     def _limit(self, least: int, most: int) -> int:

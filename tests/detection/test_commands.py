@@ -31,7 +31,7 @@ def test_list_show_accept_and_undo(txmon):
     name = json.loads(txmon("incidents", "--json", "--limit", "1"))["id"]
     assert name in txmon("incidents", "list")
     shown = txmon("incidents", "show", name[:5])
-    assert "web: destruction of carts" in shown
+    assert "web: destruction carts" in shown
     assert "\x1b[2J" not in shown
     txmon("accept", name, "--comment", "monthly reset")
     txmon("accept", name)

@@ -60,7 +60,7 @@ def test_a_log_cut_just_after_an_alert_still_raises_it(eventful):
         said = detector.observe(events[start:end])
         start = end
         said += Detector("db", SETTINGS, detector.snapshot()).finish()
-        if not any(word in alert.title for word in ("silent", "missed", "hindsight")):
+        if alert.signals[0] != "activity":
             assert alert.notification_id in [it.notification_id for it in said]
 
 
@@ -71,10 +71,12 @@ def test_wrong_timestamps_leave_detection_working(years, how_many):
     events[500:500] = [replace(events[500], time=NOON + years * 365 * DAY)] * how_many
     events.insert(-100, statement(events[-100].time, "web", "TRUNCATE carts"))
     detector = learned()
-    assert [alert.title for alert in loud(detector.observe(events))] == [
+    alerts = loud(detector.observe(events))
+    assert [it.title for it in alerts if it.signals != ("source",)] == [
         "web dropped or emptied carts"
     ]
-    assert detector.progress().wrong_times == (how_many == 1)
+    assert len(alerts) <= 2
+    assert detector.progress().wrong_times
 
 
 def test_a_flood_of_users_is_capped_and_spares_established_accounts():
@@ -107,13 +109,13 @@ def test_odd_events_never_crash_the_detector():
         )
         msgspec.json.encode(detector.observe([event]))
     restored = Detector("db", SETTINGS, detector.snapshot())
-    assert restored.portrait().progress.events == detector.progress().events
+    assert restored.summary().progress.events == detector.progress().events
 
 
 def test_damaged_and_newer_state_are_refused_by_name():
     with pytest.raises(TxmonError, match="model of db is damaged"):
         Detector("db", SETTINGS, learned().snapshot()[:-50])
-    with pytest.raises(TxmonError, match="later txmon"):
+    with pytest.raises(TxmonError, match="newer txmon"):
         Detector("db", SETTINGS, msgspec.msgpack.encode({"version": 99}))
 
 

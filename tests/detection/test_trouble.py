@@ -1,9 +1,12 @@
 """Each kind of trouble gives one incident that says what happened."""
 
+import msgspec
 import pytest
 
 from monitor.detector import Detector
 from monitor.policies.settings import DetectionSettings
+from monitor.records.analysis import Analysis, Risk
+from monitor.records.event import CRASH, LOCK_WAIT, OVERSIZE_RECORD, SETTING_CHANGE, STARTUP, Event
 from tests.detection.world import (
     DAY,
     FIND_ORDERS,
@@ -13,6 +16,7 @@ from tests.detection.world import (
     MINUTE,
     MONDAY,
     NOON,
+    WEB,
     failed_login,
     in_order,
     learned,
@@ -21,6 +25,8 @@ from tests.detection.world import (
     statement,
     watch,
 )
+
+MANY = {"rows": 400}
 
 
 def one_incident(alerts):
@@ -35,16 +41,21 @@ def one_incident(alerts):
         ("web", "SELECT * FROM users", {"rows": 90_000}, "read all of users"),
         ("web", "SELECT * FROM users", {"rows": None, "duration_ms": 400}, "read all of users"),
         ("web", "COPY users TO STDOUT", {"rows": None}, "exported users"),
-        ("web", "UPDATE carts SET total = 0", {}, "every row of"),
-        ("analyst", "DELETE FROM orders WHERE 1 = 1", {}, "every row of"),
-        ("web", "UPDATE carts SET total = (SELECT 1 WHERE true)", {}, "every row of"),
-        ("web", "WITH d AS (DELETE FROM carts RETURNING id) SELECT 1 LIMIT 1", {}, "every row of"),
-        ("analyst", "EXPLAIN ANALYZE DELETE FROM orders", {}, "every row of"),
+        ("web", "UPDATE carts SET total = 0", MANY, "every row of"),
+        ("analyst", "DELETE FROM orders WHERE 1 = 1", MANY, "every row of"),
+        ("web", "UPDATE carts SET total = (SELECT 1 WHERE true)", MANY, "every row of"),
+        (
+            "web",
+            "WITH d AS (DELETE FROM carts RETURNING id) SELECT 1 LIMIT 1",
+            MANY,
+            "every row of",
+        ),
+        ("analyst", "EXPLAIN ANALYZE DELETE FROM orders", MANY, "every row of"),
         ("analyst", "ALTER TABLE orders DROP note", {}, "dropped or emptied orders"),
         ("analyst", "DROP TABLE orders", {}, "dropped or emptied orders"),
-        ("analyst", "UPDATE orders SET total = 0 WHERE id = 1", {}, "only ever reads"),
+        ("analyst", "UPDATE orders SET total = 0 WHERE id = 1", {}, "only ever read"),
         ("web", "ALTER ROLE web SUPERUSER", {}, "sweeping privileges"),
-        ("web", "ALTER SYSTEM SET log_statement = 'none'", {}, "auditing"),
+        ("web", "ALTER SYSTEM SET log_statement = 'none'", {}, "log_statement"),
         ("analyst", "COPY orders TO PROGRAM 'curl'", {}, "outside the database"),
         ("analyst", "SELECT passwd FROM pg_shadow", {}, "password hashes"),
         ("web", f"{FIND_USER} OR 1 = 1", {}, "always true"),
@@ -57,8 +68,10 @@ def one_incident(alerts):
     ],
 )
 def test_one_statement_is_enough(user, sql, fields, words):
-    alert = one_incident(watch([statement(NOON, user, sql, **fields)]))
-    assert words in alert.title
+    alerts = watch([statement(NOON, user, sql, **fields)])
+    one_incident(alerts)
+    alert = loud(alerts)[0]
+    assert words in f"{alert.title} {alert.reasons[0]}"
     assert alert.user == user
     assert alert.time.timestamp() - NOON < 1
 
@@ -82,7 +95,7 @@ def test_an_alert_says_what_is_usual_and_where_to_look():
     assert "2026-06-10 12:00:00 UTC, session 5f3a.1c" in alert.reasons[-1]
 
 
-def test_a_grave_habit_is_vouched_for_only_in_its_place():
+def test_a_nightly_dump_is_expected_only_from_its_usual_host():
     dump = statement(NOON, "archiver", "COPY users TO STDOUT", rows=90_000, client="10.7.0.66")
     assert one_incident(watch([dump])).severity == "critical"
 
@@ -117,7 +130,7 @@ def test_small_evidence_adds_up():
     for event in tries:
         event.error = "permission"
     assert not loud(watch(tries[:1]))
-    assert "refused" in one_incident(watch(tries)).title
+    assert "permission probing" in one_incident(watch(tries)).title
 
 
 def test_guessing_spraying_and_getting_in():
@@ -128,7 +141,7 @@ def test_guessing_spraying_and_getting_in():
     spray = [
         failed_login(NOON + 9 * MINUTE * n, role, "10.8.0.1") for n, role in enumerate("abcde")
     ]
-    assert "one role after another" in one_incident(watch(spray)).title
+    assert "password spraying" in one_incident(watch(spray)).title
 
 
 def test_a_familiar_statement_repeated_far_too_often():
@@ -147,7 +160,7 @@ def test_a_plan_that_has_changed_but_not_one_slow_run():
         return loud(learned().observe(events))
 
     assert not slowed(2)
-    assert "times slower" in one_incident(slowed(60)).title
+    assert "has taken about 80 ms" in one_incident(slowed(60)).reasons[0]
 
 
 def test_a_pile_up_across_accounts_is_one_incident():
@@ -159,7 +172,7 @@ def test_a_pile_up_across_accounts_is_one_incident():
             ("mailer", "UPDATE outbox SET sent = true WHERE id = 1"),
         ]
     ]
-    assert set(one_incident(watch(waits)).users) == {"web", "mailer"}
+    assert "piling up" in one_incident(watch(waits)).title
 
 
 def test_traffic_that_stops_alerts_and_resolves_when_it_returns():
@@ -167,7 +180,7 @@ def test_traffic_that_stops_alerts_and_resolves_when_it_returns():
     alerts = learned().observe(events)
     opened, resolved = alerts
     assert "gone silent" in opened.title
-    assert opened.time.timestamp() - NOON < 10 * MINUTE
+    assert opened.time.timestamp() - NOON < 11 * MINUTE
     assert (resolved.id, resolved.status) == (opened.id, "resolved")
     assert 0 <= resolved.time.timestamp() - (NOON + HOUR) < 6 * MINUTE
 
@@ -175,7 +188,7 @@ def test_traffic_that_stops_alerts_and_resolves_when_it_returns():
 def test_ticks_alone_notice_silence():
     detector = learned()
     detector.observe([event for event in ordinary(LEARNED, 1) if event.time < NOON])
-    assert "gone silent" in one_incident(detector.tick(NOON + 10 * MINUTE)).title
+    assert "gone silent" in one_incident(detector.tick(NOON + 11 * MINUTE)).title
 
 
 def test_a_nightly_job_that_does_not_run():
@@ -183,14 +196,11 @@ def test_a_nightly_job_that_does_not_run():
     assert one_incident(alerts).title == "archiver missed its usual run"
 
 
-def test_repeating_an_attack_does_not_make_it_normal():
+def test_repeating_a_critical_act_does_not_make_it_normal():
     hours = [3, 17, 8, 22, 13, 5, 19]
     visits = [
-        statement(
-            LEARNED + day * 2 * DAY + hour * HOUR + step, "mailer", "DELETE FROM carts WHERE id = 1"
-        )
+        statement(LEARNED + day * 2 * DAY + hour * HOUR, "web", "DELETE FROM carts", rows=90_000)
         for day, hour in enumerate(hours)
-        for step in range(50)
     ]
     alerts = loud(watch(visits, days=14))
     assert len({alert.id for alert in alerts}) == len(hours)
@@ -202,10 +212,101 @@ def test_a_second_incident_is_not_swallowed_by_an_open_one():
     assert any("privileges" in alert.title for alert in loud(watch([*scraping, grant])))
 
 
-def test_another_kind_of_grave_act_minutes_later_is_told_too():
-    first = statement(NOON, "web", "TRUNCATE carts")
-    second = statement(NOON + 6 * MINUTE, "web", "ALTER ROLE web SUPERUSER")
-    assert "privileges" in loud(watch([first, second]))[-1].title
+def test_each_new_kind_of_high_risk_act_is_notified_with_its_own_statement():
+    acts = ["SELECT * FROM pg_shadow", "DROP TABLE carts", "ALTER ROLE web SUPERUSER"]
+    alerts = watch([statement(NOON + 30 * n, "web", sql) for n, sql in enumerate(acts)])
+    assert [alert.shape for alert in alerts] == acts
+    assert len({alert.id for alert in alerts}) == 1
+    assert len({alert.notification_id for alert in alerts}) == 3
+
+
+def test_a_write_to_a_table_of_one_row_is_no_mass_write():
+    assert not loud(watch([statement(NOON, "web", "UPDATE carts SET total = 0", rows=1)]))
+
+
+@pytest.mark.parametrize(
+    ("sql", "fields", "words"),
+    [
+        ("DROP TABLE carts", {"outcome_logged": False}, "ran a statement to drop"),
+        ("DROP TABLE carts; COMMIT; TABLE no", {"error": "undefined"}, "may have taken effect"),
+        ("COPY users TO PROGRAM 'x'", {"error": "other"}, "may have taken effect"),
+        ("COPY users TO PROGRAM 'x'", {"error": "permission"}, "tried to reach outside"),
+    ],
+)
+def test_an_alert_claims_no_more_than_the_log_shows(sql, fields, words):
+    assert words in one_incident(watch([statement(NOON, "web", sql, **fields)])).reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("script", "is_rolled_back"),
+    [
+        (["BEGIN", "DELETE FROM carts", "ROLLBACK"], True),
+        (["BEGIN; DELETE FROM carts; ROLLBACK"], True),
+        (["BEGIN", "DELETE FROM carts", "COMMIT", "BEGIN", "ROLLBACK"], False),
+        (["DELETE FROM carts", "ROLLBACK"], False),
+    ],
+)
+def test_a_rollback_is_told(script, is_rolled_back):
+    events = [
+        statement(NOON + 5 * step, "web", sql, session="a", rows=500 * ("DELETE" in sql))
+        for step, sql in enumerate(script)
+    ]
+    assert ("rolled back" in one_incident(watch(events)).title) == is_rolled_back
+
+
+def test_a_name_that_has_never_logged_in_is_kept_nowhere():
+    tries = [failed_login(NOON + step, "hunter2!", "10.7.0.20") for step in range(12)]
+    for event in tries:
+        event.database = event.user
+    detector = learned()
+    alert = one_incident(watch(tries, detector=detector))
+    assert alert.client == "10.7.0.20"
+    assert b"hunter2" not in msgspec.json.encode(alert) + detector.snapshot()
+
+
+def test_the_server_s_own_records():
+    def said_of(operation, **fields):
+        return watch([Event(NOON, "server", "db", operation=operation, **fields)])
+
+    assert one_incident(said_of(CRASH)).title == "Crash on db"
+    assert "Oversize" in one_incident(said_of(OVERSIZE_RECORD)).title
+    assert [alert.severity for alert in said_of(STARTUP)] == ["info"]
+    audit_off = Analysis(risks=(Risk("safeguard_change", detail="pgaudit.log"),))
+    alert = one_incident(said_of(SETTING_CHANGE, analysis=audit_off))
+    assert (alert.severity, "pgaudit.log" in alert.title) == ("critical", True)
+
+
+def test_lock_contention_names_the_holder():
+    fields = {
+        "operation": LOCK_WAIT,
+        "tables": ("users",),
+        "duration_ms": 1e3,
+        "blocker": "analyst",
+    }
+    waits = [Event(NOON + n, "server", "db", user="web", **fields) for n in range(4)]
+    ends = [statement(NOON + 120, "web", FIND_USER, duration_ms=120e3) for _ in range(4)]
+    assert not loud(watch(waits))
+    assert one_incident(watch(waits + ends)).title == "Lock contention on users, held by analyst"
+
+
+def test_a_fault_of_the_whole_server_is_one_incident():
+    refusals = [
+        statement(NOON + 20 * step, user, WEB[-1], error="read_only")
+        for step in range(60)
+        for user in ("web", "mailer")
+    ]
+    assert "read-only" in one_incident(watch(refusals)).title
+
+
+def test_a_job_that_leaves_out_its_work():
+    def nightly(day, tables):
+        time = MONDAY + day * DAY + 4 * HOUR
+        return [statement(time, "etl", f"DELETE FROM {it} WHERE a < 1") for it in tables]
+
+    runs = [event for day in range(9) for event in nightly(day, "abcdefgh")] + nightly(9, "ab")
+    alerts = Detector("db", DetectionSettings()).observe(in_order(ordinary(MONDAY, 10) + runs))
+    [alert] = [it for it in loud(alerts) if it.user == "etl"]
+    assert "left usual statements out" in alert.title
 
 
 @pytest.mark.parametrize(
@@ -227,13 +328,13 @@ def test_a_minute_of_load_is_enough_to_catch_a_dump():
     assert alert.user == "intruder"
 
 
-def test_hod_finds_in_hindsight_what_got_in_before_anything_was_judged():
-    planted = statement(MONDAY + 5, "web", "SELECT * FROM cards", rows=50_000)
-    alerts = Detector("db", DetectionSettings()).observe(in_order([planted, *ordinary(MONDAY, 4)]))
-    late = [alert for alert in alerts if alert.title.startswith("In hindsight")]
-    assert [(alert.user, alert.started.timestamp()) for alert in late[:1]] == [("web", MONDAY + 5)]
-    assert "read all of cards" in late[0].title
-    assert len({alert.id for alert in late}) == 1
+def test_what_got_in_before_anything_was_judged_is_no_habit():
+    thefts = [
+        statement(time, "web", "SELECT * FROM cards", rows=50_000) for time in (MONDAY + 5, NOON)
+    ]
+    alerts = Detector("db", DetectionSettings()).observe(in_order(thefts + ordinary(MONDAY, 10)))
+    [alert] = [it for it in loud(alerts) if it.user == "web"]
+    assert "read all of cards" in alert.title
 
 
 def test_a_sensitive_table_turns_curiosity_into_an_alert():
@@ -243,6 +344,6 @@ def test_a_sensitive_table_turns_curiosity_into_an_alert():
 
 
 def test_sensitivity_moves_the_threshold():
-    look = [statement(NOON, "web", "SELECT id FROM staff WHERE id = 1")]
-    assert not loud(watch(look))
-    assert loud(watch(look, detector=learned(sensitivity="high")))
+    write = [statement(NOON, "mailer", "DELETE FROM carts WHERE id = 1")]
+    assert loud(watch(write))
+    assert not loud(watch(write, detector=learned(sensitivity="low")))

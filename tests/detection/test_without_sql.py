@@ -6,13 +6,15 @@ import pytest
 
 from monitor.detector import Detector
 from monitor.policies.settings import DetectionSettings
+from monitor.records.analysis import of_operation
 from monitor.records.event import Event
 from tests.detection.world import MONDAY, in_order, loud
 
 
 def change(time, transaction, operation, table, *columns):
     fields = {"operation": operation, "tables": (f"public.{table}",), "columns": columns}
-    return Event(time, "change", "db", transaction=transaction, **fields)
+    analysis = of_operation(operation, fields["tables"])
+    return Event(time, "change", "db", transaction=transaction, analysis=analysis, **fields)
 
 
 def minute_of_changes():
@@ -36,8 +38,8 @@ def test_ordinary_changes_say_nothing():
 @pytest.mark.parametrize(
     ("rows", "words"),
     [
-        ([change(MONDAY + 55, "x", "DELETE", "orders")] * 2_000, "2,000 rows deleted"),
-        ([change(MONDAY + 55, "x", "TRUNCATE", "stock")], "was truncated"),
+        ([change(MONDAY + 55, "x", "DELETE", "orders")] * 2_000, "2,000 rows"),
+        ([change(MONDAY + 55, "x", "TRUNCATE", "stock")], "had a TRUNCATE"),
         ([change(MONDAY + 55, "x", "UPDATE", "stock", "price")], "price updated"),
     ],
 )

@@ -5,8 +5,6 @@ from functools import cache
 from operator import attrgetter
 from random import Random
 
-from msgspec.structs import astuple
-
 from monitor.detector import Detector
 from monitor.policies.settings import DetectionSettings
 from monitor.records.event import Event
@@ -31,7 +29,7 @@ COLUMNS = ["id", "total", "state", "user_id", "placed", "paid", "sent", "tax", "
 
 def statement(time, user, sql, **fields):
     client, application = SEATS.get(user, ("10.7.0.99", "psql"))
-    shape, operation, tables = astuple(POSTGRES.statement(sql))[:3]
+    parsed = POSTGRES.statement(sql)
     usual = {"client": client, "application": application, "duration_ms": 0.5, "rows": 1}
     return Event(
         time,
@@ -39,9 +37,10 @@ def statement(time, user, sql, **fields):
         "db",
         user=user,
         database="shop",
-        operation=operation,
-        tables=tables,
-        shape=shape,
+        operation=parsed.operation,
+        tables=parsed.tables,
+        shape=parsed.shape,
+        analysis=parsed.analysis,
         **usual | fields,
     )
 

@@ -92,7 +92,7 @@ def summary(server="db-0", accounts=7, text=None):
     )
     return ModelSummary(
         progress=progress,
-        habits=tuple(map(habits, range(accounts))),
+        accounts=tuple(map(habits, range(accounts))),
         timeline=tuple(
             Period(START + n * 3600, 3600, rng.randint(0, 900), rng.expovariate(1))
             for n in range(HOURS)

@@ -1,0 +1,130 @@
+"""Measures a window against its actor's past, and against its peers' where it has little."""
+
+from collections.abc import Iterator, Sequence
+from heapq import nlargest
+from math import inf, log2, sqrt
+from statistics import median
+from typing import NamedTuple
+
+from monitor.activity.actor import WINDOW, Actor, Key, Scale, Window
+from monitor.activity.columns import COLUMNS, MAXIMA
+from monitor.activity.counting import MIN_RUNS
+from monitor.profiles.clock import DAY, Clock
+
+MIN_VALUE = 0.25  # less does not leave the grid's central cell
+MIN_WINDOWS = 2  # closed ones, before a scale has a record
+YOUNG = 2 * DAY
+MATURE = 5 * DAY
+MAIN_SHAPES = 9
+_FLOORS = {name: column.floor for name, column in COLUMNS.items()}
+
+
+class Excess(NamedTuple):
+    """One column of a vector, with the amounts behind it."""
+
+    value: float
+    key: Key
+    actual: float
+    usual: float
+    scale: Scale | None = None
+    amount: float | None = None  # in the present ten minutes
+
+
+def value_of(column: str, actual: float, usual: float) -> float:
+    floor = _FLOORS[column]
+    return COLUMNS[column].weight * log2((actual + floor) / (usual + floor))
+
+
+def excesses(
+    actor: Actor, window: Window, amounts: dict[Key, float], peers: Sequence[Actor], clock: Clock
+) -> Iterator[Excess]:
+    """Every amount that is above the usual, at every scale."""
+    for scale in actor.scales if actor.is_job(clock.age) else actor.scales[:-1]:
+        totals, peaks = scale.totals, scale.peaks
+        for key, amount in (amounts | window.maxima if scale is actor.short else amounts).items():
+            total = totals.get(key, 0) + amount
+            peak = peaks.get(key)
+            if total > (peak.usual if peak else _FLOORS[key[0]] / 2):
+                excess = _excess(actor, scale, key, amounts, total, peers, clock)
+                if excess and _is_going_on(actor, excess, scale, amount, clock):
+                    yield excess._replace(amount=amount)
+
+
+def _excess(
+    actor: Actor,
+    scale: Scale,
+    key: Key,
+    amounts: dict[Key, float],
+    total: float,
+    peers: Sequence[Actor],
+    clock: Clock,
+) -> Excess | None:
+    name, object = key
+    column, usual, age = COLUMNS[name], scale.usual(key, clock), clock.age
+    if value_of(name, total, usual) < MIN_VALUE:
+        return None
+    confidence = 1.0
+    if column.needs_record or scale is actor.day:
+        if age < actor.learning_until and key not in scale.peaks:
+            return None
+        shape = actor.shapes.get(object)
+        if shape and age - shape.born < min(YOUNG, (age - actor.born) / 2):
+            usual = max(usual, scale.highs.get(name, 0.0))
+        has_record = scale.closed >= MIN_WINDOWS or peer_high(peers, scale, "statements")
+        if not has_record and not (name in MAXIMA and shape and shape.runs >= MIN_RUNS):
+            return None
+        usual = max(usual, peer_high(peers, scale, name))
+        confidence = max(0.5, min(1.0, sqrt((age - actor.born) / MATURE)))
+    if name == "job_work" and not actor.keeps_schedule(age):
+        return None
+    traffic = _traffic(scale, key, amounts) if column.scales_with_traffic else 1.0
+    value = confidence * value_of(name, total, usual * traffic)
+    return Excess(value, key, total, usual, scale) if value >= MIN_VALUE else None
+
+
+def follow_streaks(
+    actor: Actor, window: Window, amounts: dict[Key, float], clock: Clock
+) -> Iterator[Excess]:
+    """The few shapes that stay above their usual rate. An application's bursts are soon over."""
+    scale, earlier = actor.short, actor.streaks
+    actor.streaks = {shape: windows - 2 for shape, windows in earlier.items() if windows > 2}
+    rises = {}
+    for shape, runs in window.repeats.items():
+        if runs > 2 and (rise := runs / (scale.usual(("repeats", shape), clock) + 1)) > 1:
+            stats = actor.shapes.get(shape)
+            if stats and clock.age - stats.born >= YOUNG:
+                actor.streaks[shape], rises[shape] = min(earlier.get(shape, 0) + 1, 12), rise
+    lasting = [shape for shape in rises if actor.streaks[shape] > 2]
+    if len(lasting) > max(1, min(MAIN_SHAPES, len(window.repeats)) / 2):
+        return  # a busy day
+    for shape in lasting:
+        seconds = actor.streaks[shape] * WINDOW
+        rise = rises[shape] / _traffic(scale, ("repeats", shape), amounts)
+        value = value_of("persistent", seconds - 2 * WINDOW, 0) * min(1.0, log2(rise) / 1.5)
+        yield Excess(value, ("persistent", shape), seconds, 0)
+
+
+def peer_high(peers: Sequence[Actor], scale: Scale, column: str) -> float:
+    theirs = (it for peer in peers for it in peer.scales if it.seconds == scale.seconds)
+    return max((it.highs.get(column, 0.0) for it in theirs), default=0.0)
+
+
+def _is_going_on(actor: Actor, excess: Excess, scale: Scale, amount: float, clock: Clock) -> bool:
+    """A long window stays above the usual after the trouble has ended."""
+    if scale.start <= actor.alerted.get(excess.key, -inf) < clock.age - 3 * WINDOW:
+        return False
+    share = WINDOW / scale.seconds if scale.seconds else 0.0
+    return share == 1 or amount >= max(
+        2 * share * excess.usual, (excess.actual - excess.usual) / 24
+    )
+
+
+def _traffic(scale: Scale, key: Key, amounts: dict[Key, float]) -> float:
+    """How far the actor's main statements, but for this one, are above their own usual."""
+    usuals = {it: peak.usual for it, peak in scale.peaks.items() if it[0] == "repeats"}
+    usuals.pop(key, None)
+    rises = [
+        (scale.totals.get(it, 0) + amounts.get(it, 0) + 1) / (usuals[it] + 1)
+        for it in nlargest(MAIN_SHAPES, usuals, key=usuals.__getitem__)
+    ]
+    return max(1.0, median(rises)) if rises else 1.0

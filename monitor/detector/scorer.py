@@ -1,0 +1,185 @@
+"""The full treatment of an event that is not plainly routine: score, report, learn and count."""
+
+import zlib
+from collections.abc import Sequence
+from typing import get_args
+
+from monitor.activity.actor import Actor
+from monitor.activity.counting import Counter
+from monitor.detector.reporter import Reporter
+from monitor.detector.routine import Routine
+from monitor.detector.state import DetectorState
+from monitor.incidents.incident import Incident
+from monitor.profiles.account import AccountProfile
+from monitor.profiles.clock import HOUR, MINUTE
+from monitor.profiles.names import account_name, networks_of
+from monitor.profiles.peers import find_peers
+from monitor.profiles.statement import StatementInfo
+from monitor.records.event import Event, Kind
+from monitor.records.finding import INFO, MIN_SCORE, Finding
+from monitor.signals.access import access_of, extends_usual_query
+from monitor.signals.signal import Bounds, ScoringContext, Signal
+
+UNNAMED = "someone"  # the account of events whose log names no user
+MAX_SCORED = 200  # events of one incident, after which like ones are scored once a minute
+_WRONG_CREDENTIALS = ("authentication", "permission", "undefined")  # not the server's fault
+
+
+class EventScorer:
+    def __init__(
+        self,
+        state: DetectorState,
+        signals: Sequence[Signal],
+        counter: Counter,
+        routine: Routine,
+        reporter: Reporter,
+    ) -> None:
+        self._profiles, self._clock = state.profiles, state.profiles.clock
+        self._quarantine = state.incidents.quarantine
+        self._signals = {
+            kind: [it for it in signals if kind in it.kinds] for kind in get_args(Kind)
+        }
+        self._login_signals = [it for it in signals if it.learns_failed_logins]
+        self._counter, self._routine, self._reporter = counter, routine, reporter
+
+    def score(self, event: Event, statement: StatementInfo, *, is_late: bool = False) -> None:
+        """A late event is judged, but belongs to no open window."""
+        if event.kind == "login" and event.error:
+            self._count_failed_login(event, statement, is_late)
+            return
+        self._reporter.report_breaches(event)
+        silence = self._reporter.silence_of(event)
+        is_hidden = silence is not None and silence.hides("warning")
+        account = self._account(event, is_hidden)
+        if statement.accesses and account.is_newcomer(self._clock):
+            find_peers(account, statement.key, self._profiles.accounts.values())
+        context, signals = self._context(event, statement, account), self._signals[event.kind]
+        for signal in signals:
+            context.findings += signal.score(context)
+        if statement.key in account.unanalysed:
+            account.unanalysed.remove(statement.key)
+            if all(it.part != "origin" for it in context.findings):
+                context.findings = [it for it in context.findings if it.signal == "field"]
+        findings = self._reporter.standing(context.findings, silence) if context.findings else []
+        incident = self._reporter.file(findings, silence) if findings else None
+        if event.kind == "server":
+            return
+        if account.name in self._profiles.accounts:
+            actor = self._counter.actor(account.name)
+            if not (is_late or is_hidden):
+                self._count(context, actor)
+            elif actor.last_active is not None:
+                actor.last_active = self._clock.age
+        if not is_hidden:
+            self._learn(context, signals)
+        if not (silence or event.error or is_late):
+            self._trust(context, signals, findings, incident)
+
+    def _account(self, event: Event, is_hidden: bool) -> AccountProfile:
+        clock, accounts = self._clock, self._profiles.accounts
+        if event.kind == "server":
+            return AccountProfile("server", clock.age, clock.now)
+        name = account_name(event.user) if event.user else UNNAMED
+        account = accounts.get(name) or AccountProfile(name, clock.age, clock.now)
+        if not is_hidden:
+            accounts[name] = account
+        return account
+
+    def _context(
+        self, event: Event, statement: StatementInfo, account: AccountProfile
+    ) -> ScoringContext:
+        profiles, sensitive = self._profiles, self._reporter.settings.sensitive_tables
+        return ScoringContext(
+            event,
+            statement,
+            account,
+            profiles,
+            self._clock,
+            self._quarantine,
+            self._quarantine.holds,
+            sensitive,
+            [],
+        )
+
+    def _count_failed_login(self, event: Event, statement: StatementInfo, is_late: bool) -> None:
+        name = account_name(event.user or "")
+        account = self._profiles.accounts.get(name) if name != "*" else None
+        if account is None and event.user:
+            # It may be a password typed in the wrong place, and then so is the default database.
+            name, event.user = f"{zlib.crc32(name.encode(errors='replace')) % 4096}", None
+            if not self._profiles.everyone.seen("database", event.database or ""):
+                event.database = None
+        self._reporter.report_breaches(event)
+        silence = self._reporter.silence_of(event)
+        if is_late or (silence and silence.hides("warning")):
+            return
+        if event.error not in _WRONG_CREDENTIALS:
+            self._counter.count_server_error(event)
+            return
+        subnet, _ = networks_of(event.client or "")
+        is_strange = account is None or bool(event.client and not account.seen("network", subnet))
+        self._counter.count_failed_login(event, name, is_strange)
+        for signal in self._login_signals:
+            signal.learn(self._context(event, statement, self._profiles.everyone))
+
+    def _count(self, context: ScoringContext, actor: Actor) -> None:
+        event, statement, account = context.event, context.statement, context.account
+        counter = self._counter
+        if event.kind == "login":
+            counter.add(actor, ("connections", ""), event)
+        if event.error:
+            counter.count_error(actor, event)
+        if statement.is_trivial:
+            if event.operation == "COMMIT":
+                counter.count_commit(actor, event, statement.key)
+            return
+        if not event.error:
+            counter.count(actor, event, statement, self._clock.age)
+        elif actor.last_active is not None:  # it is not silent, and its retries are no repeats
+            actor.last_active = self._clock.age
+        if any(it.name == "hour" and it.score >= INFO for it in context.findings):
+            counter.add(actor, ("off_hours", ""), event)
+        if account.seen("shape", statement.key) or self._profiles.slow_log_only:
+            return
+        if extends_usual_query(context):
+            counter.add(actor, ("variants", event.analysis.stem or ""), event)
+        if not event.error:
+            counter.add(actor, ("new_shapes", ""), event)
+            for verb, table in statement.accesses:
+                if not (
+                    account.seen("table", access_of(statement, verb, table))
+                    or context.was_just_created(table)
+                ):
+                    counter.add(actor, ("new_tables", ""), event)
+
+    def _learn(self, context: ScoringContext, signals: list[Signal]) -> None:
+        context.account.statements += not context.statement.is_trivial
+        context.account.note_visit(self._clock)
+        self._profiles.everyone.note_visit(self._clock)
+        if context.account.is_person:
+            self._profiles.people.note_visit(self._clock)
+        for signal in signals:
+            signal.learn(context)
+
+    def _trust(
+        self,
+        context: ScoringContext,
+        signals: list[Signal],
+        findings: list[Finding],
+        incident: Incident | None,
+    ) -> None:
+        """Let the next events like this one go unscored, for as long as nothing could change."""
+        event, account, clock = context.event, context.account, self._clock
+        odd = {it.part for it in findings if it.score >= MIN_SCORE}
+        is_saturated = incident is None or incident.count > MAX_SCORED
+        grace = min(MINUTE, clock.visit_gap) * is_saturated
+        seconds = grace if "origin" in odd else min(clock.visit_gap, HOUR - clock.now % HOUR)
+        key = (event.user, event.client, event.pooler, event.application, event.database)
+        self._routine.add_connection(key, account, clock.age + seconds)
+
+        bounds = [Bounds(), *filter(None, [signal.bounds(context) for signal in signals])]
+        seconds, rows, duration_ms = map(min, zip(*bounds, strict=True))
+        seconds = min(seconds, grace if "action" in odd else max(clock.age / 4, MINUTE))
+        if seconds:
+            limits = clock.age + seconds, rows, duration_ms
+            self._routine.add_statement(context.statement.identity, account, limits)

@@ -1,1 +1,0 @@
-"""Each account's habits, and how surprising an event is given them."""

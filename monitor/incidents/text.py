@@ -1,0 +1,168 @@
+"""An incident as an alert: what happened, what is usual, and where to find it in the log."""
+
+from collections.abc import Callable
+
+from monitor.activity import model, text
+from monitor.activity.actor import WINDOW
+from monitor.incidents.acceptance import phrase_of
+from monitor.incidents.incident import Incident
+from monitor.records.alert import Alert, Evidence, Status
+from monitor.records.finding import INFO, Finding, Text
+from monitor.signals.table import SIGNALS
+from monitor.text.words import listing, plural, span, utc
+
+MAX_REASONS = 6
+MAX_SHAPE = 300
+
+
+def alert_of(incident: Incident, server: str, status: Status, time: float) -> Alert:
+    findings = sorted(incident.findings, key=lambda it: (it.part == "detail", -it.score))
+    lead = next((it for it in findings if it.key == incident.lead), findings[0])
+    findings = [lead, *(it for it in findings if it is not lead)]
+    shown, event = _first_of_each_name(findings)[:MAX_REASONS], lead.event
+    shape = lead.statement or event.shape
+    measured = next((it for it in findings if it.measures), None)
+    measures = measured.measures if measured else incident.measures
+    notified = (it.finding for it in incident.entries.values() if it.notified)
+    return Alert(
+        id=incident.id,
+        time=utc(time),
+        status=status,
+        severity=incident.notified_severity or "info",
+        title=_title(shown, findings),
+        started=utc(incident.started),
+        server=server,
+        database=event.database,
+        user=None if event.kind == "change" else event.user,
+        client=event.client,
+        tables=tuple(dict.fromkeys([*event.tables, *incident.tables])),
+        score=incident.score,
+        count=max(incident.count, *(round(it.quantity) for it in findings if _counts(it)), 1),
+        reasons=_reasons(shown, findings, shape),
+        application=event.application,
+        session=event.session,
+        shape=shape,
+        users=tuple(incident.users),
+        evidence=tuple(map(_evidence, shown)),
+        scope=() if incident.policy else tuple(map(phrase_of, notified)),
+        suppressed=incident.suppressed,
+        policy=incident.policy,
+        signals=tuple(dict.fromkeys(it.signal for it in findings)),
+        risks=tuple(dict.fromkeys(it.name for it in findings if it.signal == "risk")),
+        statements=tuple(dict.fromkeys(filter(None, [shape, *incident.statements]))),
+        last_seen=utc(incident.last_seen),
+        window_seconds=(measured.seconds if measured else WINDOW) if measures else None,
+        measures=measures,
+        step=incident.step,
+        unnotified=tuple(map(phrase_of, unnotified(incident))),
+    )
+
+
+def unnotified(incident: Incident) -> list[Finding]:
+    """What has joined since the latest notification, and so what accepting it leaves out."""
+    later = (it.finding for it in incident.entries.values() if not it.notified)
+    return [it for it in later if it.score >= INFO and it.part != "detail"]
+
+
+def describe(finding: Finding) -> Text:
+    words = _DESCRIBERS[finding.signal](finding)
+    if not finding.rolled_back:
+        return words
+    reason = f"{words.reason}; its transaction was then rolled back"
+    return Text(f"{words.action} (rolled back)", reason, words.title)
+
+
+def _describe_breach(finding: Finding) -> Text:
+    event = finding.event
+    what = " ".join(filter(None, [event.operation or event.kind, str(finding.actual or "")]))
+    rows = f", {plural(event.rows, 'row')}" if event.rows else ""
+    outcome = f", which failed ({event.error} error)" if event.error else ""
+    reason = "; ".join(filter(None, [f"{what}{rows}{outcome}", str(finding.usual or "")]))
+    return Text("broke a policy", reason, f"{finding.subject} broke policy {finding.object}")
+
+
+def _describe_source(finding: Finding) -> Text:
+    server, length = finding.event.server, span(abs(finding.quantity))
+    what = {
+        "gap": f"its time jumps forward by {length}",
+        "step_back": f"its time steps back by {length}",
+        "disorder": f"records arrive up to {length} after later ones",
+    }[str(finding.usual)]
+    reason = (
+        f"{what}. Statements are still judged, but rates, hours and pauses around it are not."
+        " Check the server's clock and time zone, and that the shipper sends old files first"
+    )
+    return Text("has a broken log", reason, f"The log of {server} has a gap or is out of order")
+
+
+def _describe_saved(finding: Finding) -> Text:
+    """Format 1 saved its findings as English."""
+    return Text(str(finding.actual), str(finding.usual))
+
+
+_DESCRIBERS: dict[str, Callable[[Finding], Text]] = {
+    **{signal.name: signal.describe for signal in SIGNALS},
+    model.NAME: text.describe,
+    "policy": _describe_breach,
+    "source": _describe_source,
+    "saved": _describe_saved,
+}
+
+
+def _first_of_each_name(findings: list[Finding]) -> list[Finding]:
+    firsts = {finding.name: finding for finding in reversed(findings)}
+    return [finding for finding in findings if firsts[finding.name] is finding]
+
+
+def _title(shown: list[Finding], findings: list[Finding]) -> str:
+    """Where or when, and what: the two halves of a story."""
+    lead = shown[0]
+    others = sorted({it.subject for it in findings if it.name == lead.name} - {lead.subject})
+    suffix = f" (also {listing(others, 2)})" if others else ""
+    if title := describe(lead).title:
+        return title + suffix
+    halves = (it for it in shown if it.subject == lead.subject and it.part != "detail")
+    other = [it for it in halves if (it.part == "origin") != (lead.part == "origin")][:1]
+    parts = sorted([lead, *other], key=lambda finding: finding.part != "origin")
+    subject = f"table {lead.subject}" if lead.event.kind == "change" else lead.subject
+    return f"{subject} {' and '.join(describe(it).action for it in parts)}{suffix}"
+
+
+def _reasons(shown: list[Finding], findings: list[Finding], shape: str | None) -> tuple[str, ...]:
+    lead, reasons = shown[0], []
+    for finding in sorted(shown, key=lambda finding: finding.part != "origin"):
+        reason = describe(finding).reason
+        if finding.subject not in (lead.subject, "server"):
+            reason = f"{finding.subject}: {reason}"
+        if more := sum(it.name == finding.name for it in findings) - 1:
+            reason += f" (and {more:,} more like it)"
+        reasons.append(reason)
+    # Each high-risk act is shown with its own statement.
+    acts = (it.statement or it.event.shape for it in shown if it.signal == "risk" and it.score >= 3)
+    reasons += [_cut(it) for it in dict.fromkeys([shape, *acts]) if it]
+    event = lead.event
+    if place := event.session or event.transaction:
+        word = "session" if event.session else "transaction"
+        reasons.append(f"in the log at {utc(event.time):%Y-%m-%d %H:%M:%S} UTC, {word} {place}")
+    return tuple(reasons)
+
+
+def _evidence(finding: Finding) -> Evidence:
+    if finding.signal == model.NAME:
+        return Evidence(finding.name, finding.quantity, finding.usual_quantity, text.unit(finding))
+    if finding.signal in ("risk", "saved"):
+        return Evidence(finding.name, finding.object or finding.name)
+    actual = finding.object if finding.actual is None else finding.actual
+    return Evidence(finding.name, actual, finding.usual)
+
+
+def _counts(finding: Finding) -> bool:
+    """The first few failed logins are too ordinary to be findings, but they belong in the count."""
+    return finding.name in ("failed_logins", "strange_logins")
+
+
+def _cut(shape: str) -> str:
+    """The middle of a long statement is mostly column names."""
+    if len(shape) <= MAX_SHAPE:
+        return shape
+    return f"{shape[: MAX_SHAPE // 3]} … {shape[-2 * MAX_SHAPE // 3 :]}"

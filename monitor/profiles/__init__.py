@@ -1,0 +1,1 @@
+"""What is learned about accounts and their peers."""

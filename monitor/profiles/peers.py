@@ -1,0 +1,46 @@
+"""Groups accounts that do like work."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from monitor.profiles.account import AccountProfile
+
+MAX_GROUPS = 50
+MAX_PEERS = 20
+MAX_SEARCHED = 200
+MIN_OVERLAP = 0.5  # of what either of two accounts does
+
+
+def find_peers(newcomer: AccountProfile, shape: str, accounts: Iterable[AccountProfile]) -> None:
+    """Until it has a record to be grouped by, its peers are those who run its statements."""
+    for other in islice(accounts, MAX_SEARCHED):
+        is_alike = other is not newcomer and other.seen("shape", shape)
+        if is_alike and other.name not in newcomer.peers and len(newcomer.peers) < MAX_PEERS:
+            newcomer.peers.append(other.name)
+
+
+def group_peers(accounts: Iterable[AccountProfile]) -> None:
+    """Each account, busiest first, joins the first group whose founder does much the same.
+
+    Programs are compared by their statements. People seldom share those, so by their tables.
+    """
+    groups: list[tuple[set[str], list[AccountProfile]]] = []
+    for account in sorted(accounts, key=lambda account: -account.statements):
+        account.peers = []
+        known = account.known.get("table" if account.is_person else "shape")
+        if not known:
+            continue
+        work = set(known.values)
+        for theirs, members in groups:
+            is_alike = (shared := len(work & theirs)) >= MIN_OVERLAP * (
+                len(work) + len(theirs) - shared
+            )
+            if is_alike and members[0].is_person == account.is_person:
+                members.append(account)
+                break
+        else:
+            if len(groups) < MAX_GROUPS:
+                groups.append((work, [account]))
+    for _, members in groups:
+        for account in members:
+            account.peers = [it.name for it in members[: MAX_PEERS + 1] if it is not account]

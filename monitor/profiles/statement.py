@@ -1,0 +1,68 @@
+"""A statement with its varying names folded, worked out once for each shape."""
+
+import zlib
+from functools import lru_cache
+
+from msgspec import Struct
+
+from monitor.profiles.names import MAX_NAME, table_name, without_serials
+from monitor.records.analysis import Analysis, Verb
+from monitor.records.event import Kind
+
+MAX_KEY = 160
+_SESSION_CONTROL = ("BEGIN", "COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE", "DISCARD", "DEALLOCATE")
+
+
+class StatementInfo(Struct, frozen=True, gc=False):
+    key: str  # the shape, the same for every partition and every tenant's schema
+    identity: str  # also tells apart calls of one function that did different things
+    accesses: tuple[tuple[Verb, str], ...] = ()  # with folded table names
+    schema: str | None = None  # the first that is not the default
+    writes: bool = False
+    is_trivial: bool = False  # says nothing about its author: a login, BEGIN, a ping
+    bounds_transaction: bool = False
+
+
+LOGIN = StatementInfo("login", "login", is_trivial=True)
+
+
+@lru_cache(maxsize=16_384)
+def statement_info(
+    kind: Kind,
+    shape: str | None,
+    operation: str | None,
+    tables: tuple[str, ...],
+    analysis: Analysis,
+) -> StatementInfo:
+    if kind == "login":
+        return LOGIN
+    schemas = [table.lower().rpartition(".")[0] for table in tables if "." in table]
+    key = shape_key(shape or f"{operation or 'event'} {', '.join(tables)}", schemas)
+    accesses = tuple(dict.fromkeys([(it.verb, table_name(it.table)) for it in analysis.accesses]))
+    schema = next((it[:MAX_NAME] for it in schemas if it != "public" and accesses), None)
+    effects = (accesses, schema, [(risk.name, risk.detail) for risk in analysis.risks])
+    does_nothing = not (accesses or analysis.risks)
+    return StatementInfo(
+        key,
+        _digest(f"{key} {effects}"),
+        accesses,
+        schema,
+        writes=any(verb not in ("read", "call") for verb, _ in accesses),
+        is_trivial=does_nothing and (key == "select ?" or operation in _SESSION_CONTROL),
+        bounds_transaction=operation == "BEGIN" or analysis.ends is not None,
+    )
+
+
+def shape_key(shape: str, schemas: list[str]) -> str:
+    """Short enough to keep thousands of, with both the verb and the filter still legible."""
+    text = shape.lower().replace('"', "").replace("`", "").rstrip("; ")
+    if text.startswith("set search_path"):
+        return "set search_path"
+    for schema in schemas:
+        text = text.replace(f"{schema}.", "")
+    text = without_serials(text)
+    return text if len(text) <= MAX_KEY else f"{text[:50]} … {text[-95:]} [{_digest(text)}]"
+
+
+def _digest(text: str) -> str:
+    return f"{zlib.crc32(text.encode('utf-8', 'replace')):08x}"

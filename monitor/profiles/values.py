@@ -1,0 +1,58 @@
+"""The values of one kind that an account has had, and how often a new one comes."""
+
+from heapq import nlargest
+
+from msgspec import Struct
+
+from monitor.profiles.clock import DAY, WEEK, Clock
+
+MAX_VALUES = 10_000
+MAX_NOVELTIES = 64
+
+
+class Seen(Struct, array_like=True, gc=False):
+    visits: int
+    first: float  # ages
+    last: float  # at which the latest visit began
+
+
+class ValueCounts(Struct, array_like=True, gc=False):
+    values: dict[str, Seen] = {}
+    novelties: list[float] = []  # the ages of the latest visits that brought a new value
+
+    def learn(self, value: str, clock: Clock) -> None:
+        age, seen = clock.age, self.values.get(value)
+        if seen is None:
+            if len(self.values) >= MAX_VALUES:
+                self.shrink(MAX_VALUES * 3 // 4)
+            self.values[value] = Seen(1, age, age)
+            if not self.novelties or age - self.novelties[-1] >= clock.visit_gap:
+                self.novelties = [*self.novelties[1 - MAX_NOVELTIES :], age]
+        elif age - seen.last >= clock.visit_gap:
+            seen.visits += 1
+            seen.last = age
+
+    def stability(self, clock: Clock, born: float, visits: int) -> float:
+        """From 0, when new values come all the time, to 1, when they never do.
+
+        The first third of the account's life is left out, as everything was new then. So is the
+        present visit, or a burst of novelty would excuse itself.
+        """
+        since = max(born + (clock.age - born) / 3, clock.age - 2 * WEEK)
+        until = clock.age - clock.visit_gap
+        novel = sum([since < age <= until for age in self.novelties])
+        chance = min(1.0, (novel + 0.5) / (visits + 1))
+        each_day = novel / max((clock.age - since) / DAY, 1.0)
+        return (1 - chance) ** 2 / (1 + each_day / 2)
+
+    def commonest(self, count: int, before: float) -> list[str]:
+        earlier = {value: seen.visits for value, seen in self.values.items() if seen.first < before}
+        return nlargest(count, earlier, key=earlier.__getitem__)
+
+    def expire(self, before: float) -> None:
+        self.values = {value: seen for value, seen in self.values.items() if seen.last >= before}
+
+    def shrink(self, count: int) -> None:
+        """Keep those that have recurred, and among equals the most recent."""
+        ranked = sorted(self.values.items(), key=lambda it: (min(it[1].visits, 3), it[1].last))
+        self.values = dict(ranked[-count:])

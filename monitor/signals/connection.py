@@ -1,0 +1,172 @@
+"""Who connected, from where, with what and when."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from monitor.profiles.clock import DAY, HOUR, WEEK, hour_of, on_schedule
+from monitor.profiles.names import MAX_NAME, application_name, networks_of
+from monitor.records.finding import Finding, Text
+from monitor.signals.signal import ScoringContext, Signal, usually
+from monitor.text.words import span
+
+DORMANT_AFTER = 5 * DAY
+NEARBY = 0.6  # another subnet of a network that it uses
+SHARED_BY_PEOPLE = 0.45  # a person in the office or on the VPN, where others have been
+POOL_SUBNETS = 3
+MAX_HOSTS_SEARCHED = 32
+CONSOLE = 1.3
+# An application's credentials in one of these are in a person's hands.
+_CONSOLES = ("psql", "pg_dump", "pgadmin", "pgcli", "mysqldump", "dbeaver", "datagrip", "tableplus")
+
+
+class ConnectionSignal(Signal):
+    name = "connection"
+    kinds = ("statement", "login", "change")
+
+    def score(self, context: ScoringContext) -> list[Finding]:
+        findings = [*self._addresses(context), *self._names(context)]
+        # In a log of slow statements, who is missing and when says only that they were quick.
+        if not context.profiles.slow_log_only:
+            findings += [*self._arrival(context), *self._hour(context)]
+        return findings
+
+    def learn(self, context: ScoringContext) -> None:
+        event, account, profiles = context.event, context.account, context.profiles
+        for address in filter(None, (event.client, event.pooler)):
+            subnet, wider = networks_of(address)
+            account.learn("host", address[:MAX_NAME], context.clock)
+            profiles.learn(account, "network", subnet)
+            profiles.learn(account, "wider network", wider)
+            if account.repetitiveness > 0.5:
+                _learn_pool(context, subnet, wider)
+        for kind, value in _names_of(context):
+            profiles.learn(account, kind, value)
+        account.learn("hour", str(hour_of(context.clock.now)), context.clock)
+
+    def _addresses(self, context: ScoringContext) -> Iterator[Finding]:
+        event, account = context.event, context.account
+        for address in filter(None, (event.client, event.pooler)):
+            subnet, wider = networks_of(address)
+            if context.is_new("network", subnet):
+                yield self.finding(
+                    context,
+                    "network",
+                    subnet,
+                    _remoteness(context, subnet, wider),
+                    part="origin",
+                    actual=address,
+                    usual=context.usual("network", subnet),
+                    high_risk=f"network {subnet}",
+                    learned="at_once" if account.is_person else "when_routine",
+                )
+            elif share := context.surprise("host", address[:MAX_NAME]) * account.is_application:
+                usual = context.usual("host", address)
+                yield self.finding(
+                    context, "host", address[:MAX_NAME], share, part="detail", usual=usual
+                )
+
+    def _names(self, context: ScoringContext) -> Iterator[Finding]:
+        for kind, value in _names_of(context):
+            if context.account.is_newcomer(context.clock):
+                return  # that it is new says as much
+            if share := context.surprise(kind, value):
+                if not context.account.is_application:
+                    share *= context.profiles.maturity
+                elif kind == "application" and value.lower().startswith(_CONSOLES):
+                    share *= CONSOLE
+                usual = context.usual(kind, value)
+                yield self.finding(context, kind, value, share, part="origin", usual=usual)
+
+    def _arrival(self, context: ScoringContext) -> Iterator[Finding]:
+        account, clock = context.account, context.clock
+        absence = clock.age - account.last_visit
+        if clock.age - account.born < clock.visit_gap:
+            share = context.profiles.maturity
+            yield self.finding(context, "account", "", share, part="origin", actual=clock.age)
+        elif absence > max(DORMANT_AFTER, 3 * account.longest_absence) and not on_schedule(
+            account.last_visit, clock.age, 2 * HOUR
+        ):
+            yield self.finding(context, "dormant", "", 1.0, part="origin", actual=absence)
+
+    def _hour(self, context: ScoringContext) -> Iterator[Finding]:
+        if (distance := hours_from_usual(context)) >= 2:
+            account, hour = context.account, hour_of(context.clock.now)
+            share = min(1.0, distance / 4) * account.stability("hour", context.clock)
+            share *= min(1.0, context.clock.age / WEEK)  # weekly jobs have yet to show their hours
+            yield self.finding(context, "hour", f"{hour:02}", share, part="origin", actual=distance)
+
+    @staticmethod
+    def describe(finding: Finding) -> Text:
+        value, actual = finding.object, finding.actual
+        match finding.name:
+            case "account":
+                return Text("is new", f"not seen in the {span(finding.quantity)} of log before")
+            case "dormant":
+                return Text("is active again", f"idle for {span(finding.quantity)} before this")
+            case "network":
+                return Text("connected from a new network", f"from {actual}{usually(finding)}")
+            case "host":
+                return Text("connected from a new host", f"from {value}{usually(finding)}")
+            case "application":
+                return Text("used a new program", f"with {value}{usually(finding)}")
+            case "database":
+                return Text("used a new database", f"in database {value}{usually(finding)}")
+        reason = f"active after {value}:00 UTC, {actual:.0f} hours from any of its usual hours"
+        return Text("is active at an unusual hour", reason)
+
+
+def hours_from_usual(context: ScoringContext) -> int:
+    """How far this hour of the day is from any at which the account was active before today."""
+    account, clock = context.account, context.clock
+    if clock.age - account.born < 2 * DAY or not clock.trusts_hours or "hour" not in account.known:
+        return 0
+    hour, hours = hour_of(clock.now), account.known["hour"].values
+    for distance in range(13):
+        for near in (hour - distance, hour + distance):
+            if (seen := hours.get(str(near % 24))) and clock.age - seen.first > 12 * HOUR:
+                return distance
+    return 0
+
+
+def _names_of(context: ScoringContext) -> Iterator[tuple[str, str]]:
+    if application := context.event.application:
+        yield "application", application_name(application)
+    if database := context.event.database:
+        yield "database", database[:MAX_NAME]
+
+
+def _remoteness(context: ScoringContext, subnet: str, wider: str) -> float:
+    """From 0 to 1, for a subnet that is new to the account."""
+    account, profiles, clock = context.account, context.profiles, context.clock
+    surprise = context.surprise("network", subnet)
+    theirs, own = profiles.people.seen("network", subnet), account.seen("network", subnet)
+    is_used_by_people = theirs is not None and (own is None or theirs.first < own.first)
+    if account.is_person and is_used_by_people:  # as when the VPN moves, and all follow it
+        return surprise * SHARED_BY_PEOPLE
+    if not profiles.everyone.has_habit("wider network", wider, clock):
+        is_settled = account.is_application or profiles.maturity == 1
+        return max(surprise, is_settled * profiles.everyone.stability("wider network", clock))
+    if account.is_newcomer(clock):
+        return 0.0
+    if account.is_person and not profiles.everyone.seen("pool", wider):
+        is_near = profiles.people.has_habit("wider network", wider, clock)
+        return surprise * (NEARBY if is_near else profiles.maturity)
+    if not account.knows("wider network", wider, clock):
+        return max(surprise, context.surprise("wider network", wider))
+    everyone = profiles.everyone
+    if not everyone.seen("pool", wider):
+        homes = account.commonest("network", 1, clock)
+        is_staff = any(profiles.people.has_habit("network", home, clock) for home in homes)
+        return surprise * (1.0 if is_used_by_people and not is_staff else NEARBY)
+    is_office = profiles.people.has_habit("network", subnet, clock)
+    return surprise * (is_office and not everyone.seen("application network", subnet))
+
+
+def _learn_pool(context: ScoringContext, subnet: str, wider: str) -> None:
+    """Pods get addresses all over one network, which shows in a program's use of many subnets."""
+    account, everyone, clock = context.account, context.profiles.everyone, context.clock
+    everyone.learn("application network", subnet, clock)
+    if context.is_new("network", subnet):
+        hosts = islice(reversed(account.known["host"].values), MAX_HOSTS_SEARCHED)
+        if len({it for it, around in map(networks_of, hosts) if around == wider}) >= POOL_SUBNETS:
+            everyone.learn("pool", wider, clock)
