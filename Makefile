@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# More than the cores of a small machine, as many tests wait for a server.
+WORKERS ?= 4
 
 .PHONY: demo test lint
 
@@ -7,7 +9,7 @@ demo: .venv/.run
 	$(BIN)/txmon demo
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -30,7 +30,7 @@ def _skip_if_unavailable():
 
 @pytest.fixture(scope="session")
 def broker():
-    """One real broker, with every listener, for the whole run. Leave it running."""
+    """One real broker, with every listener, for all the tests of this worker. Leave it running."""
     with kafka.kafka(secure=True) as running:
         yield running
 
