@@ -21,9 +21,9 @@ LIFE_SECONDS = 3.0  # at most; a checkpoint follows an alert by one
 FIELDS = ("kind", "client", "application", "database", "shape", "error")
 
 
-def tally(json_lines: str) -> Counter[Hashable]:
+def tally(json_lines: str) -> Counter[tuple[Hashable, str]]:
     """Events and rows by hour. The history omits the name in a failed login that never worked."""
-    counts: Counter[Hashable] = Counter()
+    counts: Counter[tuple[Hashable, str]] = Counter()
     for it in map(json.loads, json_lines.splitlines()):
         user = None if it["kind"] == "login" and it["error"] else it["user"]
         key = (it["time"][:13], user, *(it[field] for field in FIELDS))
@@ -31,8 +31,13 @@ def tally(json_lines: str) -> Counter[Hashable]:
     return counts
 
 
-def drill(directory: Path, logs: list[list[bytes]], kills: int, seed: int) -> list[tuple[int, int]]:
-    """For each log, its number of events, and how many of its hourly counts are wrong."""
+def drill(
+    directory: Path, logs: list[list[bytes]], kills: int, seed: int
+) -> list[tuple[int, int, int]]:
+    """For each log, its number of events, and how many hourly counts and sums of rows differ.
+
+    A sum may: a row count that comes after a pause or a rotation is too late for its statement.
+    """
     chance = random.Random(seed)
     feeders = [FileFeeder(directory / f"{n}.log", it, chance) for n, it in enumerate(logs)]
     events = [txmon("events", "-", input=joined(it).decode()).stdout for it in logs]
@@ -59,7 +64,8 @@ def drill(directory: Path, logs: list[list[bytes]], kills: int, seed: int) -> li
         wrong = (found - expected) + (expected - found)
         for key in wrong:
             print(f"log-{n}: {found[key]}, not {expected[key]}: {key}", file=sys.stderr)
-        results.append((lines.count("\n"), len(wrong)))
+        measures = [measure for _, measure in wrong]
+        results.append((lines.count("\n"), measures.count("events"), measures.count("rows")))
     return results
 
 
@@ -71,8 +77,8 @@ def main(logs: tuple[Path, ...], kills: int, seed: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         results = drill(Path(scratch), [log_lines(it) for it in logs or [None]], kills, seed)
     rows = ([name, kills, *it] for name, it in zip(logs or ["demo"], results, strict=True))
-    print_table(["Log", "Kills", "Events", "Wrong counts"], rows)
-    sys.exit(any(wrong for _, wrong in results))
+    print_table(["Log", "Kills", "Events", "Wrong counts", "Other sums of rows"], rows)
+    sys.exit(any(wrong for _, wrong, _ in results))
 
 
 if __name__ == "__main__":
