@@ -14,7 +14,8 @@ from monitor.config import load_config
 from monitor.history.gaps import describe_losses
 from monitor.history.upkeep import trim_history
 from monitor.pipeline import MAX_SERVERS, Pipeline, summary
-from monitor.pipeline.scan import Scan
+from monitor.pipeline.files import ReadResult
+from monitor.pipeline.scan import Scan, is_worth_parallel
 from monitor.records.alert import Alert
 from monitor.records.errors import TxmonError
 from monitor.sources.logfile import GROWING_MINUTES
@@ -74,34 +75,31 @@ def command(
         pipeline.servers.apply_overrides(store.overrides() if store else [])
         pipeline.servers.forget(store.audit_log() if store else [])
         scan = Scan(pipeline, settings, saved)
-        for alerts in scan.read(files):
+        for alerts in scan.read(files, parallel=is_worth_parallel(files)):
             _print(alerts, as_json)
             if store and pipeline.recorder and pipeline.recorder.is_due:
                 store.stage_history(pipeline.recorder.take_batch())
         clear_progress()
         if not store:
             _print(pipeline.finish(), as_json)
-        _say([f"Passed over {scan.passed_over:,} lines read before."] * bool(scan.passed_over))
-        _say(_LEFT.format(place) for place in scan.left)
-        _refuse_if_empty(pipeline, resumable=store is not None)
+        _describe_reading(scan.result)
         incidents = pipeline.take_updates()
-        _summarise(pipeline, list(incidents.values()))
+        _summarise(pipeline, scan.result, list(incidents.values()))
         breaches = Counter(it.policy for it in incidents.values())
         _say(
             f"Policy {it.name}: {plural(breaches[it.name], 'incident')}." for it in config.policies
         )
         if store:
             snapshot = pipeline.snapshot(everything=True) | scan.snapshot()
-            store.write(
-                Changes(snapshot, incidents, pipeline.take_rejects(), pipeline.take_history())
-            )
+            rejects = [reject for stats in scan.result.stats for reject in stats.rejects]
+            store.write(Changes(snapshot, incidents, rejects, pipeline.take_history()))
             _say(describe_losses(store.history_lost))
             _say(trim_history(store, config.history))
             _say([f"Saved what was learned in {store.directory}."])
         if html:
             # A state directory also holds the incidents of the lines that were passed over.
             reported = store.incidents() if store else list(incidents.values())
-            _write_report(html, pipeline, reported, files, store)
+            _write_report(html, pipeline, scan.result, reported, files, store)
 
 
 def _check_destination(report: Path) -> None:
@@ -130,19 +128,17 @@ def _say(lines: Iterable[str]) -> None:
         click.echo(harmless(line), err=True)
 
 
-def _refuse_if_empty(pipeline: Pipeline, *, resumable: bool) -> None:
-    """A piece of a longer log may well hold no event; a whole log that holds none is a mistake."""
-    readers = [stream.reader for stream in pipeline.streams.values()]
-    if resumable and not any(reader.stats.rejected for reader in readers):
-        return
-    if cause := summary.why_no_events(readers):
-        _say(summary.describe_reading([reader.stats for reader in readers]))
-        raise TxmonError(cause)
+def _describe_reading(read: ReadResult) -> None:
+    if read.passed_over:
+        _say([f"Passed over {read.passed_over:,} lines read before."])
+    _say(_LEFT.format(place) for place in read.left)
+    _say(summary.describe_reading(read.stats))
+    if read.why_no_events:
+        raise TxmonError(read.why_no_events)
 
 
-def _notes(pipeline: Pipeline) -> list[str]:
-    readers = [stream.reader for stream in pipeline.streams.values() if stream.reader.stats.records]
-    notes = summary.notes(readers)
+def _notes(pipeline: Pipeline, read: ReadResult) -> list[str]:
+    notes = list(read.notes)
     if pipeline.servers.evictions:
         notes.append(
             f"The records name more than {MAX_SERVERS:,} servers, so only the most recently active "
@@ -151,9 +147,8 @@ def _notes(pipeline: Pipeline) -> list[str]:
     return notes
 
 
-def _summarise(pipeline: Pipeline, incidents: Sequence[Alert]) -> None:
-    _say(summary.describe_reading([stream.reader.stats for stream in pipeline.streams.values()]))
-    _say(f"  {line}" for note in _notes(pipeline) for line in note.splitlines())
+def _summarise(pipeline: Pipeline, read: ReadResult, incidents: Sequence[Alert]) -> None:
+    _say(f"  {line}" for note in _notes(pipeline, read) for line in note.splitlines())
     _say(summary.describe_servers([it.detector.summary() for it in pipeline.servers.values()]))
     _say(["", summary.describe_incidents(incidents)])
 
@@ -161,6 +156,7 @@ def _summarise(pipeline: Pipeline, incidents: Sequence[Alert]) -> None:
 def _write_report(
     path: Path,
     pipeline: Pipeline,
+    read: ReadResult,
     incidents: Sequence[Alert],
     files: Sequence[str],
     store: Store | None,
@@ -171,8 +167,8 @@ def _write_report(
         [server.detector.summary() for server in pipeline.servers.values()],
         incidents,
         sources=files,
-        stats=[stream.reader.stats for stream in pipeline.streams.values()],
-        notes=_notes(pipeline),
+        stats=read.stats,
+        notes=_notes(pipeline, read),
         state=store.directory if store else None,
         overrides=store.overrides() if store else (),
     )

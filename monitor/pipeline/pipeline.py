@@ -133,19 +133,29 @@ class Pipeline:
         """Events that are `replayed` are learned from and recorded, but notify nobody again."""
         stream = self.streams[name]
         stream.quiet, stream.changed, stream.replaying = 0.0, True, replayed
-        self._queue(name, stream.reader.read(batch))
+        self.enqueue(name, stream.reader.read(batch))
+
+    def enqueue(self, name: str, events: list[Event]) -> None:
+        """Add what the stream's reader has made to the merge."""
+        stream = self.streams[name]
+        stream.queue.add(_rename_servers(events, stream.renamed), self.now)
+        if stream.replaying:
+            self._replayed.update(map(id, events))
+        if events:
+            stream.changed = True
+            self._link(name, {event.server for event in events} - stream.servers)
 
     def end_origin(self, name: str) -> None:
         """The stream goes on in another file, or from an unrelated offset."""
         self.streams[name].changed = True
-        self._queue(name, self.streams[name].reader.end_origin())
+        self.enqueue(name, self.streams[name].reader.end_origin())
 
     def pass_time(self, caught_up: Set[str], seconds: float, *, everywhere: bool) -> None:
         """These streams had nothing to read for so long, which moves their event time on."""
         for name in caught_up:
             stream = self.streams[name]
             if stream.reader.time is not None:
-                self._queue(name, stream.reader.tick(stream.reader.time + stream.quiet))
+                self.enqueue(name, stream.reader.tick(stream.reader.time + stream.quiet))
             stream.quiet += seconds
         self.servers.pass_time(caught_up, seconds, everywhere=everywhere)
 
@@ -167,7 +177,7 @@ class Pipeline:
     def finish(self) -> list[Alert]:
         """The end of all input: release everything and resolve what is open."""
         for name, stream in self.streams.items():
-            self._queue(name, stream.reader.finish())
+            self.enqueue(name, stream.reader.finish())
             stream.queue.behind = False
         self.merge.wait = 0.0
         alerts = self.advance()
@@ -199,15 +209,6 @@ class Pipeline:
             # What is saved as queued must be saved again once it has left the queue.
             stream.changed = bool(stream.queue.events)
         return state | self.servers.snapshot(everything=everything)
-
-    def _queue(self, name: str, events: list[Event]) -> None:
-        stream = self.streams[name]
-        stream.queue.add(_rename_servers(events, stream.renamed), self.now)
-        if stream.replaying:
-            self._replayed.update(map(id, events))
-        if events:
-            stream.changed = True
-            self._link(name, {event.server for event in events} - stream.servers)
 
     def _link(self, stream: str, servers: Set[str]) -> None:
         for name in sorted(servers):
