@@ -12,10 +12,13 @@ from prometheus_client import CollectorRegistry
 from werkzeug.test import Client
 
 from benchmarks.markdown import print_table
+from monitor.detector import Detector
 from monitor.history.recorder import Recorder
+from monitor.policies.settings import DetectionSettings
 from monitor.records.alert import SEVERITIES, Alert
 from monitor.records.event import Event
 from monitor.records.status import DaemonStatus
+from monitor.records.summary import ModelSummary
 from monitor.store import Changes, Store
 from monitor.text.words import utc
 from monitor.web import app
@@ -29,15 +32,16 @@ TOKEN = "a-token-for-the-benchmark"
 PATHS = (
     *("", "incidents", "incidents?user=user3&severity=critical", "incident?id=0000000001"),
     *("search", "search?user=user3", "search?shape=*nothing*", "search?show=events&user=user0"),
-    *("search?show=user&table=table7", "search?show=user", "rules"),
+    *("search?show=user&table=table7", "search?show=user", "accounts", "rules"),
     *("api/v1/incidents", "api/v1/search?table=table7", "api/v1/search/totals?by=table"),
 )
 
 
-def fill(store: Store, days: int) -> None:
+def fill(store: Store, days: int) -> ModelSummary:
     """Thirty accounts with 100 statements each, of which user0 is a person."""
     rng, recorder, events = random.Random(1), Recorder(), 0
-    for day in range(days):
+    detector = Detector("db", DetectionSettings())
+    for day in reversed(range(days)):
         start = END - (day + 1) * 86_400
         batch = [
             _event(start + 86_400 * n / (24 * SERIES_AN_HOUR), rng)
@@ -45,6 +49,7 @@ def fill(store: Store, days: int) -> None:
         ]
         recorder.record(batch, events, lambda user: user == "user0")
         events += len(batch)
+        detector.observe(batch[::10])  # enough for a timeline and the accounts
         found = {
             f"{day * INCIDENTS_A_DAY + n:010x}": event
             for n, event in enumerate(rng.sample(batch, INCIDENTS_A_DAY))
@@ -52,6 +57,7 @@ def fill(store: Store, days: int) -> None:
         recorder.add_evidence(list(found.items()))
         incidents = {id: _incident(id, event, rng) for id, event in found.items()}
         store.write(Changes(incidents=incidents, history=[recorder.take_batch()]))
+    return detector.summary()
 
 
 def _event(when: float, rng: random.Random) -> Event:
@@ -78,10 +84,10 @@ def _incident(id: str, event: Event, rng: random.Random) -> Alert:
     )
 
 
-def cpu_milliseconds(store: Store, path: str) -> float:
+def cpu_milliseconds(store: Store, summary: ModelSummary, path: str) -> float:
     """The least of three, each on a new application so that none has to wait for its turn."""
-    status = DaemonStatus(started_at=time.time(), cycled_at=time.time(), ready=True)
-    backend = Backend(store=store, status=lambda: status, summary=lambda _: None, policies=tuple)
+    status = DaemonStatus(started_at=0, cycled_at=time.time(), servers=(summary.progress,))
+    backend = Backend(store=store, status=lambda: status, summary=lambda _: summary, policies=tuple)
     timings = []
     for _ in range(3):
         authenticator = Authenticator(WebSettings(), TOKEN)
@@ -99,12 +105,11 @@ def main() -> None:
         Store(Path(scratch, "small"), owner=True) as small,
         Store(Path(scratch, "large"), owner=True) as large,
     ):
-        fill(small, DAYS)
-        fill(large, 10 * DAYS)
+        sites = [(small, fill(small, DAYS)), (large, fill(large, 10 * DAYS))]
         print_table(
             ["Path", f"{DAYS} days, ms", f"{10 * DAYS} days, ms"],
             (
-                [f"`/{path}`", *(f"{cpu_milliseconds(it, path):.0f}" for it in (small, large))]
+                [f"`/{path}`", *(f"{cpu_milliseconds(*it, path):.0f}" for it in sites)]
                 for path in PATHS
             ),
         )
