@@ -20,7 +20,7 @@ LOWEST_TOP_SCORE = 4.0  # keeps a quiet server's noise from filling the lane
 
 
 @dataclass
-class Column:
+class TimelineColumn:
     start: float
     events: int = 0
     top_score: float = 0.0
@@ -47,7 +47,7 @@ class Timeline:
         self.start = first // self.step * self.step
         count = math.ceil((last - self.start) / self.step)
         self.seconds = count * self.step
-        self.columns = [Column(self.start + index * self.step) for index in range(count)]
+        self.columns = [TimelineColumn(self.start + index * self.step) for index in range(count)]
         for period in periods:
             column = self.columns[int((period.start - self.start) // self.step)]
             column.events += period.events
