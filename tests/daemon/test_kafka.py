@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 import time
@@ -248,10 +249,13 @@ def test_lost_state_is_learned_again_without_repeating_alerts(tmp_path, broker, 
     assert len(sent) == len(set(sent))
 
 
-def test_neither_client_loses_anything_through_a_broker_restart(tmp_path, receiver):
+def test_neither_client_loses_anything_through_a_restart_or_a_truncation(tmp_path, receiver):
     lines = routine(time.time())
     with kafka() as broker, ExitStack() as stack:
-        broker.produce(broker.create_topic("log"), lines[:500])
+        broker.produce(broker.create_topic("log"), lines[:400])
+        segment = broker.directory / "data/log-0" / f"{0:020}.log"
+        size_at_400 = segment.stat().st_size
+        broker.produce("log", lines[400:500])
         configs = {it: config_for(broker, receiver, topics="log", client=it) for it in CLIENTS}
         daemons = [stack.enter_context(daemon(tmp_path / it, configs[it])) for it in CLIENTS]
         for running in daemons:
@@ -264,3 +268,17 @@ def test_neither_client_loses_anything_through_a_broker_restart(tmp_path, receiv
         for running in daemons:
             await_events(running, 1001)
         wait_for(lambda: not any(running.metric("txmon_troubles") for running in daemons))
+
+        # While txmon is down, the broker loses the log's end and takes more than it lost.
+        assert [running.stop() for running in daemons] == [0, 0]
+        broker.stop()
+        os.truncate(segment, size_at_400)
+        (broker.directory / "data/.kafka_cleanshutdown").unlink()
+        (broker.directory / "data/recovery-point-offset-checkpoint").unlink()
+        broker.start()
+        broker.produce("log", routine(time.time(), 700))
+        for running in daemons:
+            running.start()
+            await_events(running, 1701)
+        gap = b"from offset 1,001 to 400"
+        wait_for(lambda: sum(gap in it.body for it in receiver.accepted) == 2, "both gap alerts")

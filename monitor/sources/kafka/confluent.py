@@ -7,7 +7,7 @@ import struct
 import time
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -21,6 +21,7 @@ from monitor.kafka.settings import Tls
 from monitor.records.batch import Batch
 from monitor.records.errors import TxmonError
 from monitor.sources.kafka import consumer as base
+from monitor.sources.kafka.bookmark import PartitionBookmark
 from monitor.sources.kafka.consumer import TIMEOUT_SECONDS, GroupConsumer, Offsets
 from monitor.sources.settings import KafkaSource
 
@@ -39,6 +40,7 @@ class ConfluentConsumer(GroupConsumer):
         self._settings, self._worker = settings, worker
         self._consumer: Any = confluent.Consumer(_config(settings, worker))
         self._assigned: list[TopicPartition] = []
+        self._unvalidated: dict[TopicPartition, PartitionBookmark] = {}
         self._topics: list[str] | None = None
         self._topics_at = 0.0
 
@@ -56,8 +58,17 @@ class ConfluentConsumer(GroupConsumer):
                     self.truncated_at[partition] = int(truncation[1])
             elif error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                 raise KafkaException(error)
-        partitions = [TopicPartition(*key) for key in by_partition]
-        return {it: _batch_of(it, by_partition[it]) for it in partitions}
+        fetched = {}
+        for key, messages in by_partition.items():
+            partition = TopicPartition(*key)
+            at = self._unvalidated.pop(partition, None)
+            if at and at.epoch not in (None, messages[0].leader_epoch()):
+                # `assign` does not check for a truncation. `seek` does, once fetching has begun.
+                self._consumer.seek(confluent.TopicPartition(*key, at.offset, "", at.epoch))
+                continue
+            fetched[partition] = _batch_of(partition, messages)
+            self.epochs[partition] = messages[-1].leader_epoch()
+        return fetched
 
     def _subscribe(self) -> None:
         """A pattern is matched here, so that it means the same with either client."""
@@ -91,8 +102,9 @@ class ConfluentConsumer(GroupConsumer):
         existing = self._partition_counts()
         return {topic: existing.get(topic, 0) for topic in self._topics or ()}
 
-    def start(self, offsets: Offsets) -> None:
-        self._consumer.assign(_to_confluent(offsets))
+    def start(self, bookmarks: Mapping[TopicPartition, PartitionBookmark]) -> None:
+        self._unvalidated = dict(bookmarks)
+        self._consumer.assign(_to_confluent({it: at.offset for it, at in bookmarks.items()}))
         self.pause_only(())
 
     def pause_only(self, partitions: Collection[TopicPartition]) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from kafka import ConsumerGroupMetadata, TopicPartition
 
 from monitor.records.batch import Batch
+from monitor.sources.kafka.bookmark import PartitionBookmark
 
 POLL_SECONDS = 0.1
 TIMEOUT_SECONDS = 5
@@ -30,6 +31,7 @@ class GroupConsumer(ABC):
         self.reassigned = False  # the follower must call `start` before reading on
         self.out_of_range = False  # some partition lacks the offset that was asked for
         self.truncated_at: dict[TopicPartition, int] = {}  # where those diverge, if that is known
+        self.epochs: dict[TopicPartition, int | None] = {}  # of each last record polled
 
     def note_revoked(self) -> None:
         self.joining_since = self.joining_since or time.monotonic()
@@ -48,8 +50,11 @@ class GroupConsumer(ABC):
         """The number of partitions of each subscribed topic; 0 if it does not exist."""
 
     @abstractmethod
-    def start(self, offsets: Offsets) -> None:
-        """Read every assigned partition from here, with none paused."""
+    def start(self, bookmarks: Mapping[TopicPartition, PartitionBookmark]) -> None:
+        """Read every assigned partition from here, with none paused.
+
+        Given the epoch, the client finds a truncation even if the log has since grown again.
+        """
 
     @abstractmethod
     def pause_only(self, partitions: Collection[TopicPartition]) -> None: ...

@@ -123,7 +123,7 @@ class KafkaFollower(Source):
             self._skip_gaps()
 
     def _start(self) -> None:
-        self._consumer.start({it: self._next[it].offset for it in self._streams})
+        self._consumer.start({it: self._next[it] for it in self._streams})
         self._ends, self._ends_due, self._paused = {}, 0.0, frozenset()
 
     def _first_bookmark(self, partition: TopicPartition) -> PartitionBookmark:
@@ -175,8 +175,8 @@ class KafkaFollower(Source):
     def _report_batches(self, fetched: Mapping[TopicPartition, Batch]) -> None:
         updates = []
         for partition, batch in fetched.items():
-            earlier = self._next[partition]
-            self._next[partition] = replace(earlier, offset=batch.positions[-1] + 1)
+            earlier, epoch = self._next[partition], self._consumer.epochs[partition]
+            self._next[partition] = replace(earlier, offset=batch.positions[-1] + 1, epoch=epoch)
             update = StreamUpdate(self._streams[partition], batch, self._next[partition])
             updates += split_replay(update, earlier.replay_until, earlier)
         passed = self._ends_are_new and self._skip_markers()
@@ -195,8 +195,8 @@ class KafkaFollower(Source):
         """
         short = [it for it, end in self._ends.items() if end > self._next[it].offset]
         for partition in short:
-            offset = max(self._next[partition].offset, self._consumer.position(partition))
-            self._next[partition] = replace(self._next[partition], offset=offset)
+            position = self._consumer.position(partition)
+            self._next[partition] = self._next[partition].skipped_to(position)
         return bool(short)
 
     def _lag(self) -> dict[str, int]:
@@ -238,12 +238,13 @@ class KafkaFollower(Source):
                     "be lost. Turn off unclean leader election, and produce with acks=all."
                 )
             elif old.offset < first:
-                new = replace(old, offset=first)
+                new = old.skipped_to(first)
                 words = (
                     f"Offsets {old.offset:,} to {first - 1:,} of {name} expired before txmon read "
                     "them. Raise the topic's retention, or shorten txmon's downtime."
                 )
-            else:
+            else:  # its epoch may be one that the broker does not know
+                self._next[partition] = replace(old, epoch=None)
                 continue
             self._next[partition] = new
             # What expires during a replay was judged before.

@@ -1,12 +1,13 @@
 """The default client, kafka-python."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from kafka import (
     ConsumerGroupMetadata,
     ConsumerRebalanceListener,
     KafkaConsumer,
+    OffsetAndMetadata,
     TopicPartition,
     errors,
 )
@@ -14,6 +15,7 @@ from kafka import (
 from monitor.kafka.connection import batch_of, commits_of, connect
 from monitor.records.batch import Batch
 from monitor.sources.kafka import consumer as base
+from monitor.sources.kafka.bookmark import PartitionBookmark
 from monitor.sources.kafka.consumer import GroupConsumer, Offsets
 from monitor.sources.settings import KafkaSource
 
@@ -64,6 +66,7 @@ class KafkaPythonConsumer(GroupConsumer):
     def poll(self) -> dict[TopicPartition, Batch]:
         try:
             fetched = self._consumer.poll(JOIN_POLL_MS if self.joining_since else POLL_MS)
+            self.epochs |= {it: records[-1].leader_epoch for it, records in fetched.items()}
             return {
                 partition: batch_of(partition, records) for partition, records in fetched.items()
             }
@@ -87,9 +90,10 @@ class KafkaPythonConsumer(GroupConsumer):
         topics = sorted(self._consumer.subscription() or ())
         return {topic: len(self._consumer.partitions_for_topic(topic)) for topic in topics}
 
-    def start(self, offsets: Offsets) -> None:
-        for partition, offset in offsets.items():
-            self._consumer.seek(partition, offset)
+    def start(self, bookmarks: Mapping[TopicPartition, PartitionBookmark]) -> None:
+        for partition, at in bookmarks.items():
+            position = OffsetAndMetadata(at.offset, "", -1 if at.epoch is None else at.epoch)
+            self._consumer._subscription.seek(partition, position)  # the public one takes no epoch
         self.pause_only(())
 
     def pause_only(self, partitions: Collection[TopicPartition]) -> None:
