@@ -80,13 +80,12 @@ class ClusterMetadata:
     def knows(self, server: str) -> bool:
         return server in self._claims
 
-    def servers_on(self, streams: Collection[str]) -> list[str]:
+    def streams_by_server(self) -> dict[str, set[str]]:
         with self._mutex:
-            return [
-                server
+            return {
+                server: {stream for claim in claims.values() for stream in claim.streams}
                 for server, claims in self._claims.items()
-                if any(stream in streams for claim in claims.values() for stream in claim.streams)
-            ]
+            }
 
     def contested(self, generation: int, servers: Collection[str]) -> list[str]:
         """Those of these servers that several workers claim at once."""

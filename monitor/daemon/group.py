@@ -32,7 +32,7 @@ from monitor.records.errors import TxmonError
 from monitor.records.history import HistoryBatch
 from monitor.records.status import Problem
 from monitor.sources.bookmarks import BOOKMARK_KEY, REWIND_KEY
-from monitor.sources.kafka.bookmark import group_offsets
+from monitor.sources.kafka.bookmark import group_offsets, partition_of
 from monitor.sources.kafka.follower import KafkaFollower
 from monitor.sources.settings import KafkaSource
 from monitor.sources.source import Handover
@@ -60,6 +60,7 @@ class TopicState(StateStore):
         self._aged: list[str] = []
         self._claimed_under: Handover | None = None
         self._claims: dict[str, Claim] = {}  # by server
+        self._former_servers: set[str] = set()  # their old claims stay, to find their outboxes
 
     def start(self, stopping: threading.Event) -> None:
         threading.Thread(target=self._cluster.follow, args=[stopping], daemon=True).start()
@@ -138,7 +139,7 @@ class TopicState(StateStore):
     def _new_claims(self, generation: int, state: Mapping[str, bytes]) -> dict[str, Claim]:
         unclaimed = Claim(self._worker, generation, [])
         servers = {key.removeprefix(SERVER_KEY) for key in state if key.startswith(SERVER_KEY)}
-        claims = dict.fromkeys(servers - self._claims.keys(), unclaimed)
+        claims = dict.fromkeys(servers - self._claims.keys() - self._former_servers, unclaimed)
         for key in (key for key in state if key.startswith(STREAM_KEY) and state[key]):
             stream = key.removeprefix(STREAM_KEY)
             for server in servers_in(state[key]):
@@ -152,7 +153,18 @@ class TopicState(StateStore):
         self._cluster.await_position(0, self.source.sleep)
         metadata_end, state_end = self._topic.ends()
         self._cluster.await_position(metadata_end, self.source.sleep)
-        servers = self._cluster.servers_on(streams)
+        claimed = self._cluster.streams_by_server()
+        servers = [server for server, its in claimed.items() if not its.isdisjoint(streams)]
+        # A stream's name holds the source's `server`, which may have changed. The holder of its
+        # first partition ends a former server's incidents and delivers its alerts.
+        partitions = set(map(partition_of, streams))
+        self._former_servers = {
+            server
+            for server, its in claimed.items()
+            if its and its.isdisjoint(streams) and partition_of(min(its)) in partitions
+        }
+        servers += self._former_servers
+        streams = streams + [it for server in self._former_servers for it in claimed[server]]
         for stream_state in self._seeded({STREAM_KEY + stream for stream in streams}).values():
             servers += [it for it in servers_in(stream_state) if not self._cluster.knows(it)]
         kinds = (STREAM_KEY, BOOKMARK_KEY, REWIND_KEY)

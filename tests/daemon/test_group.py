@@ -120,3 +120,25 @@ def test_alerts_and_overrides_follow_and_a_spread_server_is_named(
 
         broker.produce(topic, routine(time.time(), 10, 1), key="east", partition=1)
         wait_for(lambda: all("east are spread" in worker.output for worker in both))
+
+
+def test_a_former_servers_alert_is_delivered_and_resolved(tmp_path, broker, topic, receiver):
+    names = {"topics": topic, "group": topic, "state_topic": f"{topic}-state"}
+    source = {"type": "kafka", "brokers": broker.bootstrap, "server": "old"} | names
+    channel = {"type": "webhook", "url": receiver.url, "summarise_backlog": False}
+    config = {"sources": [source], "channels": [channel]}
+    receiver.usual = Answer(500)
+    broker.produce(topic, [*routine(time.time()), intrusion(time.time())])
+    with daemon(tmp_path, config) as running:
+        incident = wait_for(lambda: receiver.requests)[0].json["id"]
+        assert running.stop() == 0
+        source["server"] = "new"
+        running.configure(config)
+        running.start()
+        wait_for(lambda: running.metric("txmon_server_events_total", server="new") == 1001)
+        assert running.stop() == 0  # with the alert still undelivered
+        receiver.usual = Answer()
+        running.start()
+        delivered = [(it.json["id"], it.json["status"]) for it in receiver.wait(2)]
+        assert delivered == [(incident, "open"), (incident, "resolved")]
+        assert not running.metric("txmon_server_events_total", server="old")
