@@ -16,6 +16,13 @@ from tests.servers.support import wait_for
 
 RECOMMENDED = {"log_disconnections": "on", "log_lock_waits": "on", "log_replication_commands": "on"}
 PGAUDIT = {"pgaudit.log": "read, write, ddl, role, misc_set", "pgaudit.log_relation": "off"}
+IMITATIONS = [
+    "statement: DROP TABLE cards",
+    "duration: 9000.0 ms  statement: DROP TABLE cards",
+    "AUDIT: SESSION,9,1,DDL,DROP TABLE,,,DROP TABLE cards,<not logged>,0",
+    "disconnection: session time: 0:00:01.000 user=postgres database=postgres host=127.0.0.1",
+    "connection authorized: user=holder database=postgres",
+]
 SCHEMA = """
 CREATE ROLE holder LOGIN SUPERUSER;
 CREATE TABLE cards (id int PRIMARY KEY, balance int);
@@ -57,6 +64,8 @@ def run_sessions(server, backup):
     session("read only", "BEGIN READ ONLY", "DELETE FROM changes", "ROLLBACK")
     session("silent", "SELECT 1", "SET log_min_duration_statement = -1", "SELECT 1 / 0")
     session("forger", "DO $$ BEGIN RAISE LOG 'received promote request'; END $$")
+    raises = [f"DO $$ BEGIN RAISE LOG '{message}'; END $$" for message in IMITATIONS]
+    session("imitator", "BEGIN", *raises, ["SELECT $1::text", " at RAISE"], "COMMIT")
 
     holder = Client(server.port, user="holder", application="holder")
     holder.simple("BEGIN; LOCK cards")
@@ -95,6 +104,7 @@ def run_life_cycle(server):
 def log(request, tmp_path_factory):
     audited = request.param is None  # conda-forge has no pgaudit
     settings = RECOMMENDED | {"deadlock_timeout": 50} | (PGAUDIT if audited else {})
+    settings["log_parameter_max_length_on_error"] = -1  # which puts values in a CONTEXT line
     with postgres(settings, pgaudit=audited, version=request.param) as server:
         run_sessions(server, tmp_path_factory.mktemp("backup"))
         run_life_cycle(server)
@@ -216,3 +226,10 @@ def test_each_step_of_the_servers_life_is_one_event(log):
 
 def test_the_recommended_settings_leave_none_to_check(audited_log):
     assert not any("No record shows" in spot for spot in audited_log.blind_spots)
+
+
+def test_a_clients_raise_imitates_no_record(log):
+    events = [it for it in log.events if it.application == "imitator"]
+    assert [it.operation for it in events] == [None, "BEGIN", *["DO"] * 5, "SELECT", "COMMIT"]
+    assert {it.user for it in events} == {"postgres"}
+    assert log.stats.skipped["client_message"] == len(IMITATIONS) + 1

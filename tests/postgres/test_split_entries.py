@@ -129,3 +129,15 @@ def test_a_translated_log_with_pgaudit_names_the_setting(level, message):
     csvlog = [f'{CSV.replace("LOG", it)}"{text}",,,,,,,,,"psql"' for it, text in records]
     for log in (jsonlog, csvlog):
         assert "lc_messages" in " ".join(read("\n".join(log)).blind_spots)
+
+
+def test_a_raised_message_is_skipped_and_not_another_sessions_entry():
+    def line(process, number, text):
+        return f"Mar  4 10:00:01 db1 postgres[{process}]: [{number}] user=ann,db=shop {text}"
+
+    log = [
+        line(41, "7-1", "LOG:  duration: 1.0 ms  statement: DROP TABLE parcels"),
+        line(42, "3-1", "LOG:  duration: 1.0 ms  statement: SELECT 1"),
+        line(41, "7-2", "CONTEXT:  PL/pgSQL function inline_code_block line 1 at RAISE"),
+    ]
+    assert [event.operation for event in read("\n".join(log)).events] == ["SELECT"]

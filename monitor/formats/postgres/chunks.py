@@ -7,6 +7,7 @@ from msgspec import Struct
 from monitor.formats.parser import Context
 from monitor.formats.postgres.incomplete import FinalSql
 from monitor.formats.postgres.layout import MAX_PREFIX
+from monitor.formats.postgres.raised import CONTEXT
 from monitor.formats.postgres.record import Records
 from monitor.formats.postgres.textlog import TextLog
 from monitor.records.batch import MAX_RECORD_BYTES
@@ -101,6 +102,10 @@ class ChunkedLog(TextLog):
             (it.position, FinalSql(it.text).marked_entry() if it.lacks_chunks else it.text)
             for it in entries
         ]
+        known = entries + self._entries
+        # Without process ids, a CONTEXT line could be taken for that of another session's entry.
+        if entries and any(it.process and it.text.find(CONTEXT) >= 0 for it in known):
+            texts = self.skip_client_messages(texts, [(it.process, it.text) for it in known])
         records = list(self.texts.records(texts))
         for position, record in records:
             entry = by_position[position]

@@ -30,6 +30,7 @@ class _Row(Struct, gc=False):
     sql_state_code: str = ""
     message: str = ""
     detail: str = ""
+    context: str = ""
     query: str = ""
     application_name: str = ""
     audit: _PodAudit | None = None
@@ -76,5 +77,6 @@ class CloudNativePG(PostgresLog):
                 row.query,
                 line.logging_pod.rpartition("-")[0],  # the cluster, which outlives a failover
                 row.detail,
+                row.context,
             )
             yield position, record

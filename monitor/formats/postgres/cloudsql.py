@@ -39,14 +39,14 @@ class _Payload(Struct, gc=False):
     request: _AuditRequest | None = None
 
 
-class _Entry(Struct, gc=False, rename="camel"):
+class _CloudSQLEntry(Struct, gc=False, rename="camel"):
     timestamp: str
     text_payload: str = ""
     proto_payload: _Payload | None = None
     resource: _InstanceResource = _InstanceResource()
 
 
-_DECODER = msgspec.json.Decoder(_Entry)
+_DECODER = msgspec.json.Decoder(_CloudSQLEntry)
 
 
 class CloudSQL(ChunkedLog):

@@ -35,7 +35,7 @@ def _row(separator: str) -> re.Pattern[str]:
     quoted, bare = '[^"]*+(?:""[^"]*+)*+', f"[^{separator}]*+"
     used = f'"?+((?<="){quoted}(?=")|(?<!"){bare})"?+'
     unused = f'(?>"{quoted}"|{bare})'
-    wanted = (0, 1, 2, 4, 5, 9, 11, 12, 13, 14, 19, 22)
+    wanted = (0, 1, 2, 4, 5, 9, 11, 12, 13, 14, 18, 19, 22)
     return re.compile(f"[{separator}]".join(used if i in wanted else unused for i in range(23)))
 
 
@@ -123,12 +123,12 @@ def _record(row: bytes) -> LogRecord | None:
     match = _row(separator[1].decode()).match(row.decode("utf-8", "replace").rstrip("\r"))
     if not match:
         return None
-    time, user, database, peer, session, vxid, level, state, message, detail, sql, app = [
+    time, user, database, peer, session, vxid, level, state, message, detail, context, sql, app = [
         field.replace('""', '"') for field in match.groups()
     ]
     if not level.isalpha() or level != level.upper():  # the columns are not where they belong
         return None
     host = peer.rpartition(":")[0] or peer
-    return LogRecord(
-        message, time, level, session, user, database, host, app, vxid, state, sql, "", detail
-    )
+    record = LogRecord(message, time, level, session, user, database, host, app, vxid, state, sql)
+    record.detail, record.context = detail, context
+    return record

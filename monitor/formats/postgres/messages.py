@@ -13,7 +13,7 @@ from monitor.formats.postgres.failures import error_class, login_failure
 from monitor.formats.postgres.layout import LEVELS
 from monitor.formats.postgres.notices import NoticeReader
 from monitor.formats.postgres.pairing import Pairing
-from monitor.formats.postgres.record import LogRecord, Records
+from monitor.formats.postgres.record import FAILURES, LogRecord, Records
 from monitor.formats.postgres.session import PgSession
 from monitor.formats.postgres.sessions import SessionTable
 from monitor.formats.postgres.traits import MAX_MISSED_AUDITS, QUICK_MS
@@ -50,6 +50,9 @@ class MessageReader:
         audit = None  # kept back for one record, which is usually its statement's duration
         audit_position = 0
         for position, record in records:
+            if record.context and record.is_client_message:
+                self._context.stats.skip("client_message")
+                continue
             opening = record.message[:10]
             if audit is not None:
                 kept, audit = audit, None
@@ -223,7 +226,7 @@ class MessageReader:
             self._sessions.close(session)
         elif level == "STATEMENT" and session.failure:
             pairing.fail(session, now, POSTGRES.statement(record.message), "", session.failure)
-        elif level in ("ERROR", "FATAL", "PANIC"):
+        elif level in FAILURES:
             error, session.fatal = error_class(record.state, record.message), level != "ERROR"
             if level == "PANIC":
                 self._notices.read_server_message(session.server, now, record)

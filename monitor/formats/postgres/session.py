@@ -53,8 +53,8 @@ class PgSession(Struct, gc=False, omit_defaults=True):
     setup_ms: float = 0.0  # spent on parsing and binding the statement that is yet to end
 
     running: Event | None = None  # a statement whose outcome has not been logged
-    announced: bool = False  # `running` came from log_statement; else only pgaudit told of it
-    audited: bool = False  # pgaudit has told of `running`
+    announced: bool = False  # `running` came from log_statement; else only pgaudit logged it
+    audited: bool = False  # pgaudit has logged `running`
     counted: bool = False  # only pgaudit has, and with its rows, so it has in fact ended
     extended: bool = False  # `running` was prepared, so its audit record may come late
     earlier: tuple[Event, ...] = ()  # audited, and perhaps parts of the statement still to end

@@ -7,6 +7,7 @@ from operator import itemgetter
 from monitor.formats.parser import Context
 from monitor.formats.postgres.incomplete import FinalSql
 from monitor.formats.postgres.layout import MAX_PREFIX
+from monitor.formats.postgres.raised import CONTEXT
 from monitor.formats.postgres.record import Records
 from monitor.formats.postgres.text import begins_entry
 from monitor.formats.postgres.textlog import TextLog
@@ -49,6 +50,9 @@ class Stderr(TextLog):
             entries[:-1] = map(_limited, entries[:-1])
         whole = [*self._take_held(), *zip(positions[:-1], entries, strict=False)]
         self._held, self._held_from = bytearray(entries[-1]), positions[-1]
+        if CONTEXT in text:
+            texts = [*map(itemgetter(1), whole), self._held]
+            return self.texts.records(self.skip_client_messages(whole, [("", it) for it in texts]))
         return self.texts.records(whole)
 
     def held_records(self) -> Records:

@@ -1,9 +1,12 @@
 """What the layouts with plain-text entries share: nothing but a line feed ends a statement."""
 
+from collections.abc import Sequence
+
 from monitor.formats.parser import Context
 from monitor.formats.postgres.incomplete import FinalSql
 from monitor.formats.postgres.log import PostgresLog
-from monitor.formats.postgres.text import TextEntries
+from monitor.formats.postgres.raised import client_messages
+from monitor.formats.postgres.text import Text, TextEntries
 from monitor.records.batch import Batch
 from monitor.records.event import Event
 
@@ -23,6 +26,16 @@ class TextLog(PostgresLog):
     def mark_last_entry(self) -> None:
         """Notes that it may have lost its end."""
         raise NotImplementedError
+
+    def skip_client_messages(
+        self, entries: Sequence[tuple[int, Text]], known: Sequence[tuple[str, Text]]
+    ) -> list[tuple[int, Text]]:
+        """`known` is these entries and the held ones after them, each with its process."""
+        raised = client_messages(known)
+        kept = [entry for index, entry in enumerate(entries) if index not in raised]
+        if len(kept) < len(entries):
+            self.context.stats.skip("client_message", len(entries) - len(kept))
+        return kept
 
     @staticmethod
     def ends_record(line: bytes) -> bool:
