@@ -8,7 +8,7 @@ import pytest
 
 from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
-from monitor.records.batch import Batch
+from monitor.records.batch import MAX_RECORD_BYTES, Batch
 from monitor.records.event import OVERSIZE_RECORD
 from tests.formats.reading import batch_of, read, read_with_restarts
 from tests.servers.mariadb import mariadb
@@ -384,3 +384,27 @@ def test_cloud_sqls_general_log_names_the_account_in_each_entry():
     assert fields(read([entry]).events, "server", "session", "user", "client", "shape") == [
         ("p:shop", "10437", "app", "10.0.0.5", "SELECT ?")
     ]
+
+
+PADDINGS = {
+    "one line": [b" " * (MAX_RECORD_BYTES + 1)],
+    "many lines": [b" " * 2**20] * 5,
+    "more than is held": [b" " * 2**20] * 40,
+    "carriage returns": [b" " + b"\r" * 2**20 + b" "] * 40,
+}
+
+
+@pytest.mark.parametrize("padding", PADDINGS)
+@pytest.mark.parametrize("log", ["slow", "general"])
+def test_padding_neither_loses_a_filter_nor_hides_a_statement_unnoticed(log, padding):
+    def events_of(first, last):
+        opening = [*sample("mysql-slow.log")[:5], first]
+        if log == "general":
+            opening = [b"2026-03-01T12:00:01.000000Z\t   14 Query\t" + first]
+        lines = [*opening, *PADDINGS[padding], last, *PADDINGS[padding][:9], b";"]
+        return read(lines + opening, size=8).events
+
+    cut, *others = events_of(b"DELETE FROM orders", b"WHERE id = 1")
+    assert cut.analysis.risks == ()
+    assert OVERSIZE_RECORD in [it.operation for it in others]
+    assert OVERSIZE_RECORD in [it.operation for it in events_of(b"SELECT 1;", b"DROP TABLE t")]

@@ -20,6 +20,7 @@ QUIET_SECONDS = 1.0  # the server writes an entry at once, so after this long it
 
 _NO_TIME = "No entry says when it was written"
 _ERROR_LINE = re.compile(LINE_START)
+_LINE_END = re.compile(r"\r\r?$", re.MULTILINE)
 _HELD_BYTES = 4 * MAX_SQL
 
 
@@ -67,10 +68,7 @@ class Entries(Parser):
         if self.cut_header.fullmatch(batch.records[-1]):
             self.context.reject(batch.positions[-1], "partial")
             return self._read(batch.part(0, -1))
-        events, last = self._read(batch), self.close_record()
-        if last:
-            mark_incomplete(last[-1])
-        return events + last
+        return self._read(batch) + self.close_record()
 
     def _read(self, batch: Batch) -> list[Event]:
         lines, known = self._lines, len(self._lines)
@@ -185,6 +183,14 @@ class Entries(Parser):
         return self._positions[0] if self._positions else None
 
     def close_record(self) -> list[Event]:
+        """The next line is too long to read or was never written, and may belong to this entry."""
+        may_be_cut = self._in_entry and not self.ends_record(self._lines[-1].rstrip())
+        events = self.end_origin()
+        if events and may_be_cut:
+            mark_incomplete(events[-1])
+        return events
+
+    def end_origin(self) -> list[Event]:
         events = [] if self._in_entry else self._discard(len(self._lines))
         self._in_entry, self._size = False, 0
         return events + self._release(len(self._lines))
@@ -194,17 +200,19 @@ class Entries(Parser):
             self._quiet_since = now
         if not self._in_entry or now - self._quiet_since < QUIET_SECONDS:
             return []
-        return self.close_record() if self.may_end_with(self._lines[-1]) else []
+        return self.end_origin() if self.may_end_with(self._lines[-1]) else []
 
     def may_end_with(self, line: bytes) -> bool:
         return True
 
     def finish(self) -> list[Event]:
-        return self.close_record() + self._release_undated()
+        return self.end_origin() + self._release_undated()
 
     def snapshot(self) -> bytes:
         return msgpack.encode(self.state)
 
 
 def _text(lines: list[bytes]) -> str:
-    return b"\n".join([b"", *lines]).decode(errors="replace").replace("\r", "")
+    """A carriage return inside a line stays: it is white space, and counts towards MAX_SQL."""
+    text = b"\n".join([b"", *lines]).decode(errors="replace")
+    return _LINE_END.sub("", text) if "\r" in text else text

@@ -170,7 +170,7 @@ class GeneralLog(Entries):
         return events
 
     def finish(self) -> list[Event]:
-        return self.close_record() + self.dated(self._sessions.expire(math.inf)) + super().finish()
+        return self.end_origin() + self.dated(self._sessions.expire(math.inf)) + super().finish()
 
     def blind_spots(self) -> list[str]:
         spots = [

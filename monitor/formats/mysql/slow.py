@@ -151,8 +151,8 @@ class SlowLog(Entries):
         except ValueError:
             return None
 
-    def close_record(self) -> list[Event]:
-        events = super().close_record()
+    def end_origin(self) -> list[Event]:
+        events = super().end_origin()
         self.state.open_statement = None
         return events
 
