@@ -59,27 +59,27 @@ def command(
     config = live_config(config_path, files, state, flags)
     check_together(config.sources)
     seen = Vocabulary()
-    trials: list[tuple[str, Callable[[], Iterator[str]]]] = [
+    checks: list[tuple[str, Callable[[], Iterator[str]]]] = [
         (_title(source), partial(_try_source, source, config_only, seen))
         for source in config.sources
     ]
-    trials += [(f"channel {it.name}", partial(_try_channel, it, send)) for it in config.channels]
+    checks += [(f"channel {it.name}", partial(_try_channel, it, send)) for it in config.channels]
     if not config_only:
         directory = Path(config.state_directory)
-        trials.append((f"state {directory}", partial(_try_state, directory, seen)))
+        checks.append((f"state {directory}", partial(_try_state, directory, seen)))
 
     if config_path:
         _show("ok", f"config {config_path}", [])
-    failures = sum(not _conduct(title, trial) for title, trial in trials)
+    failures = sum(not _run_check(title, check) for title, check in checks)
     _review_policies(config, seen)
     if failures:
         raise TxmonError(f"{plural(failures, 'check')} failed.")
 
 
-def _conduct(title: str, trial: Callable[[], Iterator[str]]) -> bool:
+def _run_check(title: str, check: Callable[[], Iterator[str]]) -> bool:
     lines, passed = list[str](), True
     try:
-        lines.extend(trial())
+        lines.extend(check())
     except TxmonError as error:
         lines, passed = [*lines, str(error)], False
     _show("ok" if passed else "FAILED", title, lines)
@@ -124,17 +124,17 @@ def _try_source(source: SourceSettings, config_only: bool, seen: Vocabulary) -> 
         events = [event for batch in batches for event in reader.read(batch)] + reader.finish()
         servers.update(event.server for event in events)
         seen.add_events(events)
-    tallies = [reader.stats for reader in readers]
-    yield from summary.describe_reading(tallies)
+    stats = [reader.stats for reader in readers]
+    yield from summary.describe_reading(stats)
     if cause := summary.why_no_events(readers):
         raise TxmonError(cause)
-    understood = total_of(tallies).share_understood
+    understood = total_of(stats).share_understood
     yield f"Understood {math.floor(understood * 1000) / 1000:.1%} of the records."
     if understood < 0.5:
         diagnoses = filter(None, (reader.diagnosis() for reader in readers))
         raise TxmonError(next(diagnoses, "Most records cannot be read. Check the format."))
     names = ", ".join(sorted(servers)[: summary.SERVERS_SHOWN])
-    yield f"{plural(len(servers), 'server')}: {names}"
+    yield f"{plural(len(servers), 'server')}: {names}" if servers else summary.NO_CHANGES
     yield from summary.notes([reader for reader in readers if reader.stats.events])
 
 

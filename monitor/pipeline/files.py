@@ -97,7 +97,7 @@ class LogFiles:
         return ReadResult(
             [it.stats for it in readers],
             summary.notes([it for it in readers if it.stats.records]),
-            None if may_be_empty else summary.why_no_events(readers),
+            None if may_be_empty else summary.why_no_events(readers, whole_log=True),
             self._passed_over,
             self._left,
             FileBookmark(self._positions.all),

@@ -14,18 +14,19 @@ SERVERS_SHOWN = 10
 ANOMALIES_SHOWN = 5
 REJECTS_SHOWN = 3
 SHAPE_WIDTH = 90
+NO_CHANGES = "There are no changes to judge yet, only records such as a snapshot's or heartbeats."
 
 
-def describe_reading(tallies: Sequence[ParseStats]) -> Iterator[str]:
-    total = total_of(tallies)
-    formats = " and ".join(sorted({stats.format for stats in tallies if stats.format}))
+def describe_reading(streams: Sequence[ParseStats]) -> Iterator[str]:
+    total = total_of(streams)
+    formats = " and ".join(sorted({stats.format for stats in streams if stats.format}))
     records = plural(total.records, "record")
     yield f"Read {records}{f' as {formats}' if formats else ''}: {describe_events(total)}."
     if total.skipped:
         yield f"  Nothing to judge in {_by_reason(total.skipped)}."
     if total.rejected:
         yield f"  Could not read {_by_reason(total.rejected)}, such as:"
-        yield from describe_rejects([reject for stats in tallies for reject in stats.rejects])
+        yield from describe_rejects([reject for stats in streams for reject in stats.rejects])
 
 
 def describe_events(stats: ParseStats) -> str:
@@ -34,11 +35,13 @@ def describe_events(stats: ParseStats) -> str:
     return ", ".join(found) or "no events"
 
 
-def why_no_events(readers: Sequence[Reader]) -> str | None:
-    """The cause and the remedy. None if a client's activity was read, or if none was due."""
+def why_no_events(readers: Sequence[Reader], *, whole_log: bool = False) -> str | None:
+    """The cause and the remedy. None if a client's activity was read, or may be still to come."""
     if any(reader.stats.events.keys() - {"server"} for reader in readers):
         return None
-    return next(filter(None, (reader.diagnosis() for reader in readers)), None)
+    is_idle = whole_log and not any(reader.stats.events for reader in readers)
+    causes = filter(None, (reader.diagnosis() for reader in readers))
+    return next(causes, NO_CHANGES if is_idle else None)
 
 
 def notes(readers: Sequence[Reader]) -> list[str]:
@@ -62,9 +65,9 @@ def describe_servers(summaries: Sequence[ModelSummary]) -> Iterator[str]:
 
 
 def describe_incidents(incidents: Sequence[Alert]) -> str:
-    told = Counter(incident.severity for incident in incidents if not incident.suppressed)
-    counts = ", ".join(f"{told[level]} {level}" for level in reversed(SEVERITIES) if told[level])
-    words = f"{plural(told.total(), 'alert')}: {counts}." if told else "No alerts."
+    sent = Counter(incident.severity for incident in incidents if not incident.suppressed)
+    counts = ", ".join(f"{sent[level]} {level}" for level in reversed(SEVERITIES) if sent[level])
+    words = f"{plural(sent.total(), 'alert')}: {counts}." if sent else "No alerts."
     if held := Counter(it.suppressed.partition(":")[0] for it in incidents if it.suppressed):
         words += f" Held back: {_by_reason(held)}."
     return words

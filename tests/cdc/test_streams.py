@@ -13,6 +13,7 @@ from monitor.records.analysis import Access
 from monitor.records.batch import Batch
 from monitor.sources.replay import read_batches
 from tests.formats.reading import read
+from tests.servers.txmon import txmon
 
 NOON = 1772366400  # 2026-03-01 12:00 UTC
 MYSQL = {"connector": "mysql", "name": "db1", "ts_ms": NOON * 1000, "db": "shop", "table": "orders"}
@@ -254,3 +255,12 @@ def test_a_decimal_of_unknown_scale_is_not_guessed():
     result = read(sample("debezium.jsonl"), row_values=RowValues(numeric=("total",)))
     assert not any(event.numbers for event in result.events)
     assert "decimal.handling.mode" in str(result.blind_spots)
+
+
+def test_a_snapshot_alone_is_a_healthy_source_but_nothing_to_scan(tmp_path):
+    log = tmp_path / "snapshot.json"
+    log.write_text(json.dumps({"op": "r", "after": {"id": 1}, "source": MYSQL}) + "\n")
+    assert "no changes to judge" in txmon("check", log, cwd=tmp_path).stdout
+    scan = txmon("scan", log, check=False)
+    assert (scan.returncode, "no changes to judge" in scan.stderr) == (1, True)
+    txmon("scan", log, "--state", tmp_path / "state")  # a piece of a longer log
