@@ -9,6 +9,7 @@ from benchmarks.saas.pools import Connection, connect, random_pid
 from benchmarks.saas.schema import DATABASE, SERVER
 from benchmarks.saas.statements import summarise
 from monitor.records.event import ErrorClass, Event, Kind
+from monitor.sql import redact
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Session:
 
     def fail(self, sql: str, error: ErrorClass) -> Self:
         self.now += 0.002
-        self._record(sql).error = error
+        failed(self._record(sql), error)
         return self
 
     def _record(self, sql: str) -> Event:
@@ -94,6 +95,7 @@ def _event(moment: float, kind: Kind, connection: Connection) -> Event:
 def failed(event: Event, error: ErrorClass) -> Event:
     """The same statement, refused. PostgreSQL logs no duration or row count for a failure."""
     event.error, event.duration_ms, event.rows = error, None, None
+    redact(event)
     return event
 
 
