@@ -4,6 +4,7 @@ filebeat.inputs:
   - type: filestream
     id: database-log
     paths: ["${LOG_FILES}"]
+    # From Filebeat 9, a new file is read only once it holds 1 kB.
     fields:
       server: ${SERVER_NAME}
 

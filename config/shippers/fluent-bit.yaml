@@ -11,6 +11,7 @@ pipeline:
       path_key: file
       db: /var/lib/fluent-bit/database-log.db # remembers the position; create the directory
       read_from_head: true
+      refresh_interval: 2 # the default finds a new log file up to a minute late
       buffer_max_size: 900k # the default gives up on a file at its first line over 32 kB
       skip_long_lines: true
       mem_buf_limit: 64M
