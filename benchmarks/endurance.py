@@ -96,15 +96,17 @@ def _endure(workload: Workload, length: int, victim: str) -> tuple[object, ...]:
             raise click.ClickException(f"txmon scan ended with status {scan.returncode}.")
         output.seek(0)
         alerts = msgspec.json.Decoder(Alert).decode_lines(output.read())
-    loud = [alert for alert in alerts if alert.severity != "info" and alert.status != "resolved"]
+    notified = [
+        alert for alert in alerts if alert.severity != "info" and alert.status != "resolved"
+    ]
     is_caught = any(
         alert.user == victim and 0 <= alert.time.timestamp() - intrusion[0].time < 60
-        for alert in loud
+        for alert in notified
     )
     return (
         f"{length:,}",
         ", ".join(f"{peaks[int(stage * length - 1) // BATCH]:.0f}" for stage in STAGES),
-        len(loud),
+        len(notified),
         "yes" if is_caught else "NO",
     )
 

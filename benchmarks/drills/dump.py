@@ -74,9 +74,9 @@ def drill(database: Any, broker: Any, directory: Path, seconds: int) -> Outcome:
             first = receiver.wait(quiet + 1)[quiet]
             loading.result()
             counted = wait_for(lambda: running.metric("txmon_alerts_total"))
-            told = [request.json for request in receiver.accepted]
+            sent = [request.json for request in receiver.accepted]
             events = running.metric("txmon_events_total")
-    return Outcome(events, told[:quiet], told[quiet:], first.time - began, counted)
+    return Outcome(events, sent[:quiet], sent[quiet:], first.time - began, counted)
 
 
 def main() -> None:

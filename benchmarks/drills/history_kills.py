@@ -21,7 +21,7 @@ LIFE_SECONDS = 3.0  # at most; a checkpoint follows an alert by one
 FIELDS = ("kind", "client", "application", "database", "shape", "error")
 
 
-def tally(json_lines: str) -> Counter[tuple[Hashable, str]]:
+def count_by_key(json_lines: str) -> Counter[tuple[Hashable, str]]:
     """Events and rows by hour. The history omits the name in a failed login that never worked."""
     counts: Counter[tuple[Hashable, str]] = Counter()
     for it in map(json.loads, json_lines.splitlines()):
@@ -59,8 +59,10 @@ def drill(
         daemon.kill()
     results = []
     for n, lines in enumerate(events):
-        found = tally(txmon("search", f"server=log-{n}", "--json", "--state", daemon.state).stdout)
-        expected = tally(lines)
+        found = count_by_key(
+            txmon("search", f"server=log-{n}", "--json", "--state", daemon.state).stdout
+        )
+        expected = count_by_key(lines)
         wrong = (found - expected) + (expected - found)
         for key in wrong:
             print(f"log-{n}: {found[key]}, not {expected[key]}: {key}", file=sys.stderr)

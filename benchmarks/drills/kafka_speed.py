@@ -61,9 +61,9 @@ def delays(topics: Topics, client: str, rate: float, seconds: int) -> tuple[list
             producer.flush()
 
             def heard() -> dict[str, float]:
-                told = [(it.json, it.time) for it in reversed(receiver.accepted)]
+                sent = [(it.json, it.time) for it in reversed(receiver.accepted)]
                 return {
-                    alert["server"]: at for alert, at in told if alert["client"] == "203.0.113.9"
+                    alert["server"]: at for alert, at in sent if alert["client"] == "203.0.113.9"
                 }
 
             wait_for(lambda: len(heard()) == probes, "every probe's alert")

@@ -58,7 +58,7 @@ def incidents(notifications: Iterable[Notification]) -> dict[str, str]:
     return {it["id"]: it["severity"] for it in sorted(raised, key=lambda it: rank(it["severity"]))}
 
 
-def judge(expected: Iterable[Notification], receiver: Any, patience: float = 90) -> Verdict:
+def judge(expected: Iterable[Notification], receiver: Any, timeout: float = 90) -> Verdict:
     """Wait until the webhook has had every expected incident, and compare."""
     wanted = incidents(expected)
 
@@ -66,7 +66,7 @@ def judge(expected: Iterable[Notification], receiver: Any, patience: float = 90)
         return [request.json for request in receiver.accepted]
 
     with suppress(TimeoutError):
-        wait_for(lambda: wanted.items() <= incidents(received()).items(), timeout=patience)
+        wait_for(lambda: wanted.items() <= incidents(received()).items(), timeout=timeout)
     got = incidents(received())
     deliveries = Counter((it["id"], it["status"], it["severity"]) for it in received())
     return Verdict(

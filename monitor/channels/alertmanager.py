@@ -1,4 +1,4 @@
-"""Alertmanager's API v2. It holds an alert on a lease, which reminders renew."""
+"""Alertmanager's API v2. An alert expires there unless it is sent again."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta

@@ -29,4 +29,4 @@ class Channel(ABC):
         """Send the open incidents again."""
 
     def close(self) -> None:  # noqa: B027
-        """Let go of connections."""
+        """Close any connections."""

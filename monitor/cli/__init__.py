@@ -49,7 +49,7 @@ class LazyGroup(click.Group):
         except UnicodeEncodeError as error:  # such as an argument typed in another encoding
             raise click.ClickException(f"Some text is not valid {error.encoding}.") from None
         except BrokenPipeError:
-            raise  # click ends quietly, as befits `txmon events | head`
+            raise  # click ends quietly, as it should for `txmon events | head`
         except OSError as error:  # such as a full disk behind standard output
             raise click.ClickException(str(error)) from None
 

@@ -40,7 +40,7 @@ def command(
 
     config = read()
     for file in files:
-        # A service may start before its log exists. At a prompt, it is more likely a slip.
+        # A service may start before its log exists. At a prompt, it is more likely a typo.
         finder = FileFinder(file)
         if file != "-" and not finder.find() and finder.problem:
             raise TxmonError(finder.problem)

@@ -13,13 +13,13 @@ def _time(record: logging.LogRecord) -> str:
     return datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
 
 
-class _Text(logging.Formatter):
+class _TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line = f"{_time(record)} {record.levelname:<7} {harmless(record.getMessage())}"
         return f"{line}\n{self.formatException(record.exc_info)}" if record.exc_info else line
 
 
-class _Json(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         entry = {
             "time": _time(record),
@@ -36,7 +36,7 @@ class _Json(logging.Formatter):
 def configure(settings: LoggingSettings) -> None:
     """Libraries stay silent at every level: they would print addresses and records with secrets."""
     handler = logging.StreamHandler()
-    handler.setFormatter(_Json() if settings.format == "json" else _Text())
+    handler.setFormatter(_JsonFormatter() if settings.format == "json" else _TextFormatter())
     logger = logging.getLogger("monitor")
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(settings.level.upper())

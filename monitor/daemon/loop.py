@@ -36,7 +36,7 @@ GATHER_SECONDS = 0.05  # a cycle visits every stream, so there is not one for ea
 MERGE_WAIT_SECONDS = 0.3
 TICK_SECONDS = 0.1
 CHECKPOINT_SECONDS = 10.0
-CHECKPOINT_AFTER_ALERT_SECONDS = 1.0  # what a tick raised, a replay might not
+CHECKPOINT_AFTER_ALERT_SECONDS = 1.0  # a replay might not repeat an alert that a tick raised
 CHECKPOINT_SHARE = 0.05  # of the time, at most, however large the state
 SUMMARY_SECONDS = 2.0
 
@@ -225,7 +225,7 @@ class MainLoop:
         self._notify(alerts)
 
     def _notify(self, alerts: Sequence[Alert]) -> None:
-        """An alert does not wait for a checkpoint: after a crash, its id absorbs the replay."""
+        """An alert does not wait for a checkpoint: its id keeps a replay from repeating it."""
         for alert in alerts:
             alert = replace(alert, url=self.config.web.incident_url(alert.id))
             if self._writer.outbox.enter(alert, self.dispatcher.route(alert), time.time()):

@@ -89,7 +89,7 @@ def _servers(servers: tuple[Progress, ...]) -> Iterator[Metric]:
 
     yield each("server_events_total", "Events that the model has seen.", lambda s: s.events)
     yield each("last_event_timestamp_seconds", "The latest event's time.", lambda s: s.last_time)
-    yield each("accounts", "Accounts whose habits are known.", lambda s: s.accounts)
+    yield each("accounts", "Accounts that have a profile.", lambda s: s.accounts)
     yield each("grid_cells", "Occupied cells of the grid.", lambda s: s.cells)
     yield each("refits_total", "Refits of the model.", lambda s: s.refits)
     yield each("refit_timestamp_seconds", "Event time of the last refit.", lambda s: s.refitted_at)

@@ -83,7 +83,7 @@ def zone_named(name: str) -> tzinfo:
         ) from None
 
 
-class Clock:
+class TimestampParser:
     """Reads one stream's times. Those with no zone are in the configured one, else in UTC."""
 
     def __init__(self, zone: str | None = None) -> None:

@@ -45,24 +45,24 @@ _ERRORS |= {None: None, "": None}
 _Name = Annotated[str, Meta(max_length=2 * MAX_NAME)]
 
 
-class _Access(Struct, frozen=True, gc=False):
+class _AccessJson(Struct, frozen=True, gc=False):
     verb: Verb
     table: _Name
     filtered: bool = True
 
 
-class _Risk(Struct, frozen=True, gc=False, omit_defaults=True):
+class _RiskJson(Struct, frozen=True, gc=False, omit_defaults=True):
     name: str
     table: _Name | None = None
     detail: _Name | None = None
     statement: str | None = None
 
 
-class _Analysis(Struct, frozen=True, gc=False, omit_defaults=True):
+class _AnalysisJson(Struct, frozen=True, gc=False, omit_defaults=True):
     """An Analysis, field for field, with names for the parts that saved state keeps as arrays."""
 
-    accesses: tuple[_Access, ...] = ()
-    risks: tuple[_Risk, ...] = ()
+    accesses: tuple[_AccessJson, ...] = ()
+    risks: tuple[_RiskJson, ...] = ()
     statements: Annotated[int, Meta(ge=0, le=MAX_ROWS)] = 1
     creates: Annotated[tuple[_Name, ...], Meta(max_length=MAX_ITEMS)] = ()
     ends: Ending | None = None
@@ -92,7 +92,7 @@ class _Line(Struct, gc=False):
     labels: dict[str, str] | None = None
     numbers: dict[str, float] | None = None
     pooler: str | UnsetType | None = UNSET  # txmon always writes it
-    analysis: _Analysis | None = None
+    analysis: _AnalysisJson | None = None
     outcome_logged: bool = True
     blocker: str | None = None
 
@@ -218,14 +218,14 @@ def _trusted_shape(text: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _written_analysis(analysis: Analysis) -> _Analysis:
-    accesses = tuple(_Access(*astuple(access)) for access in analysis.accesses)
-    risks = tuple(_Risk(*astuple(risk)) for risk in analysis.risks)
-    return _Analysis(accesses, risks, *astuple(analysis)[2:])
+def _written_analysis(analysis: Analysis) -> _AnalysisJson:
+    accesses = tuple(_AccessJson(*astuple(access)) for access in analysis.accesses)
+    risks = tuple(_RiskJson(*astuple(risk)) for risk in analysis.risks)
+    return _AnalysisJson(accesses, risks, *astuple(analysis)[2:])
 
 
 @lru_cache(maxsize=4096)
-def _read_analysis(written: _Analysis) -> Analysis:
+def _read_analysis(written: _AnalysisJson) -> Analysis:
     """A risk that a later release has added is passed over."""
     accesses = tuple(Access(*astuple(access)) for access in written.accesses[:MAX_ITEMS])
     risks = distinct_risks(

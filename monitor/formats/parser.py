@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar, Protocol
 
-from monitor.formats.clock import Clock, UnknownZoneError
+from monitor.formats.clock import TimestampParser, UnknownZoneError
 from monitor.formats.settings import DEFAULT_SERVER, FormatSettings
 from monitor.records.batch import Batch
 from monitor.records.event import Event
@@ -24,7 +24,7 @@ class Context:
         self.server = server
         self.unnamed = server == DEFAULT_SERVER
         self.stats = stats or ParseStats()  # parsers count what they skip; the reader does the rest
-        self.clock = Clock(settings.timezone)
+        self.clock = TimestampParser(settings.timezone)
         self.origin = ""
         self.time: float | None = None  # of the latest record; set by parsers that hold events back
         self.problem: str | None = None  # why records are being rejected, and the remedy

@@ -7,7 +7,7 @@ from typing import get_args
 from msgspec import Struct, msgpack
 
 from monitor.formats.catalogue import parser_for, recognise
-from monitor.formats.clock import Clock
+from monitor.formats.clock import TimestampParser
 from monitor.formats.parser import LINES_PER_RECORD, Context
 from monitor.formats.router import BARE, BLOCK, DOCUMENT, SHIPPER, Route, Router, RouterState, Run
 from monitor.formats.settings import FormatSettings
@@ -50,7 +50,9 @@ class Reader:
     """Batches in, events out. The events do not depend on batch sizes or restarts."""
 
     def __init__(self, settings: FormatSettings, server: str, state: bytes | None = None) -> None:
-        Clock(settings.timezone)  # so that bad settings are refused before anything is read
+        TimestampParser(
+            settings.timezone
+        )  # so that bad settings are refused before anything is read
         if settings.chosen_format:
             parser_for(settings.chosen_format)(Context(settings, server))
         self.stats = ParseStats()

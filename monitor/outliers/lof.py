@@ -21,7 +21,7 @@ MAX_TIES = 8
 MIN_DISTANCE = 1e-150
 
 
-class QueryBlock(NamedTuple):
+class QueryNeighbours(NamedTuple):
     """Some of the queries, with all their neighbours up to the k-distance."""
 
     rows: Integers
@@ -93,13 +93,13 @@ class LOF:
             scores[block.rows] = self._factor(hoods, mean_reach(hoods, self._k_distance))
         return scores
 
-    def _prepare(self, blocks: list[QueryBlock]) -> None:
+    def _prepare(self, blocks: list[QueryNeighbours]) -> None:
         """A subclass's chance to see every neighbourhood before any is scored."""
 
     def _factor(self, hoods: Neighbourhoods, own_reach: Floats) -> Floats:
         return outlier_factor(hoods, own_reach, self._reach)
 
-    def _search(self, queries: Floats, *, fitted: bool) -> Iterator[QueryBlock]:
+    def _search(self, queries: Floats, *, fitted: bool) -> Iterator[QueryNeighbours]:
         """Search a little past the k-th neighbour, and deeper for the rows where a tie runs on."""
         k = self.n_neighbors_
         deepest = min(MAX_TIES * (k + 2), len(self._mass))
@@ -116,17 +116,17 @@ class LOF:
                 if depth == first_depth and tied.mean() > 0.05:
                     spare += 1
                 done = np.flatnonzero(~tied)
-                yield QueryBlock(rows[done], near.of(done), k_distance[done])
+                yield QueryNeighbours(rows[done], near.of(done), k_distance[done])
                 rows, depth = rows[tied], min(2 * depth, deepest)
 
-    def _hoods(self, block: QueryBlock, *, fitted: bool) -> Neighbourhoods:
+    def _hoods(self, block: QueryNeighbours, *, fitted: bool) -> Neighbourhoods:
         distances, indices = block.neighbours
         weights = self._mass[indices] * (distances <= block.k_distance[:, None] * TIE)
         # A fitted row finds itself first, and only its copies count.
         weights[:, 0] -= fitted
         return Neighbourhoods(distances, indices, weights)
 
-    def _floored(self, block: QueryBlock) -> Floats:
+    def _floored(self, block: QueryNeighbours) -> Floats:
         k, distances = self.n_neighbors_, block.neighbours.distances
         copies = np.maximum(self._mass[block.rows] - 1, k)
         spread = distances[:, min(k, distances.shape[1] - 1)] / (1 + np.log(copies / k))

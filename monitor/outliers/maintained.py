@@ -45,7 +45,7 @@ class _GridSettings(msgspec.Struct, frozen=True):
     standardise: bool = True
 
 
-class _GridState(msgspec.Struct, frozen=True):
+class _MaintainedGridState(msgspec.Struct, frozen=True):
     version: int
     settings: _GridSettings
     live: PackedArray
@@ -225,13 +225,13 @@ class MaintainedGrid:
         tables = (self._live, np.concatenate(self._waiting), self._model.cells)
         live, waiting, frozen = map(PackedArray.of, tables)
         return msgspec.msgpack.encode(
-            _GridState(STATE_VERSION, self._settings, live, waiting, frozen)
+            _MaintainedGridState(STATE_VERSION, self._settings, live, waiting, frozen)
         )
 
     @classmethod
     def restore(cls, snapshot: bytes) -> Self:
         """Rebuild a grid that scores, and goes on learning, exactly as the saved one would."""
-        state = decode(snapshot, _GridState, STATE_VERSION)
+        state = decode(snapshot, _MaintainedGridState, STATE_VERSION)
         grid = cls.__new__(cls)
         grid._reset(state.settings)
         grid._live = state.live.unpack()

@@ -4,7 +4,7 @@ import numpy as np
 
 from monitor.outliers.arrays import Floats
 from monitor.outliers.density import pruning_threshold, rough_density
-from monitor.outliers.lof import LOF, QueryBlock
+from monitor.outliers.lof import LOF, QueryNeighbours
 from monitor.outliers.neighbours import Neighbourhoods
 
 
@@ -19,7 +19,7 @@ class PLOF(LOF):
     array([0.  , 0.  , 0.9 , 3.71])
     """
 
-    def _prepare(self, blocks: list[QueryBlock]) -> None:
+    def _prepare(self, blocks: list[QueryNeighbours]) -> None:
         density = np.empty(len(self._mass))
         for block in blocks:
             density[block.rows] = rough_density(self._hoods(block, fitted=True))

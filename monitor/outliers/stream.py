@@ -41,7 +41,7 @@ class _StreamModel(NamedTuple):
     offset_limits: Floats
 
 
-class _StreamState(msgspec.Struct, frozen=True):
+class _StreamDetectorState(msgspec.Struct, frozen=True):
     version: int
     n_features: int
     reservoir: ReservoirState
@@ -144,7 +144,7 @@ class StreamDetector:
                 [PackedArray.of(array) for array in (*scaling, *limits)],
                 grid.snapshot(),
             )
-        state = _StreamState(
+        state = _StreamDetectorState(
             STATE_VERSION, self.n_features, self._reservoir.state(), model, saved_grid
         )
         return msgspec.msgpack.encode(state)
@@ -152,7 +152,7 @@ class StreamDetector:
     @classmethod
     def restore(cls, snapshot: bytes) -> Self:
         """Rebuild a detector that scores, and goes on learning, exactly as the saved one would."""
-        state = decode(snapshot, _StreamState, STATE_VERSION)
+        state = decode(snapshot, _StreamDetectorState, STATE_VERSION)
         detector = cls(state.n_features)
         detector._reservoir = Reservoir(state.n_features, SAMPLE, state.reservoir)
         if state.grid:

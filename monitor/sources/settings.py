@@ -15,7 +15,7 @@ from monitor.records.errors import TxmonError
 Start = Literal["beginning", "end"]
 
 
-class _Source(
+class _SourceSettings(
     FormatSettings, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="type"
 ):
     @property
@@ -24,16 +24,16 @@ class _Source(
         return self.server or DEFAULT_SERVER
 
 
-class FileSource(_Source, frozen=True, kw_only=True, tag="file"):
+class FileSource(_SourceSettings, frozen=True, kw_only=True, tag="file"):
     path: FilePath  # a file, or a glob pattern for a log whose name changes
     start: Start = "beginning"  # the first time only
 
 
-class StdinSource(_Source, frozen=True, kw_only=True, tag="stdin"):
+class StdinSource(_SourceSettings, frozen=True, kw_only=True, tag="stdin"):
     pass
 
 
-class KafkaSource(_Source, frozen=True, kw_only=True, tag="kafka"):
+class KafkaSource(_SourceSettings, frozen=True, kw_only=True, tag="kafka"):
     brokers: str | tuple[str, ...]
     topics: str | tuple[str, ...] = ()
     topic_pattern: Name | None = None  # a regular expression for the whole name
@@ -72,7 +72,7 @@ class KafkaSource(_Source, frozen=True, kw_only=True, tag="kafka"):
         return KafkaConnection(self.brokers, self.tls, self.sasl, self.api_version)
 
 
-class CloudWatchSource(_Source, frozen=True, kw_only=True, tag="cloudwatch"):
+class CloudWatchSource(_SourceSettings, frozen=True, kw_only=True, tag="cloudwatch"):
     log_groups: str | tuple[str, ...]  # names or glob patterns
     region: Name | None = None
     profile: Name | None = None

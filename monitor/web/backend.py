@@ -11,7 +11,7 @@ from monitor.records.status import DaemonStatus
 from monitor.records.summary import ModelSummary
 from monitor.store import Store
 
-STALLED_SECONDS = 60  # far longer than any cycle, and shorter than systemd's patience
+STALLED_SECONDS = 60  # far longer than any cycle, and shorter than systemd's watchdog
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from monitor.formats.clock import Clock
+from monitor.formats.clock import TimestampParser
 from tests.formats.reading import read, read_with_restarts
 
 
@@ -43,7 +43,7 @@ def machine_zone(monkeypatch):
     ],
 )
 def test_zones(stamp, zone, expected):
-    assert Clock(zone).seconds(stamp) == utc(expected)
+    assert TimestampParser(zone).seconds(stamp) == utc(expected)
 
 
 def test_an_ambiguous_zone_is_the_machines_or_is_asked_for(machine_zone):
@@ -62,7 +62,7 @@ def test_summer_time_settles_what_winter_time_means(machine_zone):
 
 
 def test_earlier_stamps_never_change_a_reading():
-    chance, used = random.Random(4), Clock()
+    chance, used = random.Random(4), TimestampParser()
     parts = [
         ["2024-01-01 12:00:", "2024-01-01 12:01:", "2024-01-01 13:01:"],
         ["00", "59"],
@@ -71,4 +71,4 @@ def test_earlier_stamps_never_change_a_reading():
     ]
     for _ in range(2000):
         stamp = "".join(map(chance.choice, parts))
-        assert used.seconds(stamp) == Clock().seconds(stamp)
+        assert used.seconds(stamp) == TimestampParser().seconds(stamp)

@@ -37,7 +37,7 @@ class _OldKeys(Struct, gc=False):
     keyvalues: list[Any] = []
 
 
-class _Change(Struct, gc=False):
+class _WalChange(Struct, gc=False):
     kind: str
     schema: Name | None = None
     table: Name | None = None
@@ -46,7 +46,7 @@ class _Change(Struct, gc=False):
     oldkeys: _OldKeys = field(default_factory=_OldKeys)
 
 
-class _Column(Struct, gc=False):
+class _WalColumn(Struct, gc=False):
     name: Name
     value: Any = None
 
@@ -54,12 +54,12 @@ class _Column(Struct, gc=False):
 class _Wal2jsonRecord(Struct, gc=False):
     xid: int | None = None
     timestamp: str | None = None
-    change: list[_Change] | None = None  # version 1; the rest is version 2
+    change: list[_WalChange] | None = None  # version 1; the rest is version 2
     action: str = ""
     schema: Name | None = None
     table: Name | None = None
-    columns: list[_Column] = []
-    identity: list[_Column] = []
+    columns: list[_WalColumn] = []
+    identity: list[_WalColumn] = []
 
 
 _decode = msgspec.json.Decoder(_Wal2jsonRecord, strict=False).decode
@@ -97,7 +97,7 @@ class Wal2json(ChangeStream):
             self._describe_row(event, old, new)
         return [event]
 
-    def _whole_transaction(self, changes: list[_Change], position: int) -> list[Event]:
+    def _whole_transaction(self, changes: list[_WalChange], position: int) -> list[Event]:
         self.blind_spots_met[_VERSION_1] = None
         if not changes:
             self.context.stats.skip("transaction")

@@ -50,13 +50,13 @@ class _Resource(Struct, frozen=True, gc=False):
     attributes: tuple[_Pair, ...] = ()
 
 
-class _LogRecord(Struct, gc=False):
+class _OtlpRecord(Struct, gc=False):
     body: _Value = _Value()
     attributes: list[_Pair] = []
 
 
 class _ScopeLogs(Struct, gc=False, rename="camel"):
-    log_records: list[_LogRecord] = []
+    log_records: list[_OtlpRecord] = []
 
 
 class _ResourceLogs(Struct, gc=False, rename="camel"):
@@ -64,11 +64,13 @@ class _ResourceLogs(Struct, gc=False, rename="camel"):
     scope_logs: list[_ScopeLogs] = []
 
 
-class _Request(Struct, gc=False, rename="camel"):
+class _ExportRequest(Struct, gc=False, rename="camel"):
     resource_logs: list[_ResourceLogs]
 
 
-_decode = msgspec.json.Decoder(_Request, strict=False).decode  # OTLP writes integers as strings
+_decode = msgspec.json.Decoder(
+    _ExportRequest, strict=False
+).decode  # OTLP writes integers as strings
 
 
 def otlp_lines(text: bytes) -> Iterator[tuple[Sender, bytes]]:

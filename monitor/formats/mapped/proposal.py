@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 import yaml
 
-from monitor.formats.clock import Clock, UnknownZoneError
+from monitor.formats.clock import TimestampParser, UnknownZoneError
 from monitor.formats.jsonstream import JsonStream
 from monitor.formats.mapped.amounts import Amounts
 from monitor.formats.mapped.names import flattened
@@ -132,7 +132,7 @@ def _time_fields(columns: Columns) -> list[str]:
 
 def _is_time(cell: str) -> bool:
     with suppress(AmbiguousError, UnknownZoneError):
-        Times(Clock(), None, None).seconds(cell)
+        Times(TimestampParser(), None, None).seconds(cell)
     return True
 
 

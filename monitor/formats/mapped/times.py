@@ -3,7 +3,7 @@
 import re
 from datetime import datetime, timedelta
 
-from monitor.formats.clock import Clock
+from monitor.formats.clock import TimestampParser
 from monitor.formats.epoch import epoch_seconds
 from monitor.spreadsheet.cells import AmbiguousError
 from monitor.spreadsheet.times import Date, month_number, parse_timestamp
@@ -18,7 +18,7 @@ _EXCEL_ZERO = datetime(1899, 12, 30)
 
 
 class Times:
-    def __init__(self, clock: Clock, layout: str | None, day_first: bool | None) -> None:
+    def __init__(self, clock: TimestampParser, layout: str | None, day_first: bool | None) -> None:
         self.day_first = day_first  # settled by the first date that can be read only one way
         self._clock = clock
         self._layout = layout

@@ -8,7 +8,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct, msgpack
 
-from monitor.formats.clock import Clock
+from monitor.formats.clock import TimestampParser
 from monitor.formats.jsonstream import JsonStream, Name
 from monitor.formats.mysql.events import (
     NO_MEASURES,
@@ -38,7 +38,7 @@ class _General(Struct, gc=False):
     status: int = 0
 
 
-class _Connection(Struct, gc=False):
+class _ConnectionData(Struct, gc=False):
     status: int = 0
     db: Name = ""
     connection_attributes: dict[str, str | None] = {}
@@ -58,7 +58,7 @@ class _EnterpriseRecord(Struct, gc=False):
     login: _Account = _Account()
     general_data: _General | None = None
     query_data: _General | None = None  # Percona's
-    connection_data: _Connection | None = None
+    connection_data: _ConnectionData | None = None
     query_statistics: _Statistics | None = None
 
 
@@ -88,7 +88,7 @@ class PairedAudit(JsonStream):
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         super().__init__(context)
         self.state = msgpack.decode(state, type=Sessions) if state else Sessions()
-        self._clock = Clock()  # these logs are in UTC, whatever the server's zone
+        self._clock = TimestampParser()  # these logs are in UTC, whatever the server's zone
 
     def time_of(self, stamp: str, position: int) -> float | None:
         """None if the record is rejected."""
@@ -180,7 +180,7 @@ class EnterpriseAudit(PairedAudit):
             event.rows = statistics.rows_sent if statement.operation == "SELECT" else None
         return True
 
-    def _log_in(self, event: Event, number: str, connection: _Connection) -> list[Event]:
+    def _log_in(self, event: Event, number: str, connection: _ConnectionData) -> list[Event]:
         self.state.end(number)
         if is_probe(event.user, connection.status):
             self.context.stats.skip("probe")

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from monitor.formats.clock import Clock
+from monitor.formats.clock import TimestampParser
 
 ZONE_ASSUMED = (
     "This log's times name no zone, so they are read in this machine's. If the server is in "
@@ -14,7 +14,7 @@ def has_zone(stamp: str) -> bool:
     return stamp[10:11] == "T" or len(stamp) > len("2024-03-01 12:00:00")
 
 
-def log_seconds(stamp: str, clock: Clock, previous: float) -> float:
+def log_seconds(stamp: str, clock: TimestampParser, previous: float) -> float:
     """If no zone is named or set, the machine's is used. Raises ValueError for a bad time."""
     if stamp[4:5] == "-" and has_zone(stamp):
         return clock.seconds(stamp)
