@@ -57,7 +57,8 @@ class Lexer:
 
         `other_mode` reads strings as a server does whose setting for backslashes is changed.
         """
-        self._may_end_token = re.compile(rf"[\\*\n\r{re.escape(closers)}]").search
+        self._may_open_token = re.compile(rf"--|/\*|[#{re.escape(closers)}]").search
+        self._may_end_token = re.compile(rf"[*\n\r{re.escape(closers)}]").search
         self._pattern = pattern
         self._other_mode = other_mode
         self._nests_comments = nests_comments
@@ -84,9 +85,12 @@ class Lexer:
         that no quoted name holds an apostrophe.
         """
         pieces = sql.split("'")
-        if not len(pieces) & 1 or self._may_end_token("".join(pieces[1::2])):
+        if not len(pieces) & 1:
             return sql
-        return "''".join(pieces[::2])
+        outline, strings = "''".join(pieces[::2]), "".join(pieces[1::2])
+        if "\\" in strings or (self._may_end_token(strings) and self._may_open_token(outline)):
+            return sql
+        return outline
 
     def _code(self, sql: str, pattern: re.Pattern[str]) -> Code:
         if self._nests_comments and "/*" in sql and sql.count("/*") > 1:

@@ -3,13 +3,15 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Hashable
+from functools import lru_cache
 from hashlib import blake2b
 
 from msgspec import json
 from msgspec.structs import replace
 
 from monitor.policies.actions import actions_of
-from monitor.records.event import Event
+from monitor.records.analysis import Analysis
+from monitor.records.event import Event, Kind
 from monitor.records.history import HOUR, origin_key, shape_key
 
 MAX_CACHED = 30_000
@@ -70,7 +72,8 @@ class Identifiers:
         key = shape_key(event)
         if id := self._cache.get(key):
             return id
-        tables, actions = (json.encode(it).decode() for it in (event.tables, actions_of(event)))
+        analysis = replace(event.analysis, stem=None)
+        tables, actions = _tables_and_actions(event.kind, event.operation, event.tables, analysis)
         values = (event.kind, event.operation, event.shape, event.error, tables, actions)
         digest = blake2b(json.encode(values), digest_size=12).digest()
         id = self._find("SELECT id FROM shapes WHERE digest = ?", (digest,))
@@ -81,7 +84,8 @@ class Identifiers:
     def _overflow_shape(self, event: Event, quota: Hashable) -> int:
         """Without its text, a statement still says what it did to which tables."""
         bare = Event(0, event.kind, event.server, shape=OVERFLOW, error=event.error)
-        return self._shape(replace(event, shape=OVERFLOW), quota) or self._shape(bare)
+        textless = replace(event, shape=OVERFLOW, analysis=replace(event.analysis, stem=None))
+        return self._shape(textless, quota) or self._shape(bare)
 
     def _spend(self, quota: Hashable, limit: int) -> bool:
         self._added[quota] += 1
@@ -94,3 +98,12 @@ class Identifiers:
     def _insert(self, table: str, values: tuple[object, ...]) -> int:
         query = f"INSERT INTO {table} VALUES (NULL{', ?' * len(values)})"
         return self._database.execute(query, values).lastrowid or 0
+
+
+@lru_cache(maxsize=1024)
+def _tables_and_actions(
+    kind: Kind, operation: str | None, tables: tuple[str, ...], analysis: Analysis
+) -> tuple[str, str]:
+    """As JSON. A query builder's endless shapes share a few of these."""
+    event = Event(0, kind, "", operation=operation, tables=tables, analysis=analysis)
+    return json.encode(tables).decode(), json.encode(actions_of(event)).decode()

@@ -17,13 +17,12 @@ _SURE_START = re.compile(_START.pattern + rb'.{0,300}?\1[A-Z]+\1\w{5}\1"\w')
 _END = re.compile(rb',,"[^"]*+","[a-z ]++"(?:,\d*+,-?\d++)?\Z')  # from the application on
 
 # A LOG row as the server writes it, over all its lines; or else one line of any other row.
-# This takes about half the time of `csv`.
+# This takes a third of the time of `csv`, as `re` is quick at classes that exclude one character.
 _USUAL_ROW_OR_LINE = re.compile(
-    r"""(\d{4}-\d\d-\d\d\ \d\d:\d\d:\d\d[\w\ .:+-]{0,16}+),"([^"\n]*+)","([^"\n]*+)",\d++,
-    "([^"\n]*)(?::\d++|(?<=\]))",([\da-f]{8}\.[\da-f]++),\d++,"[^"\n]*+",[^,"\n]*+,([\d/]*+),\d++,
-    LOG,00000,
-    "(\w[^"]*+(?:""[^"]*+)*+)",(?:"[Pp]arameters[^"\n]*+")?,{8}
-    "([^"\n]*+)" (?:,"[a-z\ ]*+" (?:,\d*+,-?\d*+)?)? \r?\n
+    r"""( (\d\d\d\d-[^,\n]*+), "([^"]*+)", "([^"]*+)", [^,]*+, "([^"]*+)", ([^,]*+), [^,]*+,
+    "[^"]*+", [^,]*+, ([^,]*+), [^,]*+, LOG,00000,
+    "(\w[^"]*+(?:""[^"]*+)*+)", (?:"[Pp]arameters[^"]*+")? ,,,,,,,,
+    "([^"]*+)" (?:,"[^"]*+" (?:,\d*+,-?\d*+)?)? ) \r?\n
     | [^\n]*+\n""",
     re.VERBOSE | re.ASCII,
 )
@@ -66,15 +65,17 @@ class Csvlog(PostgresLog):
     def records(self, batch: Batch) -> Records:
         lines, positions, index = batch.records, batch.positions, 0
         text = (b"\n".join(lines) + b"\n").decode("utf-8", "replace")
-        for time, user, db, host, session, vxid, message, app in _USUAL_ROW_OR_LINE.findall(text):
+        found = _USUAL_ROW_OR_LINE.findall(text)
+        for usual, time, user, db, peer, session, vxid, message, app in found:
             position = positions[index]
-            if time:
+            if usual:
                 if self._held_from is not None:
                     self.held_records()
-                if "\n" in message:
-                    index += message.count("\n")
+                if "\n" in usual:
+                    index += usual.count("\n")
                 if '"' in message:
                     message = message.replace('""', '"')
+                host = peer.rpartition(":")[0] or peer
                 yield position, LogRecord(message, time, "LOG", session, user, db, host, app, vxid)
             elif row := self._add_line(position, lines[index]):
                 if record := _record(row[1]):

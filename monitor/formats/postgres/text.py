@@ -63,6 +63,7 @@ class TextEntries:
                 continue
             if (
                 record.message[5:6] == ":"
+                and record.message[0] != "A"  # most are "AUDIT:"
                 and _STATE.match(record.message)
                 and record.level != "STATEMENT"
             ):
