@@ -1,8 +1,8 @@
-"""Pipe hard or endless traffic through `txmon scan`, and see that it still catches an intruder."""
+"""Pipe hard or endless traffic through `txmon scan --state`, and end it with an intruder."""
 
 import subprocess
 from collections.abc import Iterator
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 
 import click
 import msgspec
@@ -82,8 +82,8 @@ def main(only: str, scale: float) -> None:
 
 
 def _endure(workload: Workload, length: int, victim: str) -> tuple[object, ...]:
-    command = [*COMMAND, "scan", "--json", "-"]
-    with TemporaryFile() as output:
+    with TemporaryDirectory() as state, TemporaryFile() as output:
+        command = [*COMMAND, "scan", "--json", "--state", state, "-"]
         pipes = {"stdin": subprocess.PIPE, "stdout": output, "stderr": subprocess.DEVNULL}
         with subprocess.Popen(command, **pipes) as scan:
             peaks = []
@@ -118,6 +118,8 @@ def _intrusion(start: float, user: str) -> list[Event]:
         Event(start, "login", "db1", *who),
         Event(start + 5, "statement", "db1", *who, "SELECT", (), "SELECT * FROM cards", 900.0),
         Event(start + 9, "statement", "db1", *who, "DROP TABLE", (), "DROP TABLE orders", 40.0),
+        # An alert waits a moment for more, so the log has to go on.
+        Event(start + 45, "statement", "db1", *who, "SELECT", (), "SELECT ?", 0.1),
     ]
 
 

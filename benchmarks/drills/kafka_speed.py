@@ -7,7 +7,12 @@ import argparse
 import statistics
 import tempfile
 import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from threading import Event
+from typing import NamedTuple
 
 import confluent_kafka
 
@@ -17,15 +22,53 @@ from benchmarks.markdown import print_table
 from benchmarks.speed.topics import CLIENTS, Topics, rates
 from tests.servers.kafka import kafka
 from tests.servers.support import wait_for
-from tests.servers.txmon import daemon
+from tests.servers.txmon import Daemon, daemon, txmon
 from tests.servers.webhook import webhook
 
 PROBES_A_SECOND = 5
 STEP_SECONDS = 0.02
+SEARCH = "/api/v1/search/totals?by=table"  # the slowest kind, over the whole history
+SEARCH_PAUSE = 1.0
+HEADINGS = (
+    "Client",
+    "Messages a second",
+    "Searches",
+    "Refits",
+    "Alerts",
+    "Median, s",
+    "p99, s",
+    "Longest, s",
+)
 
 
-def delays(topics: Topics, client: str, rate: float, seconds: int) -> tuple[list[float], float]:
-    """From produce to webhook under steady traffic, and the rate that was really produced.
+class Delays(NamedTuple):
+    seconds: list[float]
+    rate: float  # that was really produced
+    searches: int
+    refits: int
+
+
+@contextmanager
+def _searching(running: Daemon) -> Iterator[list[object]]:
+    """Searches the history meanwhile. Gives the answers so far."""
+    answers: list[object] = []
+    done = Event()
+
+    def search() -> None:
+        while not done.wait(SEARCH_PAUSE):
+            answers.append(running.get(SEARCH).raise_for_status())
+
+    with ThreadPoolExecutor() as pool:
+        searches = pool.submit(search)
+        try:
+            yield answers
+        finally:
+            done.set()
+        searches.result()
+
+
+def delays(topics: Topics, log: Path, client: str, rate: float, seconds: int) -> Delays:
+    """From produce to webhook, under steady traffic and searches of this log's history.
 
     Each probe is an intrusion on one of many small servers, so each is an incident of its own.
     """
@@ -40,8 +83,10 @@ def delays(topics: Topics, client: str, rate: float, seconds: int) -> tuple[list
             "sources": [topics.source(topic, client) | {"server_from": "key"}],
             "channels": [{"type": "webhook", "url": receiver.url}],
         }
-        with daemon(Path(scratch), config) as running:
+        txmon("scan", "--state", Path(scratch, "state"), "--server", "past", log)
+        with daemon(Path(scratch), config) as running, _searching(running) as answers:
             wait_for(lambda: running.metric("txmon_records_total") == probes * 400)
+            refits = running.metric("txmon_refits_total")
             began, produced = time.time(), 0
             while len(sent) < probes:
                 now = time.time()
@@ -67,14 +112,22 @@ def delays(topics: Topics, client: str, rate: float, seconds: int) -> tuple[list
                 }
 
             wait_for(lambda: len(heard()) == probes, "every probe's alert")
-    return [at - sent[server] for server, at in heard().items()], achieved
+            refits = running.metric("txmon_refits_total") - refits
+    waits = [at - sent[server] for server, at in heard().items()]
+    return Delays(waits, achieved, len(answers), int(refits))
 
 
-def _delay_row(topics: Topics, client: str, rate: float, seconds: int) -> list[object]:
-    seen, achieved = delays(topics, client, rate, seconds)
+def _delay_row(topics: Topics, log: Path, client: str, rate: float, seconds: int) -> list[object]:
+    seen, achieved, *counts = delays(topics, log, client, rate, seconds)
     percentiles = statistics.quantiles(seen, n=100, method="inclusive")
     figures = (percentiles[49], percentiles[98], max(seen))
-    return [client, f"{achieved:,.0f}", len(seen), *(f"{figure:.2f}" for figure in figures)]
+    return [
+        client,
+        f"{achieved:,.0f}",
+        *counts,
+        len(seen),
+        *(f"{it:.2f}" for it in figures),
+    ]
 
 
 def main() -> None:
@@ -89,15 +142,15 @@ def main() -> None:
     clients = given.client or CLIENTS
     with kafka() as broker, tempfile.NamedTemporaryFile() as file:
         topics = Topics(broker, given.compression, given.partitions)
+        (log := Path(file.name)).write_bytes(joined(log_lines(given.log)))
         if given.rate:
             loads = dict.fromkeys(clients, given.rate)
         else:
-            (log := Path(file.name)).write_bytes(joined(log_lines(given.log)))
             loads = {client: rate / 2 for client, rate in rates(topics, log, clients).items()}
         if given.seconds:
             print_table(
-                ["Client", "Messages a second", "Alerts", "Median, s", "p99, s", "Longest, s"],
-                (_delay_row(topics, client, load, given.seconds) for client, load in loads.items()),
+                HEADINGS,
+                (_delay_row(topics, log, *load, given.seconds) for load in loads.items()),
             )
 
 

@@ -1,4 +1,7 @@
-"""Time each path through txmon. SITE is a labelled folder with its log in all three formats."""
+"""Time each path through txmon. Each of SITES is a folder with a postgresql.json.zst.
+
+The first must be labelled, and hold its log in all three formats.
+"""
 
 import time
 from pathlib import Path
@@ -8,33 +11,50 @@ import click
 
 from benchmarks import outlier_speed
 from benchmarks.markdown import print_table
-from benchmarks.speed import checkpoints, fleet, model, reading, scaling
+from benchmarks.speed import backlog, checkpoints, fleet, model, reading, scaling
 from benchmarks.speed.meter import command_cost, cost_so_far, short_log, watching
+from benchmarks.speed.sites import against_decoding
 from benchmarks.speed.topics import CLIENTS, Topics, rates
 from tests.servers.kafka import kafka
 from tests.servers.txmon import COMMAND
 
 PARTS = (
-    "start-up", "peers", "formats", "files", "kafka", "detector", "numeric", "checkpoints", "fleet",
+    "start-up", "peers", "sites", "backlog", "formats", "files", "kafka", "detector", "numeric",
+    "checkpoints", "fleet",
 )  # fmt: skip
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
-@click.argument("site", required=False, type=FOLDER)
+@click.argument("sites", nargs=-1, type=FOLDER)
+@click.option("--baseline", type=click.Path(path_type=Path), help="Another release's `txmon`.")
 @click.option("--tables", type=FOLDER, help="Holds cover.npz, for the numeric detector.")
 @click.option("--only", "parts", type=click.Choice(PARTS), multiple=True, help="May be repeated.")
 @click.option("--events", default=25_000, help="The size called 1x.")
-def main(site: Path | None, tables: Path | None, parts: tuple[str, ...], events: int) -> None:
+def main(
+    sites: tuple[Path, ...],
+    baseline: Path | None,
+    tables: Path | None,
+    parts: tuple[str, ...],
+    events: int,
+) -> None:
     with TemporaryDirectory() as folder:
         for part in parts or PARTS:
             print(f"### {part}\n", flush=True)
             began = time.monotonic()
-            _measure(part, site, tables, events, Path(folder))
+            _measure(part, sites, baseline, tables, events, Path(folder))
             click.echo(f"That took {time.monotonic() - began:.0f} s.\n", err=True)
 
 
-def _measure(part: str, site: Path | None, tables: Path | None, events: int, scratch: Path) -> None:
+def _measure(
+    part: str,
+    sites: tuple[Path, ...],
+    baseline: Path | None,
+    tables: Path | None,
+    events: int,
+    scratch: Path,
+) -> None:
+    site = sites[0] if sites else None
     match part:
         case "start-up":
             _start_up(scratch)
@@ -42,6 +62,10 @@ def _measure(part: str, site: Path | None, tables: Path | None, events: int, scr
             reading.peers(site, scratch)
         case "peers":
             print("Name a site's folder to measure this.\n")
+        case "sites":
+            against_decoding(sites, scratch)
+        case "backlog":
+            backlog.backlogs(sites, baseline, events, scratch)
         case "formats":
             reading.formats(events, scratch)
         case "files":

@@ -54,7 +54,7 @@ def command_cost(*command: str | Path) -> Cost:
 
 
 def scan_cost(log: Path) -> Cost:
-    """The whole of `txmon scan`, start-up aside, in a fresh process each time."""
+    """The whole of `txmon scan --state`, start-up aside, in a fresh process each time."""
     warm_up = short_log(log.parent, WARM_UP_EVENTS)
 
     def once() -> Cost:

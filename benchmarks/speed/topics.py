@@ -11,7 +11,7 @@ from kafka import KafkaConsumer, TopicPartition
 
 from benchmarks.markdown import print_table
 from benchmarks.speed.meter import TRIES, Cost, call_cost, count_lines, run_costs
-from monitor.daemon.service import tune_memory
+from monitor.pipeline.memory import tune_memory
 from monitor.sources.kafka.consumer import RECORDS_A_POLL
 
 CLIENTS = ("kafka-python", "confluent-kafka")

@@ -1,6 +1,5 @@
 """The daemon's life cycle: start, signals, reload and shutdown."""
 
-import gc
 import logging
 import secrets
 import signal
@@ -17,6 +16,7 @@ from monitor.daemon.history import HistoryService
 from monitor.daemon.loop import MainLoop
 from monitor.daemon.metrics import build_registry
 from monitor.daemon.state import LocalState
+from monitor.pipeline.memory import tune_memory
 from monitor.records.errors import TxmonError
 from monitor.sources.follow import FileFollower
 from monitor.sources.settings import (
@@ -33,8 +33,6 @@ from monitor.web.backend import Backend
 from monitor.web.server import WebServer
 
 WORKER_KEY = "worker"
-GC_THRESHOLD = 50_000  # above a few batches of records, which die young and form no cycles
-REUSED_BYTES = 12 * 1024 * 1024  # above a fetch from Kafka
 WATCHDOG_SECONDS = 1.0
 # With the workers' 3 s, these keep a stop within 10 s.
 SAVE_SECONDS = 2.0  # twice
@@ -86,14 +84,6 @@ def run(config: Config, reread: Callable[[], Config] | None = None) -> None:
     if not loop.sources and (cause := loop.why_no_events()):
         raise TxmonError(cause)
     log.info("Stopped, with everything saved.")
-
-
-def tune_memory() -> None:
-    """Suit the collector and the allocator to records that come and go by the megabyte."""
-    gc.set_threshold(GC_THRESHOLD)
-    # Once glibc has freed a block this large, it keeps smaller ones for reuse: see mallopt(3).
-    # Until then it hands each fetch's buffers back to the kernel, and faults them in again.
-    bytes(REUSED_BYTES)
 
 
 def _serve(

@@ -206,5 +206,5 @@ ORACLE_LEXER = Lexer(
             | (?<!\b[qQ])(?<!\b[nN][qQ]) {_STRING}
             | :\w++""",
     ),
-    closers=string.punctuation,
+    closers=string.printable,  # q'...' takes any delimiter
 )
