@@ -8,6 +8,21 @@ import pytest
 from tests.servers import kafka, postgres, webhook
 from tests.servers.support import Unavailable
 
+# Workers take a file at a time. These go first, so that none is left waiting on one at the end.
+LONGEST = [
+    "tests/daemon/test_kafka.py",
+    "tests/daemon/test_run.py",
+    "tests/daemon/test_group.py",
+    "tests/cdc/test_live_debezium.py",
+    "tests/mysql/test_live_mariadb.py",
+    "tests/web/test_browser.py",
+    "tests/web/test_api.py",
+]
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.nodeid.partition("::")[0] not in LONGEST)
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup():

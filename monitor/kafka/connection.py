@@ -99,12 +99,12 @@ def explain(connection: KafkaConnection, error: BaseException) -> str:
         return str(error)
     where = f"Kafka at {', '.join(connection.addresses)}"
     name, text = type(error).__name__, str(error)
+    mechanism = connection.sasl.mechanism if connection.sasl else ""
+    remedy = LOGIN_REMEDIES.get(mechanism, "Check sasl: username, password and mechanism.")
     if "Sasl" in name or "Authentication" in name:
-        mechanism = connection.sasl.mechanism if connection.sasl else ""
-        remedy = LOGIN_REMEDIES.get(mechanism, "Check sasl: username, password and mechanism.")
         return f"{where} refused the login. {remedy}"
     if connection.sasl and "socket disconnected" in text:  # the hang-up can overtake the reason
-        return f"{where} hung up, and has probably refused the login. Check sasl and tls."
+        return f"{where} hung up, and has probably refused the login. {remedy} Check tls too."
     if "CERTIFICATE_VERIFY_FAILED" in text:
         return (
             f"The certificate of {where} is not trusted, or is for another host. "

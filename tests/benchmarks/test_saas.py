@@ -53,4 +53,5 @@ def test_reading_the_written_log_gives_the_same_events(events, write):
     lines = write(events).splitlines()
     reader = Reader(FormatSettings(), "saas")
     read = reader.read(Batch("log", lines, range(len(lines)))) + reader.finish()
-    assert Counter(map(gist, read)) == Counter(map(gist, events))
+    found, written = Counter(map(gist, read)), Counter(map(gist, events))
+    assert (found - written, written - found) == ({}, {})
