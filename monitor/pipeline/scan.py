@@ -28,9 +28,11 @@ class _ChildResult(Struct):
 
 
 def is_worth_parallel(paths: Sequence[str]) -> bool:
-    """Standard input is not: the child would not have it."""
-    size = sum(path.stat().st_size for path in map(Path, paths) if path.is_file())
-    return size >= MIN_PARALLEL_BYTES and STDIN not in paths and has_second_core()
+    """Not for a pipe, on which the child might wait long after its parent was killed."""
+    files = [Path(path) for path in paths]
+    if STDIN in paths or not all(file.is_file() for file in files):
+        return False
+    return sum(file.stat().st_size for file in files) >= MIN_PARALLEL_BYTES and has_second_core()
 
 
 class Scan:
