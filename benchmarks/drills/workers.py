@@ -47,10 +47,12 @@ def drill(broker: Any, directory: Path, servers: int, client: str = "kafka-pytho
             "channels": [webhook_channel(receiver)],
         }
 
-        def hire(name: str) -> Daemon:
+        def start_worker(name: str) -> Daemon:
             return stack.enter_context(daemon(directory / name, config, wait=False))
 
-        killed, paused, steady = workers = [hire(name) for name in ("killed", "paused", "steady")]
+        killed, paused, steady = workers = [
+            start_worker(name) for name in ("killed", "paused", "steady")
+        ]
         wait_for(lambda: all(answers(f"{it.url}/readyz") for it in workers), "three workers")
         feeder.feed_to(0.8)
         await_sharing(workers, servers)
@@ -66,7 +68,7 @@ def drill(broker: Any, directory: Path, servers: int, client: str = "kafka-pytho
         await_sharing([steady], servers)
         paused.process.send_signal(signal.SIGCONT)
 
-        added = hire("added")
+        added = start_worker("added")
         feeder.feed_to(0.985)
         wait_for(lambda: answers(f"{added.url}/readyz"), "the added worker")
         await_sharing([paused, steady, added], servers)

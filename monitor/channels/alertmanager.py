@@ -12,7 +12,7 @@ from monitor.channels.http import HttpChannel
 from monitor.channels.settings import AlertmanagerSettings
 from monitor.records.alert import Alert
 
-LEASE = timedelta(minutes=10)  # outlasts a restart of txmon, and the default group_interval
+EXPIRY = timedelta(minutes=10)  # outlasts a restart of txmon, and the default group_interval
 LONG_AGO = datetime.fromtimestamp(0, UTC)
 
 
@@ -26,12 +26,12 @@ class Alertmanager(HttpChannel):
 
     def send(self, alert: Alert) -> None:
         now = datetime.now(UTC)
-        entries = [] if alert.status == "resolved" else [self._entry(alert, now, now + LEASE)]
+        entries = [] if alert.status == "resolved" else [self._entry(alert, now, now + EXPIRY)]
         previous, since = self._posted.get(alert.id, (alert, LONG_AGO))
         # The labels are an alert's identity, so an escalation ends one alert and begins another.
         if not entries or self._labels(previous) != self._labels(alert):
-            # Alertmanager tells nobody of an alert that ends while its group is waiting. After an
-            # outage the resolution comes at once, so the lease is left to run out instead.
+            # Alertmanager never notifies of an alert that ends while its group is waiting. After an
+            # outage the resolution comes at once, so the alert is left to expire instead.
             notified = now - since >= timedelta(seconds=self._settings.min_firing_seconds)
             if notified or (entries and previous.severity != alert.severity):
                 entries.append(self._entry(previous, now, now))
@@ -44,7 +44,7 @@ class Alertmanager(HttpChannel):
     def remind(self, firing: Sequence[Alert]) -> None:
         now = datetime.now(UTC)
         self._posted = {alert.id: self._posted.get(alert.id, (alert, LONG_AGO)) for alert in firing}
-        self._post_everywhere([self._entry(alert, now, now + LEASE) for alert in firing])
+        self._post_everywhere([self._entry(alert, now, now + EXPIRY) for alert in firing])
 
     def _post_everywhere(self, entries: list[object]) -> None:
         """One member of a cluster is enough: the next reminder reaches the others."""

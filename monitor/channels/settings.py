@@ -43,7 +43,7 @@ class Route(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_f
 
 
 class LogRoute(Route, frozen=True, kw_only=True):
-    """A channel that wakes nobody, and so by default gets every notification as it is."""
+    """A channel that pages nobody, and so by default gets every notification as it is."""
 
     min_severity: Severity = "info"
     summarise_backlog: bool = False

@@ -40,7 +40,7 @@ class CheckpointWriter:
         threading.Thread(target=self._run, name="checkpoints", daemon=True).start()
 
     def restart_from(self, handover: Handover) -> None:
-        """Drop what is unwritten: from now on, all that is saved follows from this state."""
+        """Drop what is unwritten: later saves build on this state."""
         with self._change:
             self._pending = PendingWrite(handover)
 

@@ -40,7 +40,7 @@ class StateStore(Protocol):
         """Delete the incidents that were resolved by then."""
 
     def leading_server(self) -> str | None:
-        """One that this worker watches, if it is the one to speak for its group."""
+        """One that this worker watches, if it is the one to send its group's announcements."""
 
     def problems(self) -> list[Problem]: ...
 

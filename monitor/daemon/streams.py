@@ -22,7 +22,7 @@ from monitor.sources.source import Source, SourceReport, StreamUpdate
 
 # A busy stream is at its end only for moments. It counts as caught up for this long after each.
 CAUGHT_UP_SECONDS = 2.0
-# Time in which the process was frozen or busy is not time in which it saw nothing happen.
+# Time in which the process was frozen or busy must not count as silence in the log.
 MAX_STEP_SECONDS = 2.0
 
 log = logging.getLogger(__name__)

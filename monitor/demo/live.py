@@ -1,4 +1,4 @@
-"""After the tour: the shop stays open in real time, and the real daemon follows its log."""
+"""After the tour: the simulation goes on in real time, and the real daemon follows its log."""
 
 import signal
 import threading

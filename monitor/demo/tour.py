@@ -21,7 +21,7 @@ from monitor.text.terminal import print_alert, wants_colour
 from monitor.text.words import plural
 from monitor.web.filters import brief
 
-# Seconds for which a terminal rests on each thing.
+# Seconds to pause after each kind of output, on a terminal.
 DAY_PAUSE, CAPTION_PAUSE, ALERT_PAUSE = 0.4, 0.5, 1.4
 
 
@@ -62,7 +62,7 @@ class Tour:
         say(f"{events} in all. {describe_incidents(list(self._incidents.values()))}", bold=True)
 
     def read(self, lines: list[bytes]) -> list[Alert]:
-        """What txmon said about these lines: the last word on each incident before it resolved."""
+        """The latest alert of each incident in these lines, resolutions aside."""
         append(self._log, lines)
         said = [alert for alerts in self._scan.read([str(self._log)]) for alert in alerts]
         self._incidents |= self._pipeline.take_updates()

@@ -1,4 +1,4 @@
-"""A client's port changes with every connection, and so says nothing about who it is."""
+"""Strips the port from a client's address, as it changes with every connection."""
 
 import re
 

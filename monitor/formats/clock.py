@@ -49,7 +49,7 @@ _AMBIGUOUS = {
     "CST": "America/Chicago or Asia/Shanghai",
     "IST": "Asia/Kolkata, Asia/Jerusalem or Europe/Dublin",
 }
-# A log that wrote the first in one season means this by the second in the other.
+# Ambiguous zone names, resolved by the name that the same log uses in the other season.
 _OTHER_SEASON = {"CDT": ("CST", -6.0), "IDT": ("IST", 2.0)}
 
 _STAMP = re.compile(

@@ -55,19 +55,19 @@ class Baseline:
         self.peeled, _ = peel(searched, near, mass, k=k, budget=budget, rounds=rounds, above=above)
         self.mass = mass.copy()
         self.mass[self.peeled] = 0
-        hoods = within_mass(near, self.mass[near.indices], k)
+        neighbourhoods = within_mass(near, self.mass[near.indices], k)
 
         radius = np.empty(len(points)) if estimate is None else estimate.radius()
-        radius[searched] = hoods.radius()
+        radius[searched] = neighbourhoods.radius()
         self._k_distance = np.maximum(radius, settings.floor)
         self.reach = radius if estimate is None else mean_reach(estimate, self._k_distance)
-        self.reach[searched] = mean_reach(hoods, self._k_distance)
+        self.reach[searched] = mean_reach(neighbourhoods, self._k_distance)
 
         self.lof = np.ones(len(points))
         if settings.plof and estimate is None:
-            searched = np.union1d(_sparse_half(hoods), self.peeled)
-            hoods = hoods.of(searched)
-        self.lof[searched] = outlier_factor(hoods, self.reach[searched], self.reach)
+            searched = np.union1d(_sparse_half(neighbourhoods), self.peeled)
+            neighbourhoods = neighbourhoods.of(searched)
+        self.lof[searched] = outlier_factor(neighbourhoods, self.reach[searched], self.reach)
         self._search = MassSearch(points, self.mass, k)
 
     def neighbourhoods(self, queries: Floats) -> Iterator[tuple[slice, Neighbourhoods]]:
@@ -78,10 +78,10 @@ class Baseline:
             near = self._search.nearest(queries[block])
             yield block, within_mass(near, self.mass[near.indices], self._k)
 
-    def factors(self, hoods: Neighbourhoods) -> tuple[Floats, Floats]:
+    def factors(self, neighbourhoods: Neighbourhoods) -> tuple[Floats, Floats]:
         """Return the LOF and the mean reachability distance of points with these neighbours."""
-        reach = mean_reach(hoods, self._k_distance)
-        return outlier_factor(hoods, reach, self.reach), reach
+        reach = mean_reach(neighbourhoods, self._k_distance)
+        return outlier_factor(neighbourhoods, reach, self.reach), reach
 
 
 def _search_cells(points: Floats, mass: Floats, cells: Integers, enough: float) -> Neighbours:
@@ -108,6 +108,6 @@ def _estimate(points: Floats, mass: Floats, k: float) -> Neighbourhoods | None:
     return within_mass(near, sampled[near.indices], k)
 
 
-def _sparse_half(hoods: Neighbourhoods) -> Integers:
-    density = rough_density(hoods)
+def _sparse_half(neighbourhoods: Neighbourhoods) -> Integers:
+    density = rough_density(neighbourhoods)
     return np.flatnonzero(density <= pruning_threshold(density, np.ones(len(density))))

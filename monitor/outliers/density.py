@@ -6,20 +6,24 @@ from monitor.outliers.arrays import Floats
 from monitor.outliers.neighbours import Neighbourhoods
 
 
-def mean_reach(hoods: Neighbourhoods, k_distance: Floats) -> Floats:
+def mean_reach(neighbourhoods: Neighbourhoods, k_distance: Floats) -> Floats:
     """The mean reachability distance, which is 1 over the local reachability density."""
-    return hoods.mean(np.maximum(hoods.distances, k_distance[hoods.indices]))
+    return neighbourhoods.mean(
+        np.maximum(neighbourhoods.distances, k_distance[neighbourhoods.indices])
+    )
 
 
-def outlier_factor(hoods: Neighbourhoods, own_reach: Floats, reach: Floats) -> Floats:
+def outlier_factor(neighbourhoods: Neighbourhoods, own_reach: Floats, reach: Floats) -> Floats:
     """LOF: the neighbours' mean density over the point's own."""
-    return own_reach * hoods.mean(1 / reach[hoods.indices])
+    return own_reach * neighbourhoods.mean(1 / reach[neighbourhoods.indices])
 
 
-def rough_density(hoods: Neighbourhoods) -> Floats:
+def rough_density(neighbourhoods: Neighbourhoods) -> Floats:
     """PLOF's estimate: |M|^2 over the sum of the distances to the neighbourhood M."""
     with np.errstate(divide="ignore"):
-        density: Floats = hoods.weights.sum(axis=1) / hoods.mean(hoods.distances)
+        density: Floats = neighbourhoods.weights.sum(axis=1) / neighbourhoods.mean(
+            neighbourhoods.distances
+        )
     return density
 
 

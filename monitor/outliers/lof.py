@@ -78,8 +78,10 @@ class LOF:
 
         scores = np.empty(len(distinct))
         for block in blocks:
-            hoods = self._hoods(block, fitted=True)
-            scores[self._index.order[block.rows]] = self._factor(hoods, self._reach[block.rows])
+            neighbourhoods = self._hoods(block, fitted=True)
+            scores[self._index.order[block.rows]] = self._factor(
+                neighbourhoods, self._reach[block.rows]
+            )
         self.scores_ = scores[which]
         return self
 
@@ -89,15 +91,17 @@ class LOF:
         points = as_points(X, self._index.points.shape[1])
         scores = np.empty(len(points))
         for block in self._search(points, fitted=False):
-            hoods = self._hoods(block, fitted=False)
-            scores[block.rows] = self._factor(hoods, mean_reach(hoods, self._k_distance))
+            neighbourhoods = self._hoods(block, fitted=False)
+            scores[block.rows] = self._factor(
+                neighbourhoods, mean_reach(neighbourhoods, self._k_distance)
+            )
         return scores
 
     def _prepare(self, blocks: list[QueryNeighbours]) -> None:
         """A subclass's chance to see every neighbourhood before any is scored."""
 
-    def _factor(self, hoods: Neighbourhoods, own_reach: Floats) -> Floats:
-        return outlier_factor(hoods, own_reach, self._reach)
+    def _factor(self, neighbourhoods: Neighbourhoods, own_reach: Floats) -> Floats:
+        return outlier_factor(neighbourhoods, own_reach, self._reach)
 
     def _search(self, queries: Floats, *, fitted: bool) -> Iterator[QueryNeighbours]:
         """Search a little past the k-th neighbour, and deeper for the rows where a tie runs on."""

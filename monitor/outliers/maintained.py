@@ -182,8 +182,8 @@ class MaintainedGrid:
         lof, reach = baseline.lof[cell], baseline.reach[cell]
         [new] = empty.nonzero()
         if len(new):
-            for block, hoods in baseline.neighbourhoods(model.standardise(points[new])):
-                lof[new[block]], reach[new[block]] = baseline.factors(hoods)
+            for block, neighbourhoods in baseline.neighbourhoods(model.standardise(points[new])):
+                lof[new[block]], reach[new[block]] = baseline.factors(neighbourhoods)
         return lof, reach
 
     def score(self, X: ArrayLike) -> Floats:
@@ -204,10 +204,12 @@ class MaintainedGrid:
             return np.ones(len(points)), points.copy()
         model, baseline = self._model, self._model.baseline
         scores, means = np.empty(len(points)), np.empty(points.shape)
-        for block, hoods in baseline.neighbourhoods(model.standardise(points)):
-            scores[block] = self._combine(*baseline.factors(hoods))
-            shares = hoods.weights / hoods.weights.sum(axis=1, keepdims=True)
-            means[block] = (shares[:, None] @ model.points.take(hoods.indices, axis=0))[:, 0]
+        for block, neighbourhoods in baseline.neighbourhoods(model.standardise(points)):
+            scores[block] = self._combine(*baseline.factors(neighbourhoods))
+            shares = neighbourhoods.weights / neighbourhoods.weights.sum(axis=1, keepdims=True)
+            means[block] = (shares[:, None] @ model.points.take(neighbourhoods.indices, axis=0))[
+                :, 0
+            ]
         cell, empty = model.find(self._keys(points))
         of_cell = self._combine(baseline.lof[cell], baseline.reach[cell])
         return np.where(empty, scores, of_cell), means

@@ -37,11 +37,13 @@ def peel(
     for done in range(1, rounds + 1):
         if len(stale):
             near = neighbours.of(stale)
-            hoods = within_mass(near, mass[near.indices], k)
-            extent[stale] = hoods.weights.shape[1] - (hoods.weights[:, ::-1] > 0).argmax(axis=1)
+            neighbourhoods = within_mass(near, mass[near.indices], k)
+            extent[stale] = neighbourhoods.weights.shape[1] - (
+                neighbourhoods.weights[:, ::-1] > 0
+            ).argmax(axis=1)
             # A running sum gives the same bits wherever the removed neighbours' zeros fall.
-            sums = (hoods.weights * hoods.distances).cumsum(axis=1)[:, -1]
-            degrees[stale] = sums if degree == "sum" else hoods.radius()
+            sums = (neighbourhoods.weights * neighbourhoods.distances).cumsum(axis=1)[:, -1]
+            degrees[stale] = sums if degree == "sum" else neighbourhoods.radius()
 
         ranking = (-degrees).argsort(kind="stable")
         within_budget = spent + mass[candidates[ranking]].cumsum() <= budget * done / rounds

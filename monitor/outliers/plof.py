@@ -25,8 +25,8 @@ class PLOF(LOF):
             density[block.rows] = rough_density(self._hoods(block, fitted=True))
         self._threshold = pruning_threshold(density, self._mass)
 
-    def _factor(self, hoods: Neighbourhoods, own_reach: Floats) -> Floats:
-        kept = np.flatnonzero(rough_density(hoods) <= self._threshold)
+    def _factor(self, neighbourhoods: Neighbourhoods, own_reach: Floats) -> Floats:
+        kept = np.flatnonzero(rough_density(neighbourhoods) <= self._threshold)
         scores = np.zeros(len(own_reach))
-        scores[kept] = super()._factor(hoods.of(kept), own_reach[kept])
+        scores[kept] = super()._factor(neighbourhoods.of(kept), own_reach[kept])
         return scores

@@ -2,7 +2,7 @@
 
 import gc
 
-GC_THRESHOLD = 50_000  # above a few batches of records, which die young and form no cycles
+GC_THRESHOLD = 50_000  # above a few batches of records, which are short-lived and form no cycles
 REUSED_BYTES = 12 * 1024 * 1024  # above a fetch from Kafka
 
 

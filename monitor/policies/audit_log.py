@@ -1,4 +1,4 @@
-"""txmon's own audit trail: who told it what, when and why. Entries are never changed."""
+"""txmon's own audit trail: who changed what, when and why. Entries are never changed."""
 
 from datetime import datetime
 from typing import Literal

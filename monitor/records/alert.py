@@ -66,7 +66,7 @@ class Alert(Struct, frozen=True, kw_only=True):
     evidence: tuple[Evidence, ...] = ()
     scope: tuple[str, ...] = ()  # what `txmon accept` would make normal, a phrase each
     unnotified: tuple[str, ...] = ()  # what it would leave out, as nobody was told of that
-    suppressed: str | None = None  # why nobody was told
+    suppressed: str | None = None  # why it was not sent
     url: str | None = None  # the incident on the status page
     policy: str | None = None  # the name of the policy that raised it
     signals: tuple[str, ...] = ()  # what found it, strongest first: "risk", "activity", ...

@@ -65,7 +65,7 @@ class SourceReport(Struct, kw_only=True):
 
 
 class Stopped(BaseException):
-    """Unwinds a source's thread."""
+    """Ends a source's thread."""
 
 
 class Source(ABC):

@@ -41,7 +41,7 @@ class Account:
         self.shuffle = False  # events come in any order, among empty and repeated pages
         self.throttle = 0.0  # the share of searches that are refused
         self.errors = {}  # the error code for an operation, or for a log group's searches
-        self.throttled = self.events_served = 0
+        self.throttled = 0
         self._moto = DomainDispatcherApplication(create_backend_app)
         self._lock = threading.Lock()
         self._random = random.Random(1)
@@ -99,7 +99,6 @@ class Account:
             return _error("ThrottlingException")
         pages = self._pages.pop(search.get("nextToken"), None) or self._search(request, search)
         body = {"events": pages.pop(0)}
-        self.events_served += len(body["events"])
         if pages:
             body["nextToken"] = uuid4().hex
             self._pages[body["nextToken"]] = pages

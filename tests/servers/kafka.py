@@ -196,9 +196,7 @@ def kafka(settings=None, *, secure=False):
 
 
 class MockCluster(Cluster):
-    """Makes topics, of four partitions, on first use. kafka-python needs `api_version`."""
-
-    api_version = (2, 3)
+    """Makes topics, of four partitions, on first use. kafka-python needs `api_version: 2.3`."""
 
     def __init__(self, bootstrap):
         self.bootstrap = bootstrap

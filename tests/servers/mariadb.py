@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from tests.servers.relay import relay
-from tests.servers.support import find_program, free_port, start
+from tests.servers.support import find_program, free_port, running
 
 SETTINGS = {
     "bind-address": "127.0.0.1",
@@ -85,17 +85,13 @@ def mariadb(settings=None, *, timezone="UTC"):
         }
         options = [f"--{k}={v}" for k, v in (SETTINGS | places | (settings or {})).items()]
         output = server.directory / "startup.txt"
-        process = start(
+        with running(
             [_program("mariadbd"), *common, *options],
             output,
             ready=lambda: "ready for connections" in output.read_text(),
             env=os.environ | {"TZ": timezone},
-        )
-        try:
+        ):
             yield server
-        finally:
-            process.kill()
-            process.wait()
 
 
 def _program(name):

@@ -43,11 +43,6 @@ def wait_for(condition, what="the condition", timeout=60):
     return result
 
 
-def listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
 def answers(url):
     try:
         return httpx.get(url, trust_env=False).is_success

@@ -131,7 +131,7 @@ def _from_cloud_event(text: bytes) -> ChangeRecord | None:
     data: ChangeRecord = event.data or ChangeRecord()
     record = data.payload or data
     record.op, record.schema, record.source = event.op, data.schema, event
-    event.data = None  # or each would keep the other alive
+    event.data = None  # avoids a reference cycle
     return record
 
 
