@@ -24,7 +24,7 @@ class Labels(Struct, kw_only=True):
     log_from: datetime
     evaluate_from: datetime
     evaluate_to: datetime
-    log_line_prefix: str = ""
+    log_line_prefix: str | None = None
     timezone: str = "UTC"
     pgaudit: bool = False
     incidents: list[Label]

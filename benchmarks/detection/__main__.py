@@ -7,6 +7,7 @@ import click
 
 from benchmarks.detection import parts, report
 from benchmarks.detection.sites import LabelledSite, simulated, sites_in
+from benchmarks.detection.spliced import spliced
 from benchmarks.detection.trial import replay
 from benchmarks.markdown import print_table
 from benchmarks.saas.site import Site
@@ -41,7 +42,8 @@ def main(
     rate = rate or (COMPARISON_RATE if compare else Site.rate)
     sites = [site for folder in folders for site in sites_in(folder)]
     if not compare:
-        sites += [site.learning_for(SHORT_LEARNING_DAYS) for site in sites]
+        sites += [spliced(site) for site in sites if not site.labels.incidents]
+        sites += [site.learning_for(SHORT_LEARNING_DAYS) for site in sites if site.labels.incidents and "," not in site.name]
     if compare != "parts":
         sites += [simulated(Site(seed, rate)) for seed in seeds]
     if not compare:

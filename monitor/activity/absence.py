@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from monitor.activity.actor import STATEMENTS, Actor
 from monitor.activity.standardise import YOUNG, Excess, value_of
-from monitor.profiles.clock import DAY, HOUR, MINUTE, Clock
+from monitor.profiles.clock import DAY, HOUR, MINUTE, Clock, hour_of
 
 GAP_FADING = 0.95  # each day
 DAYS_KEPT = 8
@@ -36,7 +36,7 @@ def pause(actor: Actor, clock: Clock, until: float) -> Excess | None:
     if actor.last_active is None or actor.is_absent or clock.age - actor.born < YOUNG:
         return None
     gap = until - actor.last_active
-    if gap < HOUR / 12:
+    if gap <= max(HOUR / 12, actor.gaps[hour_of(clock.now)]):
         return None
     began = clock.origin + actor.last_active
     usual = max(actor.gaps[hour] for hour in _hours(began - HOUR, began + gap + HOUR))

@@ -1,7 +1,6 @@
 """The windows of one account, or of the server, and what is usual in them."""
 
 from math import inf
-from statistics import median
 
 from msgspec import Struct, field
 
@@ -25,6 +24,7 @@ class ShapeStats(Struct, array_like=True, gc=False):
 
     born: float  # an age
     runs: int = 0
+    first_in_window: float = 0.0  # the age of its first run in the open window
     samples: int = 0  # of its duration
     log_ms: float = 0.0  # the mean logarithm of its duration
     slow_ms: float = 0.0  # a run that takes longer is slow
@@ -147,9 +147,9 @@ class Actor(Struct, gc=False):
 
     def keeps_schedule(self, age: float) -> bool:
         """Whether it is a job whose runs are much alike, and begin at one minute of the hour."""
-        if not self.is_job(age) or min(self.run_sizes) < median(self.run_sizes) / 2:
-            return False
-        return self.punctual_runs >= max(MIN_RUNS, len(self.run_sizes) / 2)
+        sizes = self.run_sizes
+        is_punctual = self.punctual_runs >= max(MIN_RUNS, len(sizes) / 2)
+        return is_punctual and self.is_job(age) and max(sizes) <= 4 * min(sizes)
 
     def statements_by_hour(self, clock: Clock) -> list[int]:
         counts = list(self.by_hour)

@@ -39,7 +39,7 @@ COLUMNS: dict[str, Column] = {
     "new_tables": Column(0.8, 1, "first uses of a table", "uses many tables for the first time", part="action", people=0.7),
     "variants": Column(1.5, 2, "new variants of one query", "sends many variants of one query", "Possible SQL injection through {subject}", people=0.0),
     "off_hours": Column(0.55, 2, "statements outside its usual hours", "is busy at an unusual hour", part="origin", people=0.6),
-    "skipped_steps": Column(1.2, 1, "runs without the statement that usually comes first", "leaves out a usual step", people=0.0),
+    "skipped_steps": Column(1.1, 2, "runs without the statement that usually comes first", "leaves out a usual step", people=0.0),
     "slow_statements": Column(1.0, 4, "slow statements", "has far more slow statements than usual", cause="performance"),
     # The most in a window.
     "largest_read": Column(0.6, 50, "rows read by one statement", "read {actual} rows at once", people=0.6),

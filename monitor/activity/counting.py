@@ -18,6 +18,7 @@ SERVER, LOGINS = "\nserver", "\nlogins"
 MAX_SESSIONS = 20_000
 MAX_ROLES = 4_000
 MIN_RUNS = 30
+SAMPLED = 16  # one ordinary duration in so many
 MIN_SAMPLES = 8  # before a duration is typical
 STALL_MS = 1000.0
 MIN_IN_ORDER = 100  # runs after the same statement, before that is a rule
@@ -68,6 +69,8 @@ class Counter:
         window.statements += 1
         shape = actor.shapes.get(key) or self._add_shape(actor, key)
         shape.runs += 1
+        if runs == 1:
+            shape.first_in_window = age
 
         if rows := event.rows:
             if statement.writes:
@@ -78,7 +81,9 @@ class Counter:
                 column = "largest_write" if statement.writes else "largest_read"
                 self.note_maximum(actor, (column, key), rows, event)
         duration = event.duration_ms
-        if duration is not None and (duration > shape.slow_ms or runs == 1 or shape.slow_runs):
+        if duration is not None and (
+            duration > shape.slow_ms or shape.slow_runs or not shape.runs % SAMPLED
+        ):
             self._time(actor, shape, key, duration, event)
         if session := event.session:
             latest = self._counts.previous
@@ -100,7 +105,7 @@ class Counter:
         shape.runs += 1
         duration = event.duration_ms
         if duration is not None and (
-            duration > shape.slow_ms or shape.slow_runs or not shape.runs % 16
+            duration > shape.slow_ms or shape.slow_runs or not shape.runs % SAMPLED
         ):
             self._time(actor, shape, key, duration, event)
 
@@ -178,7 +183,7 @@ class Counter:
             window.latest = {key: window.latest[key] for key in window.repeats}
 
     def _time(self, actor: Actor, shape: ShapeStats, key: str, ms: float, event: Event) -> None:
-        """Called for the first run in a window, for a slow run, and for those that follow one."""
+        """Called for a sample of runs, for a slow run, and for those that follow one."""
         counts, age, log_ms = self._counts, self._clock.age, log(max(ms, 0.01))
         is_known = shape.samples >= MIN_SAMPLES
         if ms > STALL_MS and not (is_known and shape.slow_ms < STALL_MS):  # else it has stalled

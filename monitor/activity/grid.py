@@ -71,6 +71,8 @@ class ActivityGrid:
 
     def refit(self, decay: float, actors: int) -> None:
         """Each active actor also had windows with nothing unusual in them."""
+        if self.cells and not self._waiting:
+            return
         rows = [_row({}), _row({PERSON: APART}), *map(_row, self._waiting.values())]
         self._grid.learn(rows, [*[NEIGHBOURS * max(actors, 2)] * 2, *[1] * len(self._waiting)])
         self._grid.refit(decay)

@@ -16,6 +16,7 @@ MIN_WINDOWS = 2  # closed ones, before a scale has a record
 YOUNG = 2 * DAY
 MATURE = 5 * DAY
 MAIN_SHAPES = 9
+LOOP_SECONDS = 60.0
 _FLOORS = {name: column.floor for name, column in COLUMNS.items()}
 
 
@@ -44,7 +45,7 @@ def excesses(
         for key, amount in (amounts | window.maxima if scale is actor.short else amounts).items():
             total = totals.get(key, 0) + amount
             peak = peaks.get(key)
-            if total > (peak.usual if peak else _FLOORS[key[0]] / 2):
+            if total > (1.15 * peak.usual if peak else _FLOORS[key[0]]):
                 excess = _excess(actor, scale, key, amounts, total, peers, clock)
                 if excess and _is_going_on(actor, excess, scale, amount, clock):
                     yield excess._replace(amount=amount)
@@ -61,25 +62,34 @@ def _excess(
 ) -> Excess | None:
     name, object = key
     column, usual, age = COLUMNS[name], scale.usual(key, clock), clock.age
-    if value_of(name, total, usual) < MIN_VALUE:
+    if value_of(name, total, usual) < MIN_VALUE or (
+        name == "job_work" and not actor.keeps_schedule(age)
+    ):
         return None
     confidence = 1.0
     if column.needs_record or scale is actor.day:
         if age < actor.learning_until and key not in scale.peaks:
             return None
         shape = actor.shapes.get(object)
-        if shape and age - shape.born < min(YOUNG, (age - actor.born) / 2):
+        is_new = shape and age - shape.born < min(YOUNG, (age - actor.born) / 2)
+        if is_new or (name == "repeats" and _is_loop(actor, object, total, clock)):
             usual = max(usual, scale.highs.get(name, 0.0))
         has_record = scale.closed >= MIN_WINDOWS or peer_high(peers, scale, "statements")
         if not has_record and not (name in MAXIMA and shape and shape.runs >= MIN_RUNS):
             return None
         usual = max(usual, peer_high(peers, scale, name))
         confidence = max(0.5, min(1.0, sqrt((age - actor.born) / MATURE)))
-    if name == "job_work" and not actor.keeps_schedule(age):
-        return None
     traffic = _traffic(scale, key, amounts) if column.scales_with_traffic else 1.0
     value = confidence * value_of(name, total, usual * traffic)
     return Excess(value, key, total, usual, scale) if value >= MIN_VALUE else None
+
+
+def _is_loop(actor: Actor, shape: str, total: float, clock: Clock) -> bool:
+    """Whether most of the runs came within moments, as when a program works through a list."""
+    window, stats = actor.window, actor.shapes.get(shape)
+    if not (window and stats) or window.repeats[shape] < total / 2:
+        return False
+    return window.latest[shape].time - clock.origin - stats.first_in_window < LOOP_SECONDS
 
 
 def follow_streaks(

@@ -8,7 +8,7 @@ from monitor.profiles.clock import DAY, HOUR
 from monitor.records.finding import Finding, Text
 from monitor.text.words import figure, span
 
-_PERIODS = {0.0: "one run", WINDOW: "ten minutes", HOUR: "an hour", DAY: "a day"}
+_PERIODS = {0.0: "one stretch of activity", WINDOW: "ten minutes", HOUR: "an hour", DAY: "a day"}
 
 
 def describe(finding: Finding) -> Text:

@@ -194,12 +194,11 @@ class Detector:
             statement = statement_info(
                 event.kind, event.shape, event.operation, event.tables, event.analysis
             )
-            connection = connections.get(
-                (event.user, event.client, event.pooler, event.application, event.database)
-            )
+            key = (event.user, event.client, event.pooler, event.application, event.database)
+            connection = connections.get(key)
             if (
                 connection is not None
-                and age < connection[0]
+                and (age < connection[0] or self._routine.renew(key))
                 and (limits := connection[3].get(statement.identity)) is not None
                 and age < limits[0]
                 and (event.rows or 0) <= limits[1]
@@ -280,6 +279,7 @@ class Detector:
                 self._activity.close_windows((state.order.last_event or 0.0) - clock.origin)
                 state.is_window_empty = True
             elif state.journal.closes == due:
+                clock.widen_visit_gap()
                 state.journal.start_period(clock, self._profiles.events)
             else:
                 self._refit()

@@ -34,6 +34,7 @@ def migrate(saved: bytes) -> bytes:
     state = DetectorState(changes=old.transactions, overrides=old.orders)
     if now is not None:
         clock = Clock(now, calendar.opened - calendar.age if calendar.opened <= now else now)
+        clock.widen_visit_gap()
         last_event = now if old.last_time is None else old.last_time
         state.order = LogOrder(last_event, old.clock.doubted, wrong_times=old.clock.wrong_times)
         state.order.longest_gap = min(old.memory.everyone.longest_absence, DAY)
@@ -123,7 +124,7 @@ def _actor(name: str, old: OldAccount, clock: Clock) -> Actor:
             _carry(actor, (column, ""), flow.peak, factor=2)  # it was a sum over ten minutes
     for shape, habit in old.habits.items():
         samples, log_ms, _ = habit.duration
-        stats = actor.shapes[shape] = ShapeStats(habit.born, habit.events, samples, log_ms)
+        stats = actor.shapes[shape] = ShapeStats(habit.born, habit.events, 0.0, samples, log_ms)
         stats.slow_ms = slow_above(exp(log_ms)) if samples >= MIN_SAMPLES else 0.0
         key = ("connections", "") if shape == "login" else ("repeats", shape)
         _carry(actor, key, habit.pace[1].peak)

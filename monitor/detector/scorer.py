@@ -7,16 +7,15 @@ from typing import get_args
 from monitor.activity.actor import Actor
 from monitor.activity.counting import Counter
 from monitor.detector.reporter import Reporter
-from monitor.detector.routine import Routine
+from monitor.detector.routine import ConnectionKey, Routine
 from monitor.detector.state import DetectorState
-from monitor.incidents.incident import Incident
 from monitor.profiles.account import AccountProfile
-from monitor.profiles.clock import HOUR, MINUTE
+from monitor.profiles.clock import DAY, MINUTE
 from monitor.profiles.names import account_name, networks_of
 from monitor.profiles.peers import find_peers
 from monitor.profiles.statement import StatementInfo
 from monitor.records.event import Event, Kind
-from monitor.records.finding import INFO, MIN_SCORE, Finding
+from monitor.records.finding import INFO, MIN_SCORE
 from monitor.signals.access import access_of, extends_usual_query
 from monitor.signals.signal import Bounds, ScoringContext, Signal
 
@@ -54,6 +53,10 @@ class EventScorer:
         if statement.accesses and account.is_newcomer(self._clock):
             find_peers(account, statement.key, self._profiles.accounts.values())
         context, signals = self._context(event, statement, account), self._signals[event.kind]
+        key = (event.user, event.client, event.pooler, event.application, event.database)
+        is_verified = self._routine.renew(key)
+        if is_verified:
+            signals = [signal for signal in signals if not signal.per_connection]
         for signal in signals:
             context.findings += signal.score(context)
         if statement.key in account.unanalysed:
@@ -72,8 +75,15 @@ class EventScorer:
                 actor.last_active = self._clock.age
         if not is_hidden:
             self._learn(context, signals)
-        if not (silence or event.error or is_late):
-            self._trust(context, signals, findings, incident)
+        if silence or event.error or is_late:
+            return
+        # The next events like this one go unscored, for as long as nothing could change.
+        odd = {it.part for it in findings if it.score >= MIN_SCORE}
+        is_saturated = incident is None or incident.count > MAX_SCORED
+        grace = min(MINUTE, self._clock.visit_gap) * is_saturated
+        if not is_verified:
+            self._trust_connection(key, account, grace if "origin" in odd else None)
+        self._trust_statement(context, signals, grace if "action" in odd else None)
 
     def _account(self, event: Event, is_hidden: bool) -> AccountProfile:
         clock, accounts = self._clock, self._profiles.accounts
@@ -154,32 +164,26 @@ class EventScorer:
 
     def _learn(self, context: ScoringContext, signals: list[Signal]) -> None:
         context.account.statements += not context.statement.is_trivial
-        context.account.note_visit(self._clock)
-        self._profiles.everyone.note_visit(self._clock)
-        if context.account.is_person:
-            self._profiles.people.note_visit(self._clock)
+        self._profiles.note_visit(context.account)
         for signal in signals:
             signal.learn(context)
 
-    def _trust(
-        self,
-        context: ScoringContext,
-        signals: list[Signal],
-        findings: list[Finding],
-        incident: Incident | None,
+    def _trust_connection(
+        self, key: ConnectionKey, account: AccountProfile, grace: float | None
     ) -> None:
-        """Let the next events like this one go unscored, for as long as nothing could change."""
-        event, account, clock = context.event, context.account, self._clock
-        odd = {it.part for it in findings if it.score >= MIN_SCORE}
-        is_saturated = incident is None or incident.count > MAX_SCORED
-        grace = min(MINUTE, clock.visit_gap) * is_saturated
-        seconds = grace if "origin" in odd else min(clock.visit_gap, HOUR - clock.now % HOUR)
-        key = (event.user, event.client, event.pooler, event.application, event.database)
-        self._routine.add_connection(key, account, clock.age + seconds)
+        age = self._clock.age
+        if grace is None:
+            ages = age + self._clock.rest_of_visit, age + min(DAY / 2, (age - account.born) / 8)
+        else:
+            ages = age + grace, age
+        self._routine.add_connection(key, account, *ages)
 
+    def _trust_statement(
+        self, context: ScoringContext, signals: list[Signal], grace: float | None
+    ) -> None:
+        age = self._clock.age
         bounds = [Bounds(), *filter(None, [signal.bounds(context) for signal in signals])]
         seconds, rows, duration_ms = map(min, zip(*bounds, strict=True))
-        seconds = min(seconds, grace if "action" in odd else max(clock.age / 4, MINUTE))
-        if seconds:
-            limits = clock.age + seconds, rows, duration_ms
-            self._routine.add_statement(context.statement.identity, account, limits)
+        if seconds := min(seconds, max(age / 4, MINUTE) if grace is None else grace):
+            limits = age + seconds, rows, duration_ms
+            self._routine.add_statement(context.statement.identity, context.account, limits)

@@ -68,7 +68,7 @@ class Incident(Struct, gc=False):
     def add(self, findings: list[Finding], age: float) -> bool:
         """Returns whether the evidence has grown."""
         event = findings[0].event
-        self.count += 1
+        self.count += findings[0].signal != "activity"  # whose event only stands for its window
         self.last_seen = max(self.last_seen, event.time)
         _extend(self.users, [event.user] if event.kind != "change" else [], MAX_NAMES)
         _extend(self.users, [event.blocker], MAX_NAMES)

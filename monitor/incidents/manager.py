@@ -200,10 +200,12 @@ class IncidentManager:
             if self._state.by_cause.get(cause) != incident.id and len(incident.causes) < MAX_CAUSES:
                 self._state.by_cause[cause] = incident.id
                 incident.causes.append(cause)
-        if len(self.evidence) < MAX_EVIDENCE:
-            self.evidence.append((incident.id, findings[0].event))
+        event = findings[0].event
+        is_repeat = findings[0].signal == "activity" and event.shape in incident.statements
+        if len(self.evidence) < MAX_EVIDENCE and not is_repeat:
+            self.evidence.append((incident.id, event))
         if incident.add(findings, self._clock.age):
-            self._assess(incident, findings[0].event)
+            self._assess(incident, event)
         if incident.notified_severity:
             self._updates[incident.id] = incident
 

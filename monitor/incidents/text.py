@@ -13,6 +13,7 @@ from monitor.text.words import listing, plural, span, utc
 
 MAX_REASONS = 6
 MAX_SHAPE = 300
+_COUNTS = ("repeats", "denied", "broken", "failed", "failed_logins", "strange_logins")
 
 
 def alert_of(incident: Incident, server: str, status: Status, time: float) -> Alert:
@@ -144,7 +145,7 @@ def _reasons(shown: list[Finding], findings: list[Finding], shape: str | None) -
     if place := event.session or event.transaction:
         word = "session" if event.session else "transaction"
         reasons.append(f"in the log at {utc(event.time):%Y-%m-%d %H:%M:%S} UTC, {word} {place}")
-    return tuple(reasons)
+    return tuple(dict.fromkeys(reasons))
 
 
 def _evidence(finding: Finding) -> Evidence:
@@ -157,8 +158,8 @@ def _evidence(finding: Finding) -> Evidence:
 
 
 def _counts(finding: Finding) -> bool:
-    """The first few failed logins are too ordinary to be findings, but they belong in the count."""
-    return finding.name in ("failed_logins", "strange_logins")
+    """Whether its amount is a number of events."""
+    return finding.signal == model.NAME and finding.name in _COUNTS
 
 
 def _cut(shape: str) -> str:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from monitor.profiles.clock import DAY, HOUR, Clock
 from monitor.profiles.values import Seen, ValueCounts
 
-MIGRATION_SECONDS = HOUR / 4
+MIGRATION_SECONDS = HOUR / 2
 
 
 class AccountProfile(Struct, gc=False):

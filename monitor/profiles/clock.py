@@ -14,6 +14,8 @@ class Clock(Struct, gc=False):
     now: float = 0.0  # log time
     origin: float = 0.0  # the log time at which age was 0. A jump moves it
     hours_trusted_from: float = 0.0  # an age: after a jump, the time of day may be another
+    # Sightings closer than this count as one visit, so that a burst cannot make itself normal.
+    visit_gap: float = 5.0
 
     @property
     def age(self) -> float:
@@ -24,12 +26,13 @@ class Clock(Struct, gc=False):
         return self.age >= self.hours_trusted_from
 
     @property
-    def visit_gap(self) -> float:
-        """Sightings closer than this count as one, so that a burst cannot make itself normal.
+    def rest_of_visit(self) -> float:
+        """Seconds until an account that goes on working must be noted again."""
+        return min(self.visit_gap, HOUR - self.now % HOUR)
 
-        It grows with age, which lets a server watched for a minute have a minute's habits.
-        """
-        return min(max(self.age / 20, 5.0), HOUR)
+    def widen_visit_gap(self) -> None:
+        """It grows with age, which lets a server watched for a minute have a minute's habits."""
+        self.visit_gap = min(max(self.age / 20, self.visit_gap), HOUR)
 
     def jump(self, time: float) -> None:
         """Go to another log time without growing older."""

@@ -50,6 +50,12 @@ class ProfileStore(Struct, gc=False):
             self.people.learn(kind, value, self.clock)
         self.learned += 1
 
+    def note_visit(self, account: AccountProfile) -> None:
+        account.note_visit(self.clock)
+        self.everyone.note_visit(self.clock)
+        if account.is_person:
+            self.people.note_visit(self.clock)
+
     def peers_of(self, account: AccountProfile) -> list[AccountProfile]:
         return [self.accounts[name] for name in account.peers if name in self.accounts]
 

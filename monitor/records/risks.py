@@ -35,7 +35,7 @@ RISKS: dict[str, RiskKind] = {
     "file_listing": RiskKind("admin", 3.0, "listed files on the server", "list files on the server", "T1083"),
     "session_kill": RiskKind("admin", 3.0, "ended other sessions", "end other sessions"),
     "role_switch": RiskKind("admin", 2.9, "switched to another role", "switch to another role", "T1078"),
-    "schema_change": RiskKind("admin", 2.6, "changed the schema", "change the schema"),
+    "schema_change": RiskKind("admin", 2.0, "changed the schema", "change the schema"),
     "table_lock": RiskKind("admin", 2.4, "locked {table}", "lock {table}"),
     "maintenance": RiskKind("admin", 1.0, "ran maintenance", "run maintenance"),
     "oversize": RiskKind("admin", 3.4, "sent a statement too long to analyse in full", "send a statement too long to analyse in full", "T1027"),

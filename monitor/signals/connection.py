@@ -22,6 +22,7 @@ _CONSOLES = ("psql", "pg_dump", "pgadmin", "pgcli", "mysqldump", "dbeaver", "dat
 class ConnectionSignal(Signal):
     name = "connection"
     kinds = ("statement", "login", "change")
+    per_connection = True
 
     def score(self, context: ScoringContext) -> list[Finding]:
         findings = [*self._addresses(context), *self._names(context)]

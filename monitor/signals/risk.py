@@ -41,11 +41,14 @@ class RiskSignal(Signal):
             return
         for risk in event.analysis.risks:
             # Reading a short list whole is no precedent for reading a large table.
-            habit = _habit(context, risk)
+            habit, size = _habit(context, risk), _size(context, risk)
             is_held = key_of(account.name, habit, "") in context.quarantined
-            if _size(context, risk) > PRACTISED and not is_held:
+            if size > PRACTISED and not is_held:
                 account.learn("risk", risk.name, clock)
-            account.learn("risk", habit, clock)
+            if size:
+                account.learn("risk", habit, clock)
+            if risk.name == "schema_change" and risk.table:
+                account.learn("altered", table_name(risk.table), clock)
             if RISKS[risk.name].family == "admin":
                 account.learn("risk", "admin", clock)
         if _builds_schema(event) and context.is_new("shape", context.statement.key):
@@ -171,12 +174,14 @@ def _unusualness(context: ScoringContext, risk: Risk, habit: str) -> tuple[float
         share = account.repetitiveness * context.profiles.maturity
         return share * (PRACTISED if history != "never" or context.follows_deploy else 1.0), history
     is_destructive = risk.name in ("destruction", "unfiltered_write")
+    table = table_name(risk.table or "")
+    is_in_use = context.profiles.everyone.has_habit("application table", table, clock)
     if is_destructive and _is_migration(context):
+        altered = account.seen("altered", table)
+        is_backfill = risk.name == "unfiltered_write" and altered and clock.age - altered.last < 2 * HOUR
         is_migrator = account.has_habit("risk", "schema_change", clock)
-        return (PRACTISED if is_migrator else HALF_EXCUSED), history
+        return (PRACTISED if not is_in_use or (is_migrator and is_backfill) else HALF_EXCUSED), history
     if is_practised or (context.is_known_to_peers("risk", habit) and not is_newcomer):
-        table = table_name(risk.table or "")
-        is_in_use = context.profiles.everyone.has_habit("application table", table, clock)
         return (HALF_EXCUSED if is_destructive and is_in_use else PRACTISED), history
     if family == "admin":
         share = context.profiles.maturity

@@ -90,6 +90,7 @@ class Signal(ABC):
 
     name: ClassVar[str]
     kinds: ClassVar[tuple[Kind, ...]] = ("statement", "change")  # the events that it is given
+    per_connection: ClassVar[bool] = False  # it looks at no statement, so is asked far less often
     learns_failed_logins: ClassVar[bool] = False  # which have no account, and are not scored
 
     def __init__(self, weights: Mapping[str, float], state: bytes | None = None) -> None:
