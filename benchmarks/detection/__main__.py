@@ -43,7 +43,11 @@ def main(
     sites = [site for folder in folders for site in sites_in(folder)]
     if not compare:
         sites += [spliced(site) for site in sites if not site.labels.incidents]
-        sites += [site.learning_for(SHORT_LEARNING_DAYS) for site in sites if site.labels.incidents and "," not in site.name]
+        sites += [
+            site.learning_for(SHORT_LEARNING_DAYS)
+            for site in sites
+            if site.labels.incidents and "," not in site.name
+        ]
     if compare != "parts":
         sites += [simulated(Site(seed, rate)) for seed in seeds]
     if not compare:

@@ -11,9 +11,12 @@ from monitor.records.event import Event
 
 WINDOW = 10 * MINUTE
 MAX_RUN = 2 * HOUR
-MIN_RUNS = 3
+MIN_JOB_RUNS = 3
 MAX_PEAKS = 5_000
 MAX_KEYS = 5_000
+
+# The actors that are no accounts. Their names are ones that no role would have.
+SERVER, LOGINS = "\nserver", "\nlogins"
 
 Key = tuple[str, str]  # a column, and the shape, client or the like within it
 STATEMENTS: Key = ("statements", "")
@@ -36,7 +39,7 @@ class ShapeStats(Struct, array_like=True, gc=False):
     out_of_order: int = 0
 
 
-class Window(Struct, gc=False):
+class ActorWindow(Struct, gc=False):
     """Up to ten minutes of activity. The longer scales are sums of these."""
 
     check_at: int  # the count of statements at which to score it again while it fills
@@ -48,6 +51,7 @@ class Window(Struct, gc=False):
     sums: dict[Key, float] = {}
     maxima: dict[Key, float] = {}
     examples: dict[Key, Event] = {}
+    growths: int = 0  # how often an amount has grown enough to be worth a look
     checked: dict[Key, float] = {}  # each amount when the window was last scored for it
 
     def amounts(self) -> dict[Key, float]:
@@ -63,6 +67,11 @@ class Window(Struct, gc=False):
     def example(self, key: Key) -> Event:
         if event := self.examples.get(key) or self.latest.get(key[1]):
             return event
+        largest = (
+            key[0].replace("rows_read", "largest_read").replace("rows_written", "largest_write")
+        )
+        if sizes := {it: rows for it, rows in self.maxima.items() if it[0] == largest}:
+            return self.examples[max(sizes, key=sizes.__getitem__)]
         return self.latest[max(self.repeats, key=self.repeats.__getitem__)]
 
 
@@ -93,7 +102,7 @@ class Scale(Struct, gc=False):
         for key, total in totals.items():
             peak = peaks.get(key)
             if peak is None:
-                if total < COLUMNS[key[0]].floor / 2 or len(peaks) >= MAX_PEAKS:
+                if (key[1] and total < COLUMNS[key[0]].floor / 2) or len(peaks) >= MAX_PEAKS:
                     continue
                 peak = peaks[key] = Peak(typical=total)
             peak.typical += (total - peak.typical) / 16
@@ -109,15 +118,15 @@ class Scale(Struct, gc=False):
         for key, peak in list(self.peaks.items()):
             peak.end_day(is_young)
             self.highs[key[0]] = max(self.highs.get(key[0], 0.0), peak.usual)
-            if peak.highest < COLUMNS[key[0]].floor / 4:
+            if key[1] and peak.highest < COLUMNS[key[0]].floor / 4:
                 del self.peaks[key]
 
 
 class Actor(Struct, gc=False):
     name: str
     born: float  # an age
-    learning_until: float = 0.0  # an age before which an amount with no record is not judged
-    window: Window | None = None
+    learning_until: float = 0.0  # an age before which what format 1 did not measure is only learned
+    window: ActorWindow | None = None
     short: Scale = field(default_factory=lambda: Scale(WINDOW))
     hour: Scale = field(default_factory=lambda: Scale(HOUR))
     day: Scale = field(default_factory=lambda: Scale(DAY))
@@ -143,12 +152,12 @@ class Actor(Struct, gc=False):
 
     def is_job(self, age: float) -> bool:
         """Whether it works in short runs, and not for hours on end."""
-        return len(self.run_sizes) >= MIN_RUNS and age - self.last_long_run > WEEK
+        return len(self.run_sizes) >= MIN_JOB_RUNS and age - self.last_long_run > WEEK
 
     def keeps_schedule(self, age: float) -> bool:
         """Whether it is a job whose runs are much alike, and begin at one minute of the hour."""
         sizes = self.run_sizes
-        is_punctual = self.punctual_runs >= max(MIN_RUNS, len(sizes) / 2)
+        is_punctual = self.punctual_runs >= max(MIN_JOB_RUNS, len(sizes) / 2)
         return is_punctual and self.is_job(age) and max(sizes) <= 4 * min(sizes)
 
     def statements_by_hour(self, clock: Clock) -> list[int]:

@@ -27,7 +27,7 @@ COLUMNS: dict[str, Column] = {
     # Sums over a window of one account.
     "statements": Column(0.8, 20, "statements", "is far busier than usual", cause="traffic", people=0.7),
     "repeats": Column(1.55, 4, "runs of one statement", "repeats one statement far more than usual", people=0.8, scales_with_traffic=True),
-    "persistent": Column(1.0, 600, "seconds", "repeats one statement far more than usual", people=0.7),
+    "persistent": Column(1.2, 600, "seconds", "repeats one statement far more than usual", people=0.7),
     "rows_read": Column(0.7, 2000, "rows read", "reads far more rows than usual", people=0.5, scales_with_traffic=True),
     "rows_written": Column(0.7, 200, "rows written", "writes far more rows than usual", people=0.7, scales_with_traffic=True),
     "connections": Column(1.0, 5, "connections", "opens far more connections than usual", "Connection storm from {subject}", people=0.7, scales_with_traffic=True),
@@ -60,6 +60,7 @@ COLUMNS: dict[str, Column] = {
     # Failed logins.
     "failed_logins": Column(1.4, 3, "failed logins", "has failed logins", "Repeated failed logins from {object}", cause="logins", needs_record=False),
     "strange_logins": Column(1.3, 2, "failed logins for an unknown role or from an unusual network", "has failed logins", "Repeated failed logins from {object}", cause="logins", needs_record=False),
+    "failing_clients": Column(1.5, 3, "unusual addresses that failed to log in as one role", "has failed logins", "Possible password guessing for {object} from many addresses", cause="logins", needs_record=False),
     "failing_roles": Column(1.9, 3, "roles that failed to log in", "has many roles failing to log in", "Possible password spraying on {server}", cause="logins", needs_record=False),
 }
 # fmt: on

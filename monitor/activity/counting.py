@@ -6,19 +6,28 @@ from math import exp, inf, log
 from msgspec import Struct
 
 from monitor.activity import absence
-from monitor.activity.actor import MAX_KEYS, STATEMENTS, WINDOW, Actor, Key, ShapeStats, Window
+from monitor.activity.actor import (
+    LOGINS,
+    MAX_KEYS,
+    SERVER,
+    STATEMENTS,
+    WINDOW,
+    Actor,
+    ActorWindow,
+    Key,
+    ShapeStats,
+)
 from monitor.activity.columns import COLUMNS
 from monitor.profiles.clock import HOUR, MINUTE, Clock
 from monitor.profiles.peak import Peak
 from monitor.profiles.statement import StatementInfo
 from monitor.records.event import Event
 
-# No account can have these names, as the database would not log them so.
-SERVER, LOGINS = "\nserver", "\nlogins"
 MAX_SESSIONS = 20_000
-MAX_ROLES = 4_000
-MIN_RUNS = 30
+MAX_FAILING = 4_000
+MIN_RUNS = 30  # of a shape, before its size is judged in the first window
 SAMPLED = 16  # one ordinary duration in so many
+MAX_CHECKS = 32
 MIN_SAMPLES = 8  # before a duration is typical
 STALL_MS = 1000.0
 MIN_IN_ORDER = 100  # runs after the same statement, before that is a rule
@@ -34,13 +43,18 @@ def slow_above(typical_ms: float) -> float:
 class Counts(Struct, gc=False):
     actors: dict[str, Actor] = {}
     previous: dict[str, str] = {}  # each connection's latest shape
-    failing_roles: dict[str, float] = {}  # the age of each one's latest failure
+    failing: dict[str, float] = {}  # by role, or role and client: the age of its last failed login
     timed: float = 0.0  # statements sampled, the older ones fading
     fast: float = 0.0
     shapes: int = 0
 
+    @property
+    def lacks_fast_statements(self) -> bool:
+        """A whole log is full of them, so this one holds only the slow."""
+        return self.timed >= 30 and self.fast < self.timed / 20
 
-class Counter:
+
+class WindowCounter:
     """`check` scores a window while it fills. `note_return` hears that a reported pause ended."""
 
     def __init__(
@@ -121,13 +135,11 @@ class Counter:
             self.add(self.actor(SERVER), (event.error, ""), event)
 
     def count_failed_login(self, event: Event, role: str, is_strange: bool) -> None:
-        actor, age, failing = self.actor(LOGINS), self._clock.age, self._counts.failing_roles
-        source = event.client or event.user or "an unknown client"
-        if age - failing.pop(role, -inf) > 6 * HOUR:
+        actor, source = self.actor(LOGINS), event.client or event.user or "an unknown client"
+        if self._begins_failing(role):
             self.add(actor, ("failing_roles", ""), event)
-        failing[role] = age
-        if len(failing) > MAX_ROLES:
-            self._counts.failing_roles = dict(list(failing.items())[MAX_ROLES // 2 :])
+        if event.user and is_strange and self._begins_failing(f"{role} {source}"):
+            self.add(actor, ("failing_clients", role), event)
         self.add(actor, ("strange_logins" if is_strange else "failed_logins", source), event)
 
     def add(self, actor: Actor, key: Key, event: Event, amount: float = 1.0) -> None:
@@ -145,19 +157,31 @@ class Counter:
                 actor.short.peaks[key] = Peak(amount)  # a record that needs no closed window
             self._note(actor, window, key, amount, event)
 
-    def _note(self, actor: Actor, window: Window, key: Key, amount: float, event: Event) -> None:
+    def _begins_failing(self, name: str) -> bool:
+        age, failing = self._clock.age, self._counts.failing
+        pause, failing[name] = age - failing.pop(name, -inf), age
+        if len(failing) > MAX_FAILING:
+            self._counts.failing = dict(list(failing.items())[MAX_FAILING // 2 :])
+        return pause > 6 * HOUR
+
+    def _note(
+        self, actor: Actor, window: ActorWindow, key: Key, amount: float, event: Event
+    ) -> None:
         window.examples[key] = event
         peak = actor.short.peaks.get(key)
         usual = COLUMNS[key[0]].floor + (peak.usual if peak else 0.0)
         if amount > 2 * usual and amount > 1.25 * window.checked.get(key, 0.0):
             window.checked[key] = amount
-            self._check(actor)
+            window.growths += 1
+            # Each look goes over the whole window, so under a flood they come ever more seldom.
+            if window.growths <= MAX_CHECKS or window.growths.bit_count() == 1:
+                self._check(actor)
 
-    def _open(self, actor: Actor) -> Window:
+    def _open(self, actor: Actor) -> ActorWindow:
         clock, peak = self._clock, actor.short.peaks.get(STATEMENTS)
         for scale in (actor.short, actor.hour, actor.day):
             scale.start = clock.age - clock.now % scale.seconds
-        actor.window = Window(check_at=32 + int(peak.usual if peak else 0))
+        actor.window = ActorWindow(check_at=32 + int(peak.usual if peak else 0))
         return actor.window
 
     def _resume(self, actor: Actor) -> None:
@@ -172,7 +196,7 @@ class Counter:
         shape = actor.shapes[key] = ShapeStats(self._clock.age)
         return shape
 
-    def _limit(self, window: Window) -> None:
+    def _limit(self, window: ActorWindow) -> None:
         if len(self._counts.previous) > MAX_SESSIONS:
             self._counts.previous.clear()
         if len(window.repeats) > MAX_KEYS:

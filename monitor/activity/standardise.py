@@ -6,10 +6,10 @@ from math import inf, log2, sqrt
 from statistics import median
 from typing import NamedTuple
 
-from monitor.activity.actor import WINDOW, Actor, Key, Scale, Window
+from monitor.activity.actor import WINDOW, Actor, ActorWindow, Key, Scale
 from monitor.activity.columns import COLUMNS, MAXIMA
 from monitor.activity.counting import MIN_RUNS
-from monitor.profiles.clock import DAY, Clock
+from monitor.profiles.clock import DAY, HOUR, Clock
 
 MIN_VALUE = 0.25  # less does not leave the grid's central cell
 MIN_WINDOWS = 2  # closed ones, before a scale has a record
@@ -17,6 +17,7 @@ YOUNG = 2 * DAY
 MATURE = 5 * DAY
 MAIN_SHAPES = 9
 LOOP_SECONDS = 60.0
+_IN_FORMAT_1 = ("statements", "repeats", "connections", "broken", "failed", "slow_for", *MAXIMA)
 _FLOORS = {name: column.floor for name, column in COLUMNS.items()}
 
 
@@ -37,7 +38,11 @@ def value_of(column: str, actual: float, usual: float) -> float:
 
 
 def excesses(
-    actor: Actor, window: Window, amounts: dict[Key, float], peers: Sequence[Actor], clock: Clock
+    actor: Actor,
+    window: ActorWindow,
+    amounts: dict[Key, float],
+    peers: Sequence[Actor],
+    clock: Clock,
 ) -> Iterator[Excess]:
     """Every amount that is above the usual, at every scale."""
     for scale in actor.scales if actor.is_job(clock.age) else actor.scales[:-1]:
@@ -45,7 +50,7 @@ def excesses(
         for key, amount in (amounts | window.maxima if scale is actor.short else amounts).items():
             total = totals.get(key, 0) + amount
             peak = peaks.get(key)
-            if total > (1.15 * peak.usual if peak else _FLOORS[key[0]]):
+            if (peak is None or total > 1.15 * peak.usual) and total > _FLOORS[key[0]]:
                 excess = _excess(actor, scale, key, amounts, total, peers, clock)
                 if excess and _is_going_on(actor, excess, scale, amount, clock):
                     yield excess._replace(amount=amount)
@@ -60,40 +65,51 @@ def _excess(
     peers: Sequence[Actor],
     clock: Clock,
 ) -> Excess | None:
-    name, object = key
-    column, usual, age = COLUMNS[name], scale.usual(key, clock), clock.age
-    if value_of(name, total, usual) < MIN_VALUE or (
-        name == "job_work" and not actor.keeps_schedule(age)
-    ):
+    name, usual = key[0], scale.usual(key, clock)
+    column, confidence = COLUMNS[name], 1.0
+    if value_of(name, total, usual) < MIN_VALUE:
         return None
-    confidence = 1.0
     if column.needs_record or scale is actor.day:
-        if age < actor.learning_until and key not in scale.peaks:
+        if not _has_record(actor, scale, key, peers, clock.age):
             return None
-        shape = actor.shapes.get(object)
-        is_new = shape and age - shape.born < min(YOUNG, (age - actor.born) / 2)
-        if is_new or (name == "repeats" and _is_loop(actor, object, total, clock)):
+        if _lacks_own_record(actor, scale, key, clock.age) or _is_loop(actor, key, total, clock):
             usual = max(usual, scale.highs.get(name, 0.0))
-        has_record = scale.closed >= MIN_WINDOWS or peer_high(peers, scale, "statements")
-        if not has_record and not (name in MAXIMA and shape and shape.runs >= MIN_RUNS):
-            return None
         usual = max(usual, peer_high(peers, scale, name))
-        confidence = max(0.5, min(1.0, sqrt((age - actor.born) / MATURE)))
+        confidence = max(0.5, min(1.0, sqrt((clock.age - actor.born) / MATURE)))
     traffic = _traffic(scale, key, amounts) if column.scales_with_traffic else 1.0
     value = confidence * value_of(name, total, usual * traffic)
     return Excess(value, key, total, usual, scale) if value >= MIN_VALUE else None
 
 
-def _is_loop(actor: Actor, shape: str, total: float, clock: Clock) -> bool:
+def _has_record(actor: Actor, scale: Scale, key: Key, peers: Sequence[Actor], age: float) -> bool:
+    """Whether the actor, or its peers, can say what is usual for the column at this scale."""
+    name, shape = key[0], actor.shapes.get(key[1])
+    if name == "job_work" and not actor.keeps_schedule(age):
+        return False
+    if age < actor.learning_until:
+        return name in _IN_FORMAT_1 and scale.seconds in (WINDOW, HOUR)
+    if scale.closed >= MIN_WINDOWS or peer_high(peers, scale, "statements"):
+        return True
+    return name in MAXIMA and shape is not None and shape.runs >= MIN_RUNS
+
+
+def _lacks_own_record(actor: Actor, scale: Scale, key: Key, age: float) -> bool:
+    """A new shape is held to the most that any of its account's shapes does."""
+    shape = actor.shapes.get(key[1])
+    is_new = shape is not None and age - shape.born < min(YOUNG, (age - actor.born) / 2)
+    return is_new or (age < actor.learning_until and key not in scale.peaks)
+
+
+def _is_loop(actor: Actor, key: Key, total: float, clock: Clock) -> bool:
     """Whether most of the runs came within moments, as when a program works through a list."""
-    window, stats = actor.window, actor.shapes.get(shape)
-    if not (window and stats) or window.repeats[shape] < total / 2:
+    (name, shape), window, stats = key, actor.window, actor.shapes.get(key[1])
+    if name != "repeats" or not (window and stats) or window.repeats[shape] < total / 2:
         return False
     return window.latest[shape].time - clock.origin - stats.first_in_window < LOOP_SECONDS
 
 
 def follow_streaks(
-    actor: Actor, window: Window, amounts: dict[Key, float], clock: Clock
+    actor: Actor, window: ActorWindow, amounts: dict[Key, float], clock: Clock
 ) -> Iterator[Excess]:
     """The few shapes that stay above their usual rate. An application's bursts are soon over."""
     scale, earlier = actor.short, actor.streaks
@@ -123,10 +139,9 @@ def _is_going_on(actor: Actor, excess: Excess, scale: Scale, amount: float, cloc
     """A long window stays above the usual after the trouble has ended."""
     if scale.start <= actor.alerted.get(excess.key, -inf) < clock.age - 3 * WINDOW:
         return False
-    share = WINDOW / scale.seconds if scale.seconds else 0.0
-    return share == 1 or amount >= max(
-        2 * share * excess.usual, (excess.actual - excess.usual) / 24
-    )
+    even_share = excess.usual * WINDOW / (scale.seconds or inf)
+    is_adding = amount >= max(2 * even_share, (excess.actual - excess.usual) / 24)
+    return scale is actor.short or is_adding
 
 
 def _traffic(scale: Scale, key: Key, amounts: dict[Key, float]) -> float:

@@ -102,6 +102,7 @@ class Detector:
         """Time has passed with nothing to read."""
         order = self._state.order
         self._judge(self._state.changes.release(now))
+        now = min(now, order.horizon)
         if order.doubted and now - self._clock.now <= MAX_STEP:
             self._admit(order.confirm(self._clock.now, self._clock))
         if order.last_event is not None and not order.doubted:
@@ -226,7 +227,9 @@ class Detector:
 
     def _earliest(self) -> float:
         order = self._state.order
-        needs_care = order.doubted or order.late_in_a_row or self._state.is_window_empty
+        needs_care = (
+            order.doubted or order.ahead or order.late_in_a_row or self._state.is_window_empty
+        )
         return inf if needs_care else self._clock.now - MAX_LATENESS
 
     def _due(self) -> float:

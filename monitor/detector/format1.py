@@ -4,8 +4,8 @@ from math import exp, inf
 
 from msgspec import msgpack
 
-from monitor.activity.actor import WINDOW, Actor, Key, Scale, ShapeStats
-from monitor.activity.counting import ERROR_COLUMNS, LOGINS, MIN_SAMPLES, SERVER, slow_above
+from monitor.activity.actor import LOGINS, SERVER, WINDOW, Actor, Key, Scale, ShapeStats
+from monitor.activity.counting import ERROR_COLUMNS, MIN_SAMPLES, slow_above
 from monitor.activity.standardise import MIN_WINDOWS
 from monitor.detector.format1_records import OldAccount, OldCase, OldPeak, OldState
 from monitor.detector.format1_scope import risk_habits, upgraded
@@ -104,7 +104,7 @@ def _merge(account: AccountProfile, kind: str, values: dict[str, Seen]) -> None:
 
 
 def _actors(old: OldState, clock: Clock) -> dict[str, Actor]:
-    """They start young, with the old peaks as their record: format 1 had other time scales."""
+    """The old peaks are their record. What format 1 did not measure, they take a week to learn."""
     actors = {name: _actor(name, it, clock) for name, it in old.memory.accounts.items()}
     actors[SERVER] = _actor(SERVER, old.memory.everyone, clock)
     actors[LOGINS] = logins = Actor(LOGINS, clock.age)
@@ -115,12 +115,17 @@ def _actors(old: OldState, clock: Clock) -> dict[str, Actor]:
 
 
 def _actor(name: str, old: OldAccount, clock: Clock) -> Actor:
-    actor = Actor(name, clock.age, learning_until=clock.age + WEEK + DAY)
+    actor = Actor(name, old.born, learning_until=clock.age + WEEK + DAY)
     actor.gaps = [max(pair) for pair in zip(old.lulls[:24], old.lulls[24:], strict=True)]
     actor.short.closed = actor.hour.closed = MIN_WINDOWS
     _carry(actor, ("statements", ""), old.pace[1].peak)
+    for matter, column in (("rows read", "largest_read"), ("rows written", "largest_write")):
+        if peak := old.peaks.get(matter):
+            _keep(
+                actor.short, (column, ""), Peak(most := _peak(peak).most, highest=most, second=most)
+            )
     for error, flow in old.errors.items():
-        if column := ERROR_COLUMNS.get(error, error if name == SERVER else ""):
+        if column := ERROR_COLUMNS.get(error, error if actor.name == SERVER else ""):
             _carry(actor, (column, ""), flow.peak, factor=2)  # it was a sum over ten minutes
     for shape, habit in old.habits.items():
         samples, log_ms, _ = habit.duration
@@ -174,16 +179,18 @@ def _incidents(old: OldState, clock: Clock) -> IncidentState:
     if budget.folded or budget.digest:
         state.budget.due = clock.age
     for phrase, hold in files.quarantine["holds"].items():
+        if hold.retention != "strict" and hold.last_seen - hold.since > DAY:
+            continue  # format 1 kept the holds of what had become routine
         last_seen = hold.last_seen - clock.origin
         for key in (phrase, *upgraded(phrase)):
             state.quarantine.holds[key] = Hold(
-                hold.incident,
                 "when_accepted" if hold.retention == "strict" else "when_routine",
                 hold.severity == "critical",
                 hold.age,
                 last_seen,
                 last_seen,
                 hold.visit_began,
+                hold.incident,
             )
     return state
 

@@ -90,7 +90,8 @@ def _translated(subject: str, matter: str) -> tuple[str, list[str], float]:
     if matter == "roles tried":
         return "server", ["failing_roles"], 1
     if habits := risk_habits(matter):
-        return subject, habits, 0
+        anywhere = [it.replace(" ", " *.", 1) for it in habits if " of " in matter]
+        return subject, habits + anywhere, 0
     for pattern, templates, factor in _MATTERS:
         if match := re.fullmatch(pattern, matter, re.DOTALL):
             return subject, [match.expand(template) for template in templates], factor

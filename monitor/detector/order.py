@@ -27,11 +27,17 @@ class Placed(NamedTuple):
 class LogOrder(Struct, gc=False):
     last_event: float | None = None  # the log time of the latest that was in order
     doubted: Event | None = None
+    ahead: float | None = None  # the time of the latest event, if it was doubted and not believed
     late_in_a_row: int = 0
     late_lately: int = 0
     last_late: float = 0.0  # an age
     longest_gap: float = 0.0  # of a log that is quiet at night or at weekends
     wrong_times: int = 0
+
+    @property
+    def horizon(self) -> float:
+        """Ticks move time no further, or a long outage would wear the model away."""
+        return (self.last_event or 0.0) + max(DAY + MAX_STEP, 2 * self.longest_gap)
 
     def place(self, event: Event, clock: Clock) -> Placed | None:
         """None if it must wait for the next event. Call `confirm` first."""
@@ -39,7 +45,10 @@ class LogOrder(Struct, gc=False):
             return Placed(event, "jump")
         if event.time > clock.now + MAX_STEP:
             self.doubted = event
-            return None
+            # On a quiet log the witness may come only after its forerunner was given up.
+            is_second = self.ahead is not None and self.ahead < event.time
+            return self.confirm(event.time, clock) if is_second else None
+        self.ahead = None
         if event.time < self.last_event - MAX_LATENESS:
             self.late_in_a_row += 1
             if self.late_in_a_row < STEP_BACK_EVENTS:
@@ -57,7 +66,9 @@ class LogOrder(Struct, gc=False):
         if event is None:
             return None
         if abs(witness - event.time) >= abs(witness - clock.now) and witness < event.time:
+            self.ahead = event.time
             return self._late(event, clock)
+        self.ahead = None
         gap, usual = event.time - clock.now, self.longest_gap
         self.longest_gap = min(max(usual, gap), MAX_ORDINARY_GAP)
         if gap <= 2 * usual:

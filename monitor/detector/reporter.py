@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from monitor.detector.format1_scope import upgraded
 from monitor.detector.order import Problem
 from monitor.detector.state import DetectorState
@@ -14,13 +16,16 @@ from monitor.policies.settings import DetectionSettings
 from monitor.profiles.names import MAX_NAME
 from monitor.records.event import Event
 from monitor.records.finding import CRITICAL, INFO, MIN_SCORE, WARNING, Finding
+from monitor.signals.risk import is_undone
 from monitor.text.words import listing
 
 MAX_TRANSACTIONS = 20_000
 MAX_UNCOMMITTED = 20
 _SCORES = {"info": INFO, "warning": WARNING, "critical": CRITICAL}
-# A rollback does not undo these.
-_READS = ("read", "bulk_read", "export", "secret_read", "credential_read", "outside_access")
+_UNDONE_BY_ROLLBACK = (
+    *("insert", "update", "delete", "first_write", "unfiltered_write", "destruction"),
+    *("privilege_change", "full_privileges", "privileged_code"),
+)
 
 
 class Reporter:
@@ -47,7 +52,10 @@ class Reporter:
         return max(covering, key=lambda it: _SCORES[it.max_severity], default=None)
 
     def report(self, findings: list[Finding]) -> None:
-        silence = self.silence_of(findings[0].event)
+        lead = findings[0]
+        # A silent log is shown under its busiest account, but is not that account's doing.
+        is_of_log = (lead.subject, lead.cause) == ("server", "silence")
+        silence = self.silence_of(replace(lead.event, user=None) if is_of_log else lead.event)
         if standing := self.standing(findings, silence):
             self.file(standing, silence)
 
@@ -70,16 +78,12 @@ class Reporter:
         if not (self._state.profiles.is_warm or (event.kind == "server" and score >= WARNING)):
             return None
         self._state.journal.note(findings[0], score)
-        incident = self._incidents.report(findings, silence)
-        uncommitted = self._state.uncommitted
-        writes = [
-            it for it in findings if it.signal in ("risk", "access") and it.name not in _READS
-        ]
-        if event.analysis.ends == "rollback" and "commit" not in (event.shape or "").lower():
-            for finding in writes:
-                finding.rolled_back = True
-        elif incident and event.session in uncommitted:
-            keys = [(incident.id, finding.key) for finding in writes]
+        writes = [it for it in findings if it.name in _UNDONE_BY_ROLLBACK]
+        for finding in writes if is_undone(event) else ():
+            finding.mark_rolled_back()
+        incident, uncommitted = self._incidents.report(findings, silence), self._state.uncommitted
+        if incident and event.session in uncommitted and not is_undone(event):
+            keys = [(incident.id, finding.key, event.time) for finding in writes]
             uncommitted[event.session] = (*uncommitted[event.session], *keys)[:MAX_UNCOMMITTED]
         return incident
 
@@ -113,5 +117,5 @@ class Reporter:
                 uncommitted.clear()
             uncommitted.setdefault(session, ())
         elif (writes := uncommitted.pop(session, ())) and event.analysis.ends == "rollback":
-            for incident, key in writes:
-                self._incidents.note_rollback(incident, key)
+            for write in writes:
+                self._incidents.note_rollback(*write)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from monitor.activity.actor import Actor
-from monitor.activity.counting import Counter
+from monitor.activity.counting import WindowCounter
 from monitor.profiles.account import AccountProfile
 from monitor.profiles.clock import hour_of
 from monitor.profiles.store import ProfileStore
@@ -32,7 +32,7 @@ class Connection(NamedTuple):
 
 
 class Routine:
-    def __init__(self, state: RoutineState, profiles: ProfileStore, counter: Counter) -> None:
+    def __init__(self, state: RoutineState, profiles: ProfileStore, counter: WindowCounter) -> None:
         self.connections: dict[ConnectionKey, Connection] = {}
         self._state, self._profiles, self._counter = state, profiles, counter
         for key, (name, *ages) in state.connections.items():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import get_args
 
 from monitor.activity.actor import Actor
-from monitor.activity.counting import Counter
+from monitor.activity.counting import WindowCounter
 from monitor.detector.reporter import Reporter
 from monitor.detector.routine import ConnectionKey, Routine
 from monitor.detector.state import DetectorState
@@ -29,7 +29,7 @@ class EventScorer:
         self,
         state: DetectorState,
         signals: Sequence[Signal],
-        counter: Counter,
+        counter: WindowCounter,
         routine: Routine,
         reporter: Reporter,
     ) -> None:
@@ -59,7 +59,7 @@ class EventScorer:
             signals = [signal for signal in signals if not signal.per_connection]
         for signal in signals:
             context.findings += signal.score(context)
-        if statement.key in account.unanalysed:
+        if is_unanalysed := statement.key in account.unanalysed:
             account.unanalysed.remove(statement.key)
             if all(it.part != "origin" for it in context.findings):
                 context.findings = [it for it in context.findings if it.signal == "field"]
@@ -75,6 +75,8 @@ class EventScorer:
                 actor.last_active = self._clock.age
         if not is_hidden:
             self._learn(context, signals)
+        if is_unanalysed:
+            account.backdate(statement.key, self._clock)
         if silence or event.error or is_late:
             return
         # The next events like this one go unscored, for as long as nothing could change.

@@ -23,7 +23,7 @@ class DetectorState(Struct, gc=False):
     routine: RoutineState = field(default_factory=RoutineState)
     journal: Journal = field(default_factory=Journal)
     overrides: list[Override] = []
-    # For each connection inside a transaction: the incidents and findings of its writes.
-    uncommitted: dict[str, tuple[tuple[str, str], ...]] = {}
+    # For each connection inside a transaction: the incident, key and time of each odd write.
+    uncommitted: dict[str, tuple[tuple[str, str, float], ...]] = {}
     refitted_age: float = 0.0
     is_window_empty: bool = True

@@ -30,5 +30,7 @@ class Accepted:
     def covers(self, finding: Finding) -> bool:
         if not self.limits:
             return False
-        any_object = self.limits.get(key_of(finding.subject, finding.name, "*"), -1.0)
-        return (finding.amount or 0.0) <= max(self.limits.get(finding.key, -1.0), any_object)
+        # Format 1 named some behaviours more broadly: for any object, or in any schema.
+        objects = finding.object, "*", f"*.{finding.object.rpartition('.')[2]}"
+        keys = (key_of(finding.subject, finding.name, object) for object in objects)
+        return (finding.amount or 0.0) <= max(self.limits.get(key, -1.0) for key in keys)

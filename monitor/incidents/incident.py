@@ -13,6 +13,7 @@ MAX_FINDINGS = 100
 MAX_NAMES = 20
 MAX_STATEMENTS = 20
 EVIDENCE_SECONDS = HOUR  # findings further apart than this do not add up
+_EACH_TARGET = ("destruction", "unfiltered_write", "full_privileges", "safeguard_change")
 
 
 class Entry(Struct, array_like=True, gc=False):
@@ -59,11 +60,18 @@ class Incident(Struct, gc=False):
     def unnotified_acts(self) -> list[Finding]:
         """High-risk acts of a kind that no notification has mentioned."""
         told = {it.finding.high_risk for it in self.entries.values() if it.notified}
+        told |= {f"{act} refused" for act in told}
         return [
             finding
             for finding in self.findings
             if finding.high_risk and finding.high_risk not in told and finding.score >= WARNING
         ]
+
+    @property
+    def unnotified_targets(self) -> list[Finding]:
+        """A second table dropped or a second superuser is worth one follow-up, though its kind is known."""
+        later = (it.finding for it in self.entries.values() if not it.notified)
+        return [it for it in later if it.high_risk in _EACH_TARGET and it.score >= WARNING]
 
     def add(self, findings: list[Finding], age: float) -> bool:
         """Returns whether the evidence has grown."""
@@ -73,7 +81,9 @@ class Incident(Struct, gc=False):
         _extend(self.users, [event.user] if event.kind != "change" else [], MAX_NAMES)
         _extend(self.users, [event.blocker], MAX_NAMES)
         _extend(self.tables, event.tables, MAX_NAMES)
-        shapes = (finding.statement or finding.event.shape for finding in findings)
+        shapes = (
+            it.statement or it.event.shape for it in findings if it.event is event or it.object
+        )
         _extend(self.statements, shapes, MAX_STATEMENTS)
         entered = [self._enter(finding, age) for finding in findings]
         return any(entered)
@@ -85,9 +95,7 @@ class Incident(Struct, gc=False):
     def _enter(self, finding: Finding, age: float) -> bool:
         if entry := self.entries.get(finding.key):
             entry.last, earlier = age, entry.finding
-            if finding.score < earlier.score or (
-                finding.score == earlier.score and (finding.amount or 0) <= (earlier.amount or 0)
-            ):
+            if (finding.score, finding.amount or 0) <= (earlier.score, earlier.amount or 0):
                 return False
             finding.amount = finding.amount and max(finding.amount, earlier.amount or 0.0)
             entry.finding = finding

@@ -10,7 +10,7 @@ from monitor.incidents.acceptance import Accepted
 from monitor.incidents.budget import Budget
 from monitor.incidents.incident import EVIDENCE_SECONDS, Incident, joint_score, severity_of
 from monitor.incidents.quarantine import Quarantine
-from monitor.incidents.text import alert_of, unnotified
+from monitor.incidents.text import alert_of, shown_findings, unnotified
 from monitor.policies.overrides import Silence
 from monitor.policies.settings import DetectionSettings
 from monitor.profiles.clock import DAY, HOUR, MINUTE, Clock
@@ -28,6 +28,7 @@ NEW_STORY_AFTER = 10 * MINUTE
 WAIT_SECONDS = 0.25
 LOGIN_WAIT_SECONDS = 30.0  # for what someone who has only connected goes on to do
 NOTE_WAIT_SECONDS = 30.0
+FOLLOW_UP_SECONDS = 2 * MINUTE  # gathers further targets of a kind of act already notified
 _SENSITIVITY = {"low": 0.8, "normal": 1.0, "high": 1.2}
 _SERVER_WIDE = ("performance", "silence", "traffic", "logins", "server", "source")
 
@@ -91,11 +92,15 @@ class IncidentManager:
         incident.closes_at = clock.age + min(HOUR, DAY - clock.now % DAY)
         self.due = min(self.due, incident.notify_at, incident.closes_at)
 
-    def note_rollback(self, incident_id: str, key: str) -> None:
+    def note_rollback(self, incident_id: str, key: str, time: float) -> None:
         incident = self._state.open.get(incident_id)
-        if incident and (entry := incident.entries.get(key)):
-            entry.finding.rolled_back = True
-            if incident.is_alerting and entry.finding.score >= WARNING:
+        entry = incident.entries.get(key) if incident else None
+        if incident and entry and entry.finding.event.time == time:
+            self._state.quarantine.note_told(entry.finding, None)
+            entry.finding.mark_rolled_back()
+            entry.notified = False
+            incident.entries[entry.finding.key] = incident.entries.pop(key)
+            if incident.is_alerting and incident.unnotified_acts:
                 incident.notify_at = min(incident.notify_at, self._clock.age)
                 self.due = min(self.due, incident.notify_at)
 
@@ -222,17 +227,19 @@ class IncidentManager:
                 incident.closes_at = age + RESOLVED_AFTER
             incident.severity = severity
             wait = WAIT_SECONDS if incident.is_alerting else NOTE_WAIT_SECONDS
-        elif incident.is_alerting and (incident.notify_at < inf or incident.unnotified_acts):
+        elif incident.is_alerting and (
+            incident.unnotified_acts or severity != incident.notified_severity
+        ):
             wait = WAIT_SECONDS
+        elif incident.is_alerting and incident.unnotified_targets and incident.status == "open":
+            wait = max(WAIT_SECONDS, incident.notified_at + FOLLOW_UP_SECONDS - self._clock.now)
         if wait < inf and event.kind == "login" and not (event.error or incident.policy):
             wait = max(wait, LOGIN_WAIT_SECONDS)
         incident.notify_at = min(incident.notify_at, age + wait)
         if incident.is_alerting and not (incident.policy or self._is_silenced(incident)):
             for finding in incident.findings:
                 if finding.score >= INFO and finding.part != "detail":
-                    self._state.quarantine.hold(
-                        finding, incident.id, severity == "critical", self._clock
-                    )
+                    self._state.quarantine.hold(finding, severity == "critical", self._clock)
 
     def _is_silenced(self, incident: Incident) -> bool:
         silence = next((it for it in self.silences if it.id == incident.silence), None)
@@ -240,16 +247,16 @@ class IncidentManager:
 
     def _notify(self, incident: Incident) -> None:
         incident.notify_at = inf
-        findings = incident.unnotified_acts if incident.sent else []
-        rolled_back = [it for it in incident.findings if it.rolled_back and incident.sent]
-        lead = max(findings or rolled_back or incident.findings, key=_prominence)
+        news = (incident.unnotified_acts or incident.unnotified_targets) if incident.sent else []
+        lead = max(news or incident.findings, key=_prominence)
         is_step = incident.sent and incident.severity == incident.notified_severity
         incident.lead, incident.step = lead.key, incident.step + is_step
         incident.notified_severity, incident.notified_at = incident.severity, self._clock.now
         incident.status = "escalated" if incident.sent else "open"
         incident.measures = self._measures_of(lead.subject)
+        shown = {finding.name for finding in shown_findings(incident)}
         for entry in incident.entries.values():
-            entry.notified = True
+            entry.notified |= entry.finding.name in shown
         alert = alert_of(incident, self._server, incident.status, self._clock.now)
         incident.suppressed = self._refusal(incident, alert, lead, is_step)
         if incident.suppressed:
@@ -258,6 +265,9 @@ class IncidentManager:
             self._updates[incident.id] = incident
         else:
             incident.sent = True
+            for entry in incident.entries.values():
+                if entry.notified:
+                    self._state.quarantine.note_told(entry.finding, incident.id)
             self._announce(alert_of(incident, self._server, incident.status, self._clock.now))
 
     def _refusal(

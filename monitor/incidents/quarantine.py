@@ -9,20 +9,22 @@ MAX_HOLDS = 10_000
 NEW_VISIT_AFTER = HOUR
 SAME_NEWS_SECONDS = 1.5 * DAY
 SAME_FAULT_SECONDS = 6 * HOUR
+OUTGROWN = 10  # so many times the rows that were told of are news
 ROUTINE_AFTER = 2 * DAY  # of steady use
 
 
 class Hold(Struct, array_like=True, gc=False):
-    incident: str
     learned: Learned
     is_critical: bool
     since: float  # ages
     steady_since: float
     last_seen: float
     visit_began: float  # a log time
+    told_in: str | None = None  # the incident that was sent about it
+    told_rows: int = 0
     pause: float = 0.0  # before the present visit
     on_schedule: int = 0  # visits in a row
-    retold: int = 0
+    returns: int = 0  # after a pause that made it news again
 
 
 class Quarantine(Struct, gc=False):
@@ -34,18 +36,30 @@ class Quarantine(Struct, gc=False):
         hold = self.holds.get(str(key))
         return hold is not None and hold.learned != "at_once"
 
-    def hold(self, finding: Finding, incident: str, is_critical: bool, clock: Clock) -> None:
+    def hold(self, finding: Finding, is_critical: bool, clock: Clock) -> None:
         if hold := self.holds.get(finding.key):
             hold.is_critical |= is_critical
             return
-        learned = finding.learned
+        learned, age = finding.learned, clock.age
         if is_critical and learned == "at_once" and finding.signal != "activity":
             learned = "when_routine"
-        self.holds[finding.key] = Hold(
-            incident, learned, is_critical, clock.age, clock.age, clock.age, clock.now
-        )
+        self.holds[finding.key] = Hold(learned, is_critical, age, age, age, clock.now)
         if len(self.holds) > MAX_HOLDS:
             del self.holds[next(iter(self.holds))]
+
+    def note_told(self, finding: Finding, incident: str | None) -> None:
+        """None takes it back: what was rolled back is still news when it is committed."""
+        if hold := self.holds.get(finding.key):
+            hold.told_in, hold.told_rows = incident, finding.event.rows or 0
+
+    def told_in(self, finding: Finding) -> str | None:
+        """The incident that has lately said the same, if any."""
+        hold = self.holds.get(finding.key)
+        limit = SAME_FAULT_SECONDS if finding.signal == "activity" else SAME_NEWS_SECONDS
+        if hold is None or hold.pause > limit:
+            return None
+        is_outgrown = (finding.event.rows or 0) > OUTGROWN * max(hold.told_rows, OUTGROWN)
+        return None if is_outgrown else hold.told_in
 
     def release_if_routine(self, finding: Finding, clock: Clock) -> bool:
         """Note that it has come again. A schedule is routine, and so are days of steady use."""
@@ -57,28 +71,25 @@ class Quarantine(Struct, gc=False):
             hold.on_schedule = (hold.on_schedule + 1) * is_punctual
             hold.visit_began, hold.pause = clock.now, pause
             if pause > SAME_NEWS_SECONDS:
-                hold.steady_since, hold.retold = age, hold.retold + 1
+                hold.steady_since, hold.returns = age, hold.returns + 1
         hold.last_seen = age
-        # In the first week every job is seen for the first time, however alarming it looks.
-        is_first_week = hold.since < WEEK
-        if hold.learned == "at_once" or (hold.learned == "when_accepted" and not is_first_week):
-            return False
-        is_lenient = is_first_week or not hold.is_critical
-        is_steady = age - hold.steady_since >= ROUTINE_AFTER
-        is_routine = hold.on_schedule >= (1 if is_lenient else 2) or (is_steady and is_lenient)
-        is_routine |= hold.retold > 1 and not hold.is_critical and hold.learned == "when_routine"
-        if is_routine:
+        if is_routine := _is_routine(hold):
             hold.learned = "at_once"
         return is_routine
-
-    def told_in(self, finding: Finding) -> str | None:
-        """The incident that has lately said the same, if any."""
-        hold = self.holds.get(finding.key)
-        limit = SAME_FAULT_SECONDS if finding.signal == "activity" else SAME_NEWS_SECONDS
-        return hold.incident if hold and hold.pause <= limit else None
 
     def forget(self, subject: str) -> None:
         self.holds = {k: it for k, it in self.holds.items() if not k.startswith(f"{subject}: ")}
 
     def expire(self, age: float) -> None:
         self.holds = {key: it for key, it in self.holds.items() if age - it.last_seen < 5 * WEEK}
+
+
+def _is_routine(hold: Hold) -> bool:
+    # In the first week every job is seen for the first time, however alarming it looks.
+    is_first_week = hold.since < WEEK
+    if hold.learned == "at_once" or (hold.learned == "when_accepted" and not is_first_week):
+        return False
+    if hold.is_critical and not is_first_week:
+        return hold.on_schedule >= 2
+    is_steady = hold.last_seen - hold.steady_since >= ROUTINE_AFTER
+    return hold.on_schedule >= 1 or is_steady or (hold.returns >= 2 and not hold.is_critical)

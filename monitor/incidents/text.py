@@ -2,25 +2,32 @@
 
 from collections.abc import Callable
 
-from monitor.activity import model, text
+from monitor.activity import scoring, text
 from monitor.activity.actor import WINDOW
 from monitor.incidents.acceptance import phrase_of
 from monitor.incidents.incident import Incident
 from monitor.records.alert import Alert, Evidence, Status
-from monitor.records.finding import INFO, Finding, Text
+from monitor.records.finding import INFO, WARNING, Finding, Text
 from monitor.signals.table import SIGNALS
 from monitor.text.words import listing, plural, span, utc
 
 MAX_REASONS = 6
 MAX_SHAPE = 300
-_COUNTS = ("repeats", "denied", "broken", "failed", "failed_logins", "strange_logins")
+_COUNTS = (
+    "repeats",
+    "denied",
+    "broken",
+    "failed",
+    "failed_logins",
+    "strange_logins",
+    "failing_roles",
+    "failing_clients",
+)
 
 
 def alert_of(incident: Incident, server: str, status: Status, time: float) -> Alert:
-    findings = sorted(incident.findings, key=lambda it: (it.part == "detail", -it.score))
-    lead = next((it for it in findings if it.key == incident.lead), findings[0])
-    findings = [lead, *(it for it in findings if it is not lead)]
-    shown, event = _first_of_each_name(findings)[:MAX_REASONS], lead.event
+    findings, shown = _ranked(incident), shown_findings(incident)
+    lead, event = shown[0], shown[0].event
     shape = lead.statement or event.shape
     measured = next((it for it in findings if it.measures), None)
     measures = measured.measures if measured else incident.measures
@@ -57,6 +64,15 @@ def alert_of(incident: Incident, server: str, status: Status, time: float) -> Al
         step=incident.step,
         unnotified=tuple(map(phrase_of, unnotified(incident))),
     )
+
+
+def shown_findings(incident: Incident) -> list[Finding]:
+    """The first of each name. No high-risk act is left out, however many there are."""
+    findings = _ranked(incident)
+    firsts = {finding.name: finding for finding in reversed(findings)}
+    distinct = [finding for finding in findings if firsts[finding.name] is finding]
+    more = [it for it in distinct[MAX_REASONS:] if it.high_risk and it.score >= WARNING]
+    return distinct[:MAX_REASONS] + more
 
 
 def unnotified(incident: Incident) -> list[Finding]:
@@ -103,16 +119,18 @@ def _describe_saved(finding: Finding) -> Text:
 
 _DESCRIBERS: dict[str, Callable[[Finding], Text]] = {
     **{signal.name: signal.describe for signal in SIGNALS},
-    model.NAME: text.describe,
+    scoring.NAME: text.describe,
     "policy": _describe_breach,
     "source": _describe_source,
     "saved": _describe_saved,
 }
 
 
-def _first_of_each_name(findings: list[Finding]) -> list[Finding]:
-    firsts = {finding.name: finding for finding in reversed(findings)}
-    return [finding for finding in findings if firsts[finding.name] is finding]
+def _ranked(incident: Incident) -> list[Finding]:
+    def standing(finding: Finding) -> tuple[bool, bool, float]:
+        return finding.key != incident.lead, finding.part == "detail", -finding.score
+
+    return sorted(incident.findings, key=standing)
 
 
 def _title(shown: list[Finding], findings: list[Finding]) -> str:
@@ -139,8 +157,9 @@ def _reasons(shown: list[Finding], findings: list[Finding], shape: str | None) -
             reason += f" (and {more:,} more like it)"
         reasons.append(reason)
     # Each high-risk act is shown with its own statement.
-    acts = (it.statement or it.event.shape for it in shown if it.signal == "risk" and it.score >= 3)
-    reasons += [_cut(it) for it in dict.fromkeys([shape, *acts]) if it]
+    risks = (it for it in findings if it.signal == "risk" and it.score >= WARNING)
+    shapes = dict.fromkeys([shape, *(it.statement or it.event.shape for it in risks)])
+    reasons += [_cut(it) for it in shapes if it][:MAX_REASONS]
     event = lead.event
     if place := event.session or event.transaction:
         word = "session" if event.session else "transaction"
@@ -149,7 +168,7 @@ def _reasons(shown: list[Finding], findings: list[Finding], shape: str | None) -
 
 
 def _evidence(finding: Finding) -> Evidence:
-    if finding.signal == model.NAME:
+    if finding.signal == scoring.NAME:
         return Evidence(finding.name, finding.quantity, finding.usual_quantity, text.unit(finding))
     if finding.signal in ("risk", "saved"):
         return Evidence(finding.name, finding.object or finding.name)
@@ -159,7 +178,7 @@ def _evidence(finding: Finding) -> Evidence:
 
 def _counts(finding: Finding) -> bool:
     """Whether its amount is a number of events."""
-    return finding.signal == model.NAME and finding.name in _COUNTS
+    return finding.signal == scoring.NAME and finding.name in _COUNTS
 
 
 def _cut(shape: str) -> str:

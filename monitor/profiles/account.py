@@ -5,6 +5,7 @@ from math import inf
 from msgspec import Struct
 
 from monitor.profiles.clock import DAY, HOUR, Clock
+from monitor.profiles.names import table_name
 from monitor.profiles.values import Seen, ValueCounts
 
 MIGRATION_SECONDS = HOUR / 2
@@ -47,6 +48,20 @@ class AccountProfile(Struct, gc=False):
 
     def is_migrating(self, clock: Clock) -> bool:
         return clock.age - self.deployed_at < MIGRATION_SECONDS
+
+    def has_altered(self, table: str | None, clock: Clock) -> bool:
+        """Whether it has changed the table's definition in the last hours."""
+        altered = self.seen("altered", table_name(table or ""))
+        return altered is not None and clock.age - altered.last < 2 * HOUR
+
+    def backdate(self, shape: str, clock: Clock) -> None:
+        """What has just been learned from a shape is as old as the shape."""
+        if earlier := self.seen("shape", shape):
+            for counts in filter(None, map(self.known.get, ("risk", "table", "stem"))):
+                for seen in counts.values.values():
+                    if seen.first == clock.age:
+                        seen.visits, seen.first = earlier.visits, earlier.first
+                counts.novelties = [age for age in counts.novelties if age != clock.age]
 
     def note_visit(self, clock: Clock) -> None:
         if (absence := clock.age - self.last_visit) >= clock.visit_gap:

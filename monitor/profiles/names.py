@@ -37,9 +37,11 @@ def table_name(table: str) -> str:
 @lru_cache(maxsize=4096)
 def account_name(user: str) -> str:
     """The name that stays when a secrets manager rotates a role. `ann2` is not `ann1`."""
-    words = _WORD.sub(
-        lambda word: "*" if _GENERATED.fullmatch(word[0]) else word[0], user[:MAX_NAME]
-    )
+    return without_generated(user[:MAX_NAME])
+
+
+def without_generated(text: str) -> str:
+    words = _WORD.sub(lambda word: "*" if _GENERATED.fullmatch(word[0]) else word[0], text)
     words = _DATE.sub("*", words)
     return re.sub(r"\*(?:[-_.]\*)+", "*", words)
 

@@ -1,6 +1,7 @@
 """A statement with its varying names folded, worked out once for each shape."""
 
 import zlib
+from collections.abc import Callable
 from functools import lru_cache
 
 from msgspec import Struct
@@ -36,7 +37,7 @@ def statement_info(
 ) -> StatementInfo:
     if kind == "login":
         return LOGIN
-    schemas = [table.lower().rpartition(".")[0] for table in tables if "." in table]
+    schemas = schemas_of(tables)
     key = shape_key(shape or f"{operation or 'event'} {', '.join(tables)}", schemas)
     accesses = tuple(dict.fromkeys([(it.verb, table_name(it.table)) for it in analysis.accesses]))
     schema = next((it[:MAX_NAME] for it in schemas if it != "public" and accesses), None)
@@ -53,14 +54,18 @@ def statement_info(
     )
 
 
-def shape_key(shape: str, schemas: list[str]) -> str:
+def schemas_of(tables: tuple[str, ...]) -> list[str]:
+    return [table.lower().rpartition(".")[0] for table in tables if "." in table]
+
+
+def shape_key(shape: str, schemas: list[str], fold: Callable[[str], str] = without_serials) -> str:
     """Short enough to keep thousands of, with both the verb and the filter still legible."""
     text = shape.lower().replace('"', "").replace("`", "").rstrip("; ")
     if text.startswith("set search_path"):
         return "set search_path"
     for schema in schemas:
         text = text.replace(f"{schema}.", "")
-    text = without_serials(text)
+    text = fold(text)
     return text if len(text) <= MAX_KEY else f"{text[:50]} … {text[-95:]} [{_digest(text)}]"
 
 

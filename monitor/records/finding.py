@@ -43,6 +43,12 @@ class Finding(Struct, gc=False, omit_defaults=True):
         """Names the behaviour in the quarantine and in acceptances."""
         return key_of(self.subject, self.name, self.object)
 
+    def mark_rolled_back(self) -> None:
+        """It becomes a finding of its own, so that it cannot stand for the same act committed."""
+        self.rolled_back = True
+        self.object = f"{self.object} rolled back".strip()
+        self.high_risk = f"{self.high_risk or self.name} rolled back"
+
     @property
     def quantity(self) -> float:
         """`actual`, where it is a number."""

@@ -8,6 +8,7 @@ from monitor.profiles.values import MAX_VALUES
 from monitor.records.analysis import Verb
 from monitor.records.finding import Finding, Text
 from monitor.signals.signal import SENSITIVE, Bounds, ScoringContext, Signal, usually
+from monitor.text.words import listing
 
 # Most first accesses are a feature's first use. These shares mark the ones that look like it.
 OWN_TABLE = 0.6  # it already uses the table in another way
@@ -70,7 +71,8 @@ class AccessSignal(Signal):
             is_sensitive = context.is_sensitive(spelling)
             share = context.surprise("table", access)
             people = context.profiles.people
-            if context.account.is_person and not people.knows("table", access, context.clock):
+            is_analyst = context.account.is_person and not _is_administrator(context)
+            if is_analyst and not people.knows("table", access, context.clock):
                 share = max(share, people.stability("table", context.clock))
             share *= context.profiles.maturity
             # The operator has listed it, so no curiosity excuses it.
@@ -81,7 +83,7 @@ class AccessSignal(Signal):
                 table,
                 share,
                 actual=spelling,
-                usual=context.usual("table", access),
+                usual=_usual_tables(context, table),
                 high_risk=f"access to {table}" if is_sensitive else None,
             )
 
@@ -92,8 +94,7 @@ class AccessSignal(Signal):
         if account.is_newcomer(clock):
             return
         written = [table for verb, table in context.statement.accesses if verb != "read"]
-        is_administrator = account.knows("risk", "admin", clock)
-        if not (is_administrator or all(map(context.was_just_created, written))):
+        if not (_is_administrator(context) or all(map(context.was_just_created, written))):
             share = context.surprise("verb", "write") * context.profiles.maturity
             yield self.finding(context, "first_write", "", share, actual=written[0])
 
@@ -146,7 +147,10 @@ class AccessSignal(Signal):
             case "shape":
                 return Text("ran a new statement", "a statement that it has not run before")
         did = f"{_PAST_TENSE[finding.name]} {finding.actual}"  # type: ignore[index]
-        return Text(f"{did} for the first time", f"has not {did} before{usually(finding)}")
+        return Text(
+            f"{did} for the first time",
+            f"has not {did} before" + f" (it mostly uses {finding.usual})" * bool(finding.usual),
+        )
 
 
 def access_of(statement: StatementInfo, verb: Verb, table: str) -> str:
@@ -163,6 +167,16 @@ def extends_usual_query(context: ScoringContext) -> bool:
         and account.knows("stem", analysis.stem or "", clock)
         and not account.knows("shape", context.statement.key, clock)
     )
+
+
+def _is_administrator(context: ScoringContext) -> bool:
+    return context.account.knows("risk", "admin", context.clock)
+
+
+def _usual_tables(context: ScoringContext, besides: str) -> str | None:
+    accesses = context.account.commonest("table", 8, context.clock)
+    tables = dict.fromkeys(it.removesuffix(" by routine").partition(" ")[2] for it in accesses)
+    return listing([table for table in tables if table != besides][:3]) or None
 
 
 def _is_stacked(context: ScoringContext) -> bool:

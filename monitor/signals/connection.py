@@ -1,19 +1,15 @@
 """Who connected, from where, with what and when."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 from monitor.profiles.clock import DAY, HOUR, WEEK, hour_of, on_schedule
 from monitor.profiles.names import MAX_NAME, application_name, networks_of
 from monitor.records.finding import Finding, Text
+from monitor.signals.networks import learn_pool, remoteness
 from monitor.signals.signal import ScoringContext, Signal, usually
 from monitor.text.words import span
 
 DORMANT_AFTER = 5 * DAY
-NEARBY = 0.6  # another subnet of a network that it uses
-SHARED_BY_PEOPLE = 0.45  # a person in the office or on the VPN, where others have been
-POOL_SUBNETS = 3
-MAX_HOSTS_SEARCHED = 32
 CONSOLE = 1.3
 # An application's credentials in one of these are in a person's hands.
 _CONSOLES = ("psql", "pg_dump", "pgadmin", "pgcli", "mysqldump", "dbeaver", "datagrip", "tableplus")
@@ -39,7 +35,7 @@ class ConnectionSignal(Signal):
             profiles.learn(account, "network", subnet)
             profiles.learn(account, "wider network", wider)
             if account.repetitiveness > 0.5:
-                _learn_pool(context, subnet, wider)
+                learn_pool(context, subnet, wider)
         for kind, value in _names_of(context):
             profiles.learn(account, kind, value)
         account.learn("hour", str(hour_of(context.clock.now)), context.clock)
@@ -53,7 +49,7 @@ class ConnectionSignal(Signal):
                     context,
                     "network",
                     subnet,
-                    _remoteness(context, subnet, wider),
+                    remoteness(context, subnet, wider),
                     part="origin",
                     actual=address,
                     usual=context.usual("network", subnet),
@@ -84,13 +80,15 @@ class ConnectionSignal(Signal):
         if clock.age - account.born < clock.visit_gap:
             share = context.profiles.maturity
             yield self.finding(context, "account", "", share, part="origin", actual=clock.age)
-        elif absence > max(DORMANT_AFTER, 3 * account.longest_absence) and not on_schedule(
-            account.last_visit, clock.age, 2 * HOUR
+        elif (
+            clock.trusts_hours
+            and absence > max(DORMANT_AFTER, 3 * account.longest_absence)
+            and not on_schedule(account.last_visit, clock.age, 2 * HOUR)
         ):
             yield self.finding(context, "dormant", "", 1.0, part="origin", actual=absence)
 
     def _hour(self, context: ScoringContext) -> Iterator[Finding]:
-        if (distance := hours_from_usual(context)) >= 2:
+        if (distance := _hours_from_usual(context)) >= 2:
             account, hour = context.account, hour_of(context.clock.now)
             share = min(1.0, distance / 4) * account.stability("hour", context.clock)
             share *= min(1.0, context.clock.age / WEEK)  # weekly jobs have yet to show their hours
@@ -116,7 +114,7 @@ class ConnectionSignal(Signal):
         return Text("is active at an unusual hour", reason)
 
 
-def hours_from_usual(context: ScoringContext) -> int:
+def _hours_from_usual(context: ScoringContext) -> int:
     """How far this hour of the day is from any at which the account was active before today."""
     account, clock = context.account, context.clock
     if clock.age - account.born < 2 * DAY or not clock.trusts_hours or "hour" not in account.known:
@@ -134,40 +132,3 @@ def _names_of(context: ScoringContext) -> Iterator[tuple[str, str]]:
         yield "application", application_name(application)
     if database := context.event.database:
         yield "database", database[:MAX_NAME]
-
-
-def _remoteness(context: ScoringContext, subnet: str, wider: str) -> float:
-    """From 0 to 1, for a subnet that is new to the account."""
-    account, profiles, clock = context.account, context.profiles, context.clock
-    surprise = context.surprise("network", subnet)
-    theirs, own = profiles.people.seen("network", subnet), account.seen("network", subnet)
-    is_used_by_people = theirs is not None and (own is None or theirs.first < own.first)
-    if account.is_person and is_used_by_people:  # as when the VPN moves, and all follow it
-        return surprise * SHARED_BY_PEOPLE
-    if not profiles.everyone.has_habit("wider network", wider, clock):
-        is_settled = account.is_application or profiles.maturity == 1
-        return max(surprise, is_settled * profiles.everyone.stability("wider network", clock))
-    if account.is_newcomer(clock):
-        return 0.0
-    if account.is_person and not profiles.everyone.seen("pool", wider):
-        is_near = profiles.people.has_habit("wider network", wider, clock)
-        return surprise * (NEARBY if is_near else profiles.maturity)
-    if not account.knows("wider network", wider, clock):
-        return max(surprise, context.surprise("wider network", wider))
-    everyone = profiles.everyone
-    if not everyone.seen("pool", wider):
-        homes = account.commonest("network", 1, clock)
-        is_staff = any(profiles.people.has_habit("network", home, clock) for home in homes)
-        return surprise * (1.0 if is_used_by_people and not is_staff else NEARBY)
-    is_office = profiles.people.has_habit("network", subnet, clock)
-    return surprise * (is_office and not everyone.seen("application network", subnet))
-
-
-def _learn_pool(context: ScoringContext, subnet: str, wider: str) -> None:
-    """Pods get addresses all over one network, which shows in a program's use of many subnets."""
-    account, everyone, clock = context.account, context.profiles.everyone, context.clock
-    everyone.learn("application network", subnet, clock)
-    if context.is_new("network", subnet):
-        hosts = islice(reversed(account.known["host"].values), MAX_HOSTS_SEARCHED)
-        if len({it for it, around in map(networks_of, hosts) if around == wider}) >= POOL_SUBNETS:
-            everyone.learn("pool", wider, clock)

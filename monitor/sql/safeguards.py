@@ -24,6 +24,11 @@ def is_safeguard(setting: str) -> bool:
     return bool(_SAFEGUARD.fullmatch(setting.lower()))
 
 
-def setting_risk(setting: str) -> Risk:
-    """The risk of changing the setting for more than one session."""
-    return Risk("safeguard_change" if is_safeguard(setting) else "setting_change", detail=setting)
+def setting_risk(setting: str, value: str | None = None) -> Risk:
+    """The risk of changing the setting for more than one session. Logging more hides nothing."""
+    value = value and value.lower()
+    logs_more = (setting.startswith(("log_", "pgaudit.log")) and value in ("on", "all")) or (
+        setting == "log_min_duration_statement" and value == "0"
+    )
+    is_weakened = is_safeguard(setting) and not logs_more
+    return Risk("safeguard_change" if is_weakened else "setting_change", detail=setting)

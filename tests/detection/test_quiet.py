@@ -135,8 +135,8 @@ def test_in_a_log_of_slow_statements_a_first_appearance_is_not_news():
     detector = Detector("db", DetectionSettings())
     alerts = detector.observe(in_order(events + pile_up))
     assert detector.progress().partial
-    assert len({alert.id for alert in alerts}) == 1
-    assert "piling up" in alerts[0].title
+    assert len({alert.id for alert in loud(alerts)}) == 1, [it.title for it in alerts]
+    assert all(alert.started.timestamp() >= NOON for alert in alerts)
 
 
 def test_grid_lof_fades_a_kind_of_warning_that_this_server_raises_all_the_time():

@@ -73,6 +73,9 @@ CASES = {
         + or NOAUDIT ALL => - NOAUDIT
         - pg SELECT set_config('search_path', '', false)
         - pg SELECT current_setting('log_statement')
+        - pg ALTER SYSTEM SET log_lock_waits = on
+        - pg ALTER SYSTEM SET pgaudit.log TO 'all'
+        + pg ALTER SYSTEM SET pgaudit.log TO 'all, -write' => - pgaudit.log
         - pg SET row_security = off
         - pg UPDATE t SET log_level = 1 WHERE a = 2
         - my SET @general_log = 1

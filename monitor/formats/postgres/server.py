@@ -3,7 +3,7 @@
 import re
 
 from monitor.formats.parser import MAX_NAME
-from monitor.records.analysis import Analysis, Risk
+from monitor.records.analysis import Analysis
 from monitor.records.event import CRASH, PROMOTION, SETTING_CHANGE, SHUTDOWN, STARTUP, Event
 from monitor.sql import setting_risk
 
@@ -30,7 +30,7 @@ class ServerEvents:
     def read(self, server: str, time: float, level: str, message: str) -> Event | None:
         """The event in a record that no client caused, if there is one."""
         if match := _SETTING.match(message):
-            analysis = Analysis(risks=(_setting_risk(match[1][:MAX_NAME], match[2]),))
+            analysis = Analysis(risks=(setting_risk(match[1][:MAX_NAME], match[2]),))
             return Event(time, "server", server, operation=SETTING_CHANGE, analysis=analysis)
         found = (name for name, words in _LIFE_CYCLE.items() if words.match(message))
         operation = CRASH if level == "PANIC" else next(found, None)
@@ -45,10 +45,3 @@ class ServerEvents:
         ):
             return None
         return Event(time, "server", server, operation=operation)
-
-
-def _setting_risk(name: str, value: str | None) -> Risk:
-    logs_more = (name.startswith(("log_", "pgaudit.log")) and value in ("on", "all")) or (
-        name == "log_min_duration_statement" and value == "0"
-    )
-    return Risk("setting_change", detail=name) if logs_more else setting_risk(name)

@@ -46,7 +46,7 @@ def stored_setting(command: Command) -> Iterator[Risk]:
     elif at and tokens.is_name(at):
         setting = tokens.name(at).lower()
         if command.object != "SESSION" or is_safeguard(setting):
-            yield setting_risk(setting)
+            yield setting_risk(setting, _value(command, at + 2) if is_safeguard(setting) else None)
     elif command.object == "SYSTEM" and not command.has("KILL SESSION"):
         yield Risk("setting_change")
 
@@ -95,3 +95,8 @@ def replication_setting(command: Command) -> Iterator[Risk]:
 @on_call("pg_drop_replication_slot pg_promote pg_wal_replay_pause")
 def replication_setting_function(command: Command, at: int) -> Iterator[Risk]:
     yield Risk("setting_change", detail=command.tokens.last_name(at))
+
+
+def _value(command: Command, at: int) -> str:
+    tokens, word = command.tokens, command.words[at]
+    return (tokens.string(at) or tokens.literal(at)) if word == "?" else word

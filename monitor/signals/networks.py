@@ -1,0 +1,55 @@
+"""How far a new subnet is from an account's own. People move about, and so do pods."""
+
+from itertools import islice
+
+from monitor.profiles.names import networks_of
+from monitor.signals.signal import ScoringContext
+
+NEARBY = 0.6  # another subnet of a network that it uses
+SHARED_BY_STAFF = 0.45  # the office or the VPN, where others have been
+POOL_SUBNETS = 3
+MAX_HOSTS_SEARCHED = 32
+
+
+def remoteness(context: ScoringContext, subnet: str, wider: str) -> float:
+    """From 0 to 1, for a subnet that is new to the account."""
+    account, clock, everyone = context.account, context.clock, context.profiles.everyone
+    people, surprise = context.profiles.people, context.surprise("network", subnet)
+    is_pool = everyone.seen("pool", wider) is not None
+    if is_pool and account.knows("wider network", wider, clock):
+        is_office = people.has_habit("network", subnet, clock)
+        return surprise * (is_office and not everyone.seen("application network", subnet))
+    is_staff = _is_staff(context)
+    first, own = everyone.seen("network", subnet), account.seen("network", subnet)
+    if is_staff and first and (own is None or first.first < own.first):
+        return surprise * SHARED_BY_STAFF  # so a VPN that moves is told once, and not for each
+    if not everyone.has_habit("wider network", wider, clock):
+        is_settled = account.is_application or context.profiles.maturity == 1
+        return max(surprise, is_settled * everyone.stability("wider network", clock))
+    if account.is_newcomer(clock):
+        return 0.0
+    if is_staff:
+        return surprise * (NEARBY if people.has_habit("wider network", wider, clock) else 1.0)
+    if not account.knows("wider network", wider, clock):
+        return max(surprise, context.surprise("wider network", wider))
+    return surprise * (1.0 if people.knows("network", subnet, clock) else NEARBY)
+
+
+def learn_pool(context: ScoringContext, subnet: str, wider: str) -> None:
+    """Pods get addresses all over one network, which shows in a program's use of many subnets."""
+    account, everyone, clock = context.account, context.profiles.everyone, context.clock
+    everyone.learn("application network", subnet, clock)
+    if context.is_new("network", subnet):
+        hosts = islice(reversed(account.known["host"].values), MAX_HOSTS_SEARCHED)
+        if len({it for it, around in map(networks_of, hosts) if around == wider}) >= POOL_SUBNETS:
+            everyone.learn("pool", wider, clock)
+
+
+def _is_staff(context: ScoringContext) -> bool:
+    """Those who only use a tool look like programs, but they keep office hours among people."""
+    account, clock, people = context.account, context.clock, context.profiles.people
+    keeps_office_hours = 4 <= len(account.commonest("hour", 24, clock)) <= 16
+    moves_about = len(account.commonest("wider network", 2, clock)) > 1
+    homes = account.commonest("network", 1, clock)
+    is_among_people = any(people.has_habit("network", home, clock) for home in homes)
+    return account.is_person or (keeps_office_hours and (moves_about or is_among_people))
