@@ -20,7 +20,7 @@ def note_gap(actor: Actor, clock: Clock) -> float:
         return float("inf")
     gap = clock.age - actor.last_active
     for hour in _hours(clock.now - gap, clock.now):
-        actor.gaps[hour] = max(actor.gaps[hour], gap)
+        actor.gaps[hour] = max(actor.gaps[hour], gap, 1.0)
     actor.daily_gaps[-1] = max(actor.daily_gaps[-1], gap)
     return gap
 
@@ -39,8 +39,8 @@ def pause(actor: Actor, clock: Clock, until: float) -> Excess | None:
     if gap <= max(HOUR / 12, actor.gaps[hour_of(clock.now)]):
         return None
     began = clock.origin + actor.last_active
-    usual = max(actor.gaps[hour] for hour in _hours(began - HOUR, began + gap + HOUR))
-    if usual < HOUR / 2:
+    gaps = [actor.gaps[hour] for hour in _hours(began - HOUR, began + gap + HOUR)]
+    if all(gaps) and (usual := max(gaps)) < HOUR / 2:  # 0 is an hour that it has never got through
         return Excess(value_of("idle", gap, usual), ("idle", ""), gap, usual)
     # A job keeps a schedule if its longest pause has been the same on every day.
     longest = max(actor.daily_gaps)

@@ -12,6 +12,7 @@ from monitor.records.event import Event
 WINDOW = 10 * MINUTE
 MAX_RUN = 2 * HOUR
 MIN_JOB_RUNS = 3
+FIRST_RECORD = 50  # statements
 MAX_PEAKS = 5_000
 MAX_KEYS = 5_000
 
@@ -149,6 +150,11 @@ class Actor(Struct, gc=False):
     @property
     def scales(self) -> tuple[Scale, ...]:
         return self.short, self.hour, self.day, self.run
+
+    @property
+    def has_first_record(self) -> bool:
+        """Whether it has run enough statements for the size of another to be judged."""
+        return bool(self.short.closed or (self.window and self.window.statements >= FIRST_RECORD))
 
     def is_job(self, age: float) -> bool:
         """Whether it works in short runs, and not for hours on end."""

@@ -25,7 +25,6 @@ from monitor.records.event import Event
 
 MAX_SESSIONS = 20_000
 MAX_FAILING = 4_000
-MIN_RUNS = 30  # of a shape, before its size is judged in the first window
 SAMPLED = 16  # one ordinary duration in so many
 MAX_CHECKS = 32
 MIN_SAMPLES = 8  # before a duration is typical
@@ -152,9 +151,9 @@ class WindowCounter:
         window = actor.window or self._open(actor)
         if amount > window.maxima.get(key, COLUMNS[key[0]].floor / 2):
             window.maxima[key] = amount
-            shape = actor.shapes.get(key[1])
-            if not actor.short.closed and shape and shape.runs < MIN_RUNS:
-                actor.short.peaks[key] = Peak(amount)  # a record that needs no closed window
+            if not actor.has_first_record:  # this one needs no closed window
+                actor.short.peaks[key] = Peak(amount)
+                actor.short.highs[key[0]] = max(actor.short.highs.get(key[0], 0.0), amount)
             self._note(actor, window, key, amount, event)
 
     def _begins_failing(self, name: str) -> bool:

@@ -164,7 +164,10 @@ class ActivityModel:
                 actor.is_absent = self._score_fall(actor, [excess], named) >= WARNING
 
     def _may_be_away(self, actor: Actor) -> bool:
-        """A person may, and so may a role whose work a newer one has taken up."""
+        """A person may, as may one of a group that works shifts, or a role with a successor."""
+        profile = self._profiles.accounts.get(actor.name)
+        if profile and len(profile.peers) > 1 and max(actor.gaps) > DAY / 4:
+            return True
         work = nlargest(3, actor.shapes, key=lambda key: actor.shapes[key].runs)
         return self._scorer.is_person(actor) or any(
             work and all(key in other.shapes for key in work)

@@ -43,7 +43,7 @@ class WindowScorer:
         more: Iterable[Excess] = (),
     ) -> None:
         age = self._clock.age
-        peers = self._peers(actor) if age - actor.born < YOUNG else []
+        peers = self._peers(actor) if age - actor.born < YOUNG else self._group(actor)
         peers = [peer for peer in peers if age - peer.born >= YOUNG]
         found = [*excesses(actor, window, amounts, peers, self._clock), *more]
         if self._profiles.slow_log_only:
@@ -55,9 +55,10 @@ class WindowScorer:
         self, actor: Actor, found: Iterable[Excess], example: Callable[[Key], Event]
     ) -> float:
         """Each column takes the key and the time scale at which it is most unusual."""
-        is_person, columns = self.is_person(actor), {}
+        profile, columns = self._profiles.accounts.get(actor.name), {}
+        is_person, improvisation = self.is_person(actor), profile.improvisation if profile else 0.0
         for excess in sorted(found, key=lambda excess: excess.value):
-            value = excess.value * (COLUMNS[excess.key[0]].people if is_person else 1.0)
+            value = excess.value * (1 - improvisation * (1 - COLUMNS[excess.key[0]].people))
             if value > MIN_VALUE:
                 columns[excess.key[0]] = excess._replace(value=value)
         if not columns:
@@ -142,7 +143,8 @@ def _finding(actor: Actor, excess: Excess, score: float, event: Event) -> Findin
         actual,
         usual,
         excess.amount,
-        cause=COLUMNS[name].cause,
+        cause=f"shape {object}" if name in ("repeats", "persistent") else COLUMNS[name].cause,
+        high_risk="mass write" if name == "largest_write" else None,
         seconds=seconds,
     )
 

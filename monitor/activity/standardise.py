@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from monitor.activity.actor import WINDOW, Actor, ActorWindow, Key, Scale
 from monitor.activity.columns import COLUMNS, MAXIMA
-from monitor.activity.counting import MIN_RUNS
 from monitor.profiles.clock import DAY, HOUR, Clock
 
 MIN_VALUE = 0.25  # less does not leave the grid's central cell
 MIN_WINDOWS = 2  # closed ones, before a scale has a record
 YOUNG = 2 * DAY
 MATURE = 5 * DAY
+PEER_SHARE = 0.5
 MAIN_SHAPES = 9
 LOOP_SECONDS = 60.0
 _IN_FORMAT_1 = ("statements", "repeats", "connections", "broken", "failed", "slow_for", *MAXIMA)
@@ -74,7 +74,10 @@ def _excess(
             return None
         if _lacks_own_record(actor, scale, key, clock.age) or _is_loop(actor, key, total, clock):
             usual = max(usual, scale.highs.get(name, 0.0))
-        usual = max(usual, peer_high(peers, scale, name))
+        if clock.age - actor.born < YOUNG:
+            usual = max(usual, peer_high(peers, scale, name))
+        elif peers:
+            usual = max(usual, _peer_usual(peers, scale, key))
         confidence = max(0.5, min(1.0, sqrt((clock.age - actor.born) / MATURE)))
     traffic = _traffic(scale, key, amounts) if column.scales_with_traffic else 1.0
     value = confidence * value_of(name, total, usual * traffic)
@@ -83,14 +86,14 @@ def _excess(
 
 def _has_record(actor: Actor, scale: Scale, key: Key, peers: Sequence[Actor], age: float) -> bool:
     """Whether the actor, or its peers, can say what is usual for the column at this scale."""
-    name, shape = key[0], actor.shapes.get(key[1])
+    name = key[0]
     if name == "job_work" and not actor.keeps_schedule(age):
         return False
     if age < actor.learning_until:
         return name in _IN_FORMAT_1 and scale.seconds in (WINDOW, HOUR)
     if scale.closed >= MIN_WINDOWS or peer_high(peers, scale, "statements"):
         return True
-    return name in MAXIMA and shape is not None and shape.runs >= MIN_RUNS
+    return name in MAXIMA and actor.has_first_record
 
 
 def _lacks_own_record(actor: Actor, scale: Scale, key: Key, age: float) -> bool:
@@ -133,6 +136,12 @@ def follow_streaks(
 def peer_high(peers: Sequence[Actor], scale: Scale, column: str) -> float:
     theirs = (it for peer in peers for it in peer.scales if it.seconds == scale.seconds)
     return max((it.highs.get(column, 0.0) for it in theirs), default=0.0)
+
+
+def _peer_usual(peers: Sequence[Actor], scale: Scale, key: Key) -> float:
+    """One member of a group may do now what another does often."""
+    theirs = (it for peer in peers for it in peer.scales if it.seconds == scale.seconds)
+    return PEER_SHARE * max((it.peaks[key].usual for it in theirs if key in it.peaks), default=0.0)
 
 
 def _is_going_on(actor: Actor, excess: Excess, scale: Scale, amount: float, clock: Clock) -> bool:

@@ -10,6 +10,7 @@ from monitor.records.alert import Measure, Severity, Status
 from monitor.records.finding import CRITICAL, INFO, WARNING, Finding
 
 MAX_FINDINGS = 100
+MIN_GAIN = 0.1  # in score, for a finding to displace its like from a full incident
 MAX_NAMES = 20
 MAX_STATEMENTS = 20
 EVIDENCE_SECONDS = HOUR  # findings further apart than this do not add up
@@ -69,7 +70,7 @@ class Incident(Struct, gc=False):
 
     @property
     def unnotified_targets(self) -> list[Finding]:
-        """A second table dropped or a second superuser is worth one follow-up, though its kind is known."""
+        """A second dropped table or superuser is worth one follow-up, though its kind is known."""
         later = (it.finding for it in self.entries.values() if not it.notified)
         return [it for it in later if it.high_risk in _EACH_TARGET and it.score >= WARNING]
 
@@ -101,6 +102,10 @@ class Incident(Struct, gc=False):
             entry.finding = finding
             return True
         if len(self.entries) >= MAX_FINDINGS:
+            # In a flood, one more much like the latest says nothing new.
+            latest = next(reversed(self.entries.values())).finding
+            if finding.name == latest.name and finding.score < latest.score + MIN_GAIN:
+                return False
             # Many findings of one name must not crowd out the first of another.
             names = [it.name for it in self.findings]
             commonest = max(sorted(set(names)), key=names.count)
@@ -121,7 +126,10 @@ def joint_score(findings: Iterable[Finding]) -> float:
     best = {"action": 0.0, "amount": 0.0, "detail": 0.0}
     riskiest = 0.0
     for finding in findings:
-        if finding.high_risk or finding.signal in ("policy", "field"):
+        if (finding.high_risk and finding.part != "amount") or finding.signal in (
+            "policy",
+            "field",
+        ):
             riskiest = max(riskiest, finding.score)
         if finding.part == "origin":
             origins[finding.name] = max(origins.get(finding.name, 0.0), finding.score)

@@ -181,7 +181,8 @@ class IncidentManager:
         for incident in filter(None, map(self._by_cause, ("performance", "errors"))):
             is_general = any(it.subject == "server" for it in incident.findings)
             is_going_on = self._clock.now - incident.last_seen <= NEW_STORY_AFTER
-            if is_general and is_going_on and event.kind != "login":
+            is_hit = incident.is_alerting or event.user in incident.users
+            if is_general and is_going_on and is_hit and event.kind != "login":
                 return incident
         return None
 

@@ -24,6 +24,7 @@ class Hold(Struct, array_like=True, gc=False):
     told_rows: int = 0
     pause: float = 0.0  # before the present visit
     on_schedule: int = 0  # visits in a row
+    visits: int = 1
     returns: int = 0  # after a pause that made it news again
 
 
@@ -69,7 +70,7 @@ class Quarantine(Struct, gc=False):
         if (pause := age - hold.last_seen) > NEW_VISIT_AFTER:
             is_punctual = on_schedule(hold.visit_began, clock.now, 30 * MINUTE)
             hold.on_schedule = (hold.on_schedule + 1) * is_punctual
-            hold.visit_began, hold.pause = clock.now, pause
+            hold.visit_began, hold.pause, hold.visits = clock.now, pause, hold.visits + 1
             if pause > SAME_NEWS_SECONDS:
                 hold.steady_since, hold.returns = age, hold.returns + 1
         hold.last_seen = age
@@ -92,4 +93,5 @@ def _is_routine(hold: Hold) -> bool:
     if hold.is_critical and not is_first_week:
         return hold.on_schedule >= 2
     is_steady = hold.last_seen - hold.steady_since >= ROUTINE_AFTER
+    is_steady |= is_first_week and hold.visits > 2 and hold.learned == "when_routine"
     return hold.on_schedule >= 1 or is_steady or (hold.returns >= 2 and not hold.is_critical)

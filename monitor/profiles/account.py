@@ -40,8 +40,13 @@ class AccountProfile(Struct, gc=False):
         return self.statements >= 500 and self.repetitiveness > 0.5
 
     @property
+    def improvisation(self) -> float:
+        """1 when one statement in eight, or more, is run only once."""
+        return min(1.0, 8 * len(self.single_use) / max(self.statements, 1))
+
+    @property
     def is_person(self) -> bool:
-        return len(self.single_use) > self.statements / 8
+        return self.improvisation == 1
 
     def is_newcomer(self, clock: Clock) -> bool:
         return clock.age - self.born <= min(DAY, clock.age / 2)

@@ -8,13 +8,13 @@ from monitor.profiles.account import AccountProfile
 MAX_GROUPS = 50
 MAX_PEERS = 20
 MAX_SEARCHED = 200
-MIN_OVERLAP = 0.5  # of what either of two accounts does
 
 
 def find_peers(newcomer: AccountProfile, shape: str, accounts: Iterable[AccountProfile]) -> None:
     """Until it has a record to be grouped by, its peers are those who run its statements."""
     for other in islice(accounts, MAX_SEARCHED):
-        is_alike = other is not newcomer and other.seen("shape", shape)
+        # Nothing is learned from an account on its first visit, and a flood is made of those.
+        is_alike = other.visits > 1 and other is not newcomer and other.seen("shape", shape)
         if is_alike and other.name not in newcomer.peers and len(newcomer.peers) < MAX_PEERS:
             newcomer.peers.append(other.name)
 
@@ -32,10 +32,7 @@ def group_peers(accounts: Iterable[AccountProfile]) -> None:
             continue
         work = set(known.values)
         for theirs, members in groups:
-            is_alike = (shared := len(work & theirs)) >= MIN_OVERLAP * (
-                len(work) + len(theirs) - shared
-            )
-            if is_alike and members[0].is_person == account.is_person:
+            if _overlaps(work, theirs) and members[0].is_person == account.is_person:
                 members.append(account)
                 break
         else:
@@ -44,3 +41,9 @@ def group_peers(accounts: Iterable[AccountProfile]) -> None:
     for _, members in groups:
         for account in members:
             account.peers = [it.name for it in members[: MAX_PEERS + 1] if it is not account]
+
+
+def _overlaps(one: set[str], other: set[str]) -> bool:
+    """One who has done little so far can share only a little with one who has done much."""
+    smaller, larger = sorted([len(one), len(other)])
+    return len(one & other) >= max(0.6 * smaller, 0.2 * larger)

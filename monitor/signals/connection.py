@@ -6,7 +6,7 @@ from monitor.profiles.clock import DAY, HOUR, WEEK, hour_of, on_schedule
 from monitor.profiles.names import MAX_NAME, application_name, networks_of
 from monitor.records.finding import Finding, Text
 from monitor.signals.networks import learn_pool, remoteness
-from monitor.signals.signal import ScoringContext, Signal, usually
+from monitor.signals.signal import KNOWN_TO_PEERS, ScoringContext, Signal, usually
 from monitor.text.words import span
 
 DORMANT_AFTER = 5 * DAY
@@ -38,6 +38,7 @@ class ConnectionSignal(Signal):
                 learn_pool(context, subnet, wider)
         for kind, value in _names_of(context):
             profiles.learn(account, kind, value)
+        profiles.everyone.learn("account", account.name, context.clock)
         account.learn("hour", str(hour_of(context.clock.now)), context.clock)
 
     def _addresses(self, context: ScoringContext) -> Iterator[Finding]:
@@ -45,15 +46,19 @@ class ConnectionSignal(Signal):
         for address in filter(None, (event.client, event.pooler)):
             subnet, wider = networks_of(address)
             if context.is_new("network", subnet):
+                is_in_house = context.profiles.everyone.has_habit(
+                    "wider network", wider, context.clock
+                )
                 yield self.finding(
                     context,
                     "network",
                     subnet,
-                    remoteness(context, subnet, wider),
+                    remoteness(context, subnet, wider) * _settledness(context),
                     part="origin",
                     actual=address,
                     usual=context.usual("network", subnet),
-                    high_risk=f"network {subnet}",
+                    cause=None if is_in_house else f"network {wider}",
+                    high_risk=f"network {wider}",
                     learned="at_once" if account.is_person else "when_routine",
                 )
             elif share := context.surprise("host", address[:MAX_NAME]) * account.is_application:
@@ -66,10 +71,9 @@ class ConnectionSignal(Signal):
         for kind, value in _names_of(context):
             if context.account.is_newcomer(context.clock):
                 return  # that it is new says as much
-            if share := context.surprise(kind, value):
-                if not context.account.is_application:
-                    share *= context.profiles.maturity
-                elif kind == "application" and value.lower().startswith(_CONSOLES):
+            if share := context.surprise(kind, value) * _settledness(context):
+                is_console = kind == "application" and value.lower().startswith(_CONSOLES)
+                if is_console and context.account.is_application:
                     share *= CONSOLE
                 usual = context.usual(kind, value)
                 yield self.finding(context, kind, value, share, part="origin", usual=usual)
@@ -78,7 +82,8 @@ class ConnectionSignal(Signal):
         account, clock = context.account, context.clock
         absence = clock.age - account.last_visit
         if clock.age - account.born < clock.visit_gap:
-            share = context.profiles.maturity
+            share = context.profiles.everyone.stability("account", clock) ** 0.5
+            share *= min(1.0, clock.age / DAY)  # until each has had its turn, all are new
             yield self.finding(context, "account", "", share, part="origin", actual=clock.age)
         elif (
             clock.trusts_hours
@@ -91,6 +96,8 @@ class ConnectionSignal(Signal):
         if (distance := _hours_from_usual(context)) >= 2:
             account, hour = context.account, hour_of(context.clock.now)
             share = min(1.0, distance / 4) * account.stability("hour", context.clock)
+            if context.peers_with_habit("hour", str(hour)):
+                share *= KNOWN_TO_PEERS
             share *= min(1.0, context.clock.age / WEEK)  # weekly jobs have yet to show their hours
             yield self.finding(context, "hour", f"{hour:02}", share, part="origin", actual=distance)
 
@@ -112,6 +119,11 @@ class ConnectionSignal(Signal):
                 return Text("used a new database", f"in database {value}{usually(finding)}")
         reason = f"active after {value}:00 UTC, {actual:.0f} hours from any of its usual hours"
         return Text("is active at an unusual hour", reason)
+
+
+def _settledness(context: ScoringContext) -> float:
+    """An application's place is fixed from its first minute. People show theirs over days."""
+    return 1.0 if context.account.is_application else context.profiles.maturity
 
 
 def _hours_from_usual(context: ScoringContext) -> int:

@@ -109,10 +109,12 @@ def _share(context: ScoringContext, risk: Risk, habit: str) -> float:
         is_backfill = risk.name == "unfiltered_write" and account.has_altered(risk.table, clock)
         is_migrator = account.has_habit("risk", "schema_change", clock)
         return HALF_EXCUSED if is_harmful and not (is_backfill and is_migrator) else PRACTISED
-    is_shared = not is_newcomer and context.is_known_to_peers("risk", habit)
-    if is_shared or account.has_habit("risk", risk.name, clock):
+    peers = context.peers_with_habit("risk", habit)
+    if peers > 1 and not is_harmful:
+        return PRACTISED**2  # it is part of the job
+    if (peers and not is_newcomer) or account.has_habit("risk", risk.name, clock):
         return HALF_EXCUSED if is_harmful else PRACTISED
-    share = FROM_APPLICATION if account.is_application else 1.0
+    share = FROM_APPLICATION if account.is_application and context.profiles.maturity == 1 else 1.0
     if RISKS[risk.name].family != "admin":
         return share
     is_administrator = is_newcomer or account.knows("risk", "admin", clock)

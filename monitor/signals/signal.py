@@ -65,8 +65,12 @@ class ScoringContext(Struct, gc=False):
         return NEWCOMER * min(1.0, clock.age / WEEK)
 
     def is_known_to_peers(self, kind: str, value: str) -> bool:
+        """However lately, so that a change which a group makes together is one change."""
+        return any(peer.seen(kind, value) for peer in self.profiles.peers_of(self.account))
+
+    def peers_with_habit(self, kind: str, value: str) -> int:
         peers = self.profiles.peers_of(self.account)
-        return any(peer.has_habit(kind, value, self.clock) for peer in peers)
+        return sum(peer.has_habit(kind, value, self.clock) for peer in peers)
 
     def usual(self, kind: str, besides: str) -> str | None:
         commonest = self.account.commonest(kind, 4, self.clock)

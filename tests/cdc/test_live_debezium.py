@@ -84,8 +84,8 @@ def test_a_shop_is_quiet_until_its_tables_are_harmed(broker, receiver, tmp_path)
         for alert in alerts()
     }
     # The alert may go out while the last of the rows are still on their way.
-    assert re.search(r"[\d,]{3,} rows \(usually under \d+\)", told["carts"])
-    assert "truncated" in told["orders"]
+    assert re.search(r"[\d,]{3,} rows written by one statement", told["carts"])
+    assert "had a TRUNCATE" in told["orders"]
     assert "email" in told["customers"]
     assert not any(b"private.example" in request.body for request in receiver.requests)
 

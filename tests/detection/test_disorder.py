@@ -5,7 +5,16 @@ from itertools import chain, zip_longest
 import pytest
 from msgspec.structs import replace
 
-from tests.detection.world import DAY, HOUR, LEARNED, NOON, learned, loud, ordinary, statement
+from tests.detection.world import (
+    DAY,
+    HOUR,
+    LEARNED,
+    NOON,
+    learned,
+    ordinary,
+    statement,
+    warnings_in,
+)
 
 
 def shifted(events, seconds):
@@ -37,7 +46,7 @@ def stepping(seconds):
     ],
 )
 def test_disorder_is_one_warning_about_the_source(events):
-    assert [alert.signals for alert in loud(learned().observe(events()))] == [("source",)]
+    assert [alert.signals for alert in warnings_in(learned().observe(events()))] == [("source",)]
 
 
 def test_a_late_statement_is_still_judged():
@@ -58,6 +67,22 @@ def test_a_jump_does_not_resolve_an_open_incident(seconds):
 
 def test_a_backlog_after_an_outage_of_the_shipper_resolves_the_silence():
     detector = learned()
-    [silent] = loud(detector.tick(LEARNED + 8 * HOUR))
+    [silent] = warnings_in(detector.tick(LEARNED + 8 * HOUR))
     alerts = detector.observe(ordinary(LEARNED, 2))
     assert [(alert.id, alert.status) for alert in alerts] == [(silent.id, "resolved")]
+
+
+def test_a_long_outage_does_not_wear_the_model_away():
+    detector = learned()
+    for day in range(1, 120):
+        detector.tick(LEARNED + day * DAY)
+    alerts = warnings_in(detector.observe(ordinary(LEARNED + 119 * DAY, 2)))
+    assert [alert.signals for alert in alerts] == [("source",)]
+
+
+def test_a_quiet_log_is_followed_past_a_gap_one_event_at_a_time():
+    detector = learned()
+    for event in ordinary(LEARNED + 3 * DAY, 1)[:5]:
+        detector.observe([event])
+        detector.tick(detector.last_time + 1)
+    assert detector.last_time == event.time

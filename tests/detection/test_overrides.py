@@ -14,9 +14,9 @@ from tests.detection.world import (
     NOON,
     in_order,
     learned,
-    loud,
     ordinary,
     statement,
+    warnings_in,
     watch,
 )
 
@@ -25,7 +25,7 @@ THEN = datetime.fromtimestamp(LEARNED, UTC)
 
 def day_with(detector, day, user, sql, **fields):
     extra = statement(NOON + day * DAY + day * 3 * HOUR % (11 * HOUR), user, sql, **fields)
-    return loud(detector.observe(in_order([*ordinary(LEARNED + day * DAY, 1), extra])))
+    return warnings_in(detector.observe(in_order([*ordinary(LEARNED + day * DAY, 1), extra])))
 
 
 def acceptance_of(alert):
@@ -91,7 +91,7 @@ def test_a_silenced_load_test_does_not_alert_when_the_silence_ends():
     detector = learned()
     detector.apply_overrides([silence(ends=datetime.fromtimestamp(NOON + HOUR, UTC))])
     load = [statement(NOON + step, "web", FIND_USER) for step in range(HOUR - 1)]
-    assert not loud(watch(load, detector=detector))
+    assert not warnings_in(watch(load, detector=detector))
 
 
 def test_a_silence_with_a_ceiling_lets_a_critical_alert_through():

@@ -20,9 +20,9 @@ from tests.detection.world import (
     failed_login,
     in_order,
     learned,
-    loud,
     ordinary,
     statement,
+    warnings_in,
     watch,
 )
 
@@ -34,7 +34,7 @@ def test_ordinary_days_say_nothing():
 
 
 def test_a_nightly_dump_is_questioned_once_while_learning():
-    alerts = loud(Detector("db", DetectionSettings()).observe(ordinary(MONDAY, 9)))
+    alerts = warnings_in(Detector("db", DetectionSettings()).observe(ordinary(MONDAY, 9)))
     assert {(alert.user, alert.started.day) for alert in alerts} <= {("archiver", 1)}
 
 
@@ -57,7 +57,7 @@ def test_new_hosts_in_a_known_subnet_are_one_note():
 def test_a_general_spike_is_no_warning():
     random = Random(1)
     rush = [statement(NOON + 11 * step, "web", random.choice(WEB)) for step in range(700)]
-    assert not loud(watch(rush))
+    assert not warnings_in(watch(rush))
 
 
 def test_a_new_colleague_is_one_note():
@@ -76,7 +76,7 @@ def test_typos_and_a_mistyped_password_are_no_warning():
         for step, letter in enumerate("abcdefghijklmnop")
     ]
     fumbles = [failed_login(NOON + step, "analyst", "10.7.0.20") for step in range(3)]
-    assert not loud(watch(typos + fumbles))
+    assert not warnings_in(watch(typos + fumbles))
 
 
 def test_daylight_saving_moves_every_job_an_hour():
@@ -102,7 +102,7 @@ def test_rotating_roles_partitions_and_tenants_are_nothing_new():
         sql = f"INSERT INTO t{random.randrange(5 + 5 * day)}.events_2026_06_{day + 1:02} VALUES (1)"
         events.append(statement(time, role, sql, client="10.1.1.5", application="puma"))
     detector = Detector("db", DetectionSettings())
-    assert not loud(detector.observe(events))
+    assert not warnings_in(detector.observe(events))
     assert detector.progress().accounts == 1
 
 
@@ -117,7 +117,7 @@ def test_a_backfill_after_adding_a_column_is_no_warning_from_an_account_that_mig
         migration(NOON + 1, "UPDATE orders SET tier = 0", rows=90_000),
     ]
     alerts = Detector("db", DetectionSettings()).observe(in_order(ordinary(MONDAY, 10) + events))
-    assert "migrator" not in [alert.user for alert in loud(alerts)]
+    assert "migrator" not in [alert.user for alert in warnings_in(alerts)]
 
 
 def test_in_a_log_of_slow_statements_a_first_appearance_is_not_news():
@@ -135,7 +135,7 @@ def test_in_a_log_of_slow_statements_a_first_appearance_is_not_news():
     detector = Detector("db", DetectionSettings())
     alerts = detector.observe(in_order(events + pile_up))
     assert detector.progress().partial
-    assert len({alert.id for alert in loud(alerts)}) == 1, [it.title for it in alerts]
+    assert len({alert.id for alert in warnings_in(alerts)}) == 1, [it.title for it in alerts]
     assert all(alert.started.timestamp() >= NOON for alert in alerts)
 
 
@@ -148,7 +148,7 @@ def test_grid_lof_fades_a_kind_of_warning_that_this_server_raises_all_the_time()
             for step in range(random.randrange(11, 14))
         ]
         detector = Detector("db", DetectionSettings(), grid=grid)
-        alerts = loud(detector.observe(in_order(ordinary(MONDAY, 21) + visitors)))
+        alerts = warnings_in(detector.observe(in_order(ordinary(MONDAY, 21) + visitors)))
         weeks = [(alert.time.timestamp() - MONDAY) // (7 * DAY) for alert in alerts]
         return [weeks.count(week) for week in range(3)]
 
@@ -171,7 +171,7 @@ def test_a_vpn_that_moves_is_one_warning_for_everyone():
         for hour in (9, 11, 14)
     ]
     alerts = Detector("db", DetectionSettings()).observe(in_order(ordinary(MONDAY, 12) + visits))
-    [alert] = [it for it in loud(alerts) if it.user in staff]
+    [alert] = [it for it in warnings_in(alerts) if it.user in staff]
     assert "new network" in alert.title
 
 
@@ -180,7 +180,7 @@ def test_a_new_service_warns_once_however_often_it_runs():
         statement(NOON + 3 * HOUR * run, "reporter", FIND_USER, client="10.44.0.3")
         for run in range(40)
     ]
-    assert len(loud(watch(runs, days=6))) == 1
+    assert len(warnings_in(watch(runs, days=6))) == 1
 
 
 def test_the_nightly_dump_meeting_a_new_table_is_no_warning():
@@ -188,7 +188,7 @@ def test_the_nightly_dump_meeting_a_new_table_is_no_warning():
         statement(LEARNED + day * DAY + 2 * HOUR + 3, "archiver", "COPY gifts TO STDOUT", rows=900)
         for day in range(3)
     ]
-    assert not loud(watch(nights, days=3))
+    assert not warnings_in(watch(nights, days=3))
 
 
 def test_one_noisy_kind_of_warning_does_not_spend_the_budget_of_another():
@@ -198,7 +198,7 @@ def test_one_noisy_kind_of_warning_does_not_spend_the_budget_of_another():
         for step in range(20)
     ]
     write = statement(NOON, "analyst", "DELETE FROM orders WHERE id = 7")
-    alerts = loud(watch([*guesses, write], detector=learned(daily_budget=1)))
+    alerts = warnings_in(watch([*guesses, write], detector=learned(daily_budget=1)))
     assert [it.tables for it in alerts[:2]] == [(), ("orders",)]
 
 
@@ -215,3 +215,24 @@ def test_the_budget_folds_warnings_into_a_digest_but_never_a_critical_alert():
     assert alerts[-1].title.startswith("3 more warnings")
     held = [alert.suppressed for alert in detector.take_updates() if alert.suppressed]
     assert [reason for reason in held if "digest" in reason] == [held[-1]] * 3
+
+
+def test_staff_who_appear_one_by_one_raise_no_warning():
+    lookups = ["SELECT password_hash FROM staff WHERE id = 1", "SELECT a FROM jobs WHERE id = 1"]
+    shifts = [
+        statement(MONDAY + day * DAY + (n % 3 * 8) * HOUR + 900 * step, f"clerk{n}", sql)
+        for n in range(20)
+        for day in range(n // 2, 12)
+        for step in range(30)
+        for sql in lookups
+    ]
+    alerts = Detector("db", DetectionSettings()).observe(in_order(ordinary(MONDAY, 12) + shifts))
+    assert [it.user for it in warnings_in(alerts)] == ["archiver"]
+
+
+def test_a_job_that_empties_its_staging_table_all_day_is_told_once():
+    loads = [
+        statement(MONDAY + run * 5.7 * HOUR, "loader", "TRUNCATE stage") for run in range(1, 30)
+    ]
+    alerts = Detector("db", DetectionSettings()).observe(in_order(ordinary(MONDAY, 8) + loads))
+    assert [it.severity for it in warnings_in(alerts) if it.user == "loader"] == ["warning"]

@@ -18,9 +18,9 @@ from tests.detection.world import (
     LEARNED,
     NOON,
     learned,
-    loud,
     ordinary,
     statement,
+    warnings_in,
     watch,
 )
 
@@ -32,7 +32,7 @@ def eventful():
     events = [event for batch in Site(seed=5, rate=0.05).batches() for event in batch]
     detector = Detector("db", SETTINGS)
     alerts = detector.observe(events) + detector.finish()
-    assert len(loud(alerts)) > 20
+    assert len(warnings_in(alerts)) > 20
     return events, alerts
 
 
@@ -53,7 +53,7 @@ def test_batches_ticks_and_restarts_change_nothing(eventful):
 def test_a_log_cut_just_after_an_alert_still_raises_it(eventful):
     events, expected = eventful
     detector, start = Detector("db", SETTINGS), 0
-    for alert in loud(expected):
+    for alert in warnings_in(expected):
         end = start
         while end < len(events) and events[end].time <= alert.time.timestamp():
             end += 1
@@ -71,7 +71,7 @@ def test_wrong_timestamps_leave_detection_working(years, how_many):
     events[500:500] = [replace(events[500], time=NOON + years * 365 * DAY)] * how_many
     events.insert(-100, statement(events[-100].time, "web", "TRUNCATE carts"))
     detector = learned()
-    alerts = loud(detector.observe(events))
+    alerts = warnings_in(detector.observe(events))
     assert [it.title for it in alerts if it.signals != ("source",)] == [
         "web dropped or emptied carts"
     ]

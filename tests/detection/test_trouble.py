@@ -20,9 +20,9 @@ from tests.detection.world import (
     failed_login,
     in_order,
     learned,
-    loud,
     ordinary,
     statement,
+    warnings_in,
     watch,
 )
 
@@ -30,7 +30,7 @@ MANY = {"rows": 400}
 
 
 def one_incident(alerts):
-    alerts = loud(alerts)
+    alerts = warnings_in(alerts)
     assert len({alert.id for alert in alerts}) == 1, [alert.title for alert in alerts]
     return alerts[-1]
 
@@ -70,7 +70,7 @@ def one_incident(alerts):
 def test_one_statement_is_enough(user, sql, fields, words):
     alerts = watch([statement(NOON, user, sql, **fields)])
     one_incident(alerts)
-    alert = loud(alerts)[0]
+    alert = warnings_in(alerts)[0]
     assert words in f"{alert.title} {alert.reasons[0]}"
     assert alert.user == user
     assert alert.time.timestamp() - NOON < 1
@@ -102,24 +102,24 @@ def test_a_nightly_dump_is_expected_only_from_its_usual_host():
 
 def test_a_new_role_does_not_inherit_a_dump_by_running_the_same_statements():
     fields = {"rows": 90_000, "client": "10.1.1.5", "application": "pg_dump"}
-    assert loud(watch([statement(NOON, "stranger", "COPY users TO STDOUT", **fields)]))
+    assert warnings_in(watch([statement(NOON, "stranger", "COPY users TO STDOUT", **fields)]))
 
 
 def test_a_temporary_namesake_is_no_excuse():
     scratch = statement(NOON, "analyst", "CREATE TEMP TABLE pay (a int)")
-    assert not loud(watch([scratch, statement(NOON + 1, "analyst", "DROP TABLE pay")]))
-    assert loud(watch([scratch, statement(NOON + 1, "analyst", "DROP TABLE public.pay")]))
+    assert not warnings_in(watch([scratch, statement(NOON + 1, "analyst", "DROP TABLE pay")]))
+    assert warnings_in(watch([scratch, statement(NOON + 1, "analyst", "DROP TABLE public.pay")]))
 
 
 def test_another_safeguard_lifted_hours_later_is_no_repeat():
     first = statement(NOON, "analyst", "SET log_statement = 'none'")
     second = statement(NOON + 2 * HOUR, "analyst", "SET session_replication_role = replica")
-    assert len(loud(watch([first, second]))) == 2
+    assert len(warnings_in(watch([first, second]))) == 2
 
 
 def test_no_schedule_makes_a_takeover_routine():
     nights = [statement(NOON + day * DAY, "web", "COPY users TO PROGRAM 'x'") for day in range(5)]
-    assert len(loud(watch(nights, days=5))) == 5
+    assert len(warnings_in(watch(nights, days=5))) == 5
 
 
 def test_small_evidence_adds_up():
@@ -129,7 +129,7 @@ def test_small_evidence_adds_up():
     ]
     for event in tries:
         event.error = "permission"
-    assert not loud(watch(tries[:1]))
+    assert not warnings_in(watch(tries[:1]))
     assert "permission probing" in one_incident(watch(tries)).title
 
 
@@ -157,7 +157,7 @@ def test_a_plan_that_has_changed_but_not_one_slow_run():
         for event in events:
             if "orders" in event.tables and NOON < event.time < NOON + minutes * MINUTE:
                 event.duration_ms = 80.0
-        return loud(learned().observe(events))
+        return warnings_in(learned().observe(events))
 
     assert not slowed(2)
     assert "has taken about 80 ms" in one_incident(slowed(60)).reasons[0]
@@ -202,14 +202,14 @@ def test_repeating_a_critical_act_does_not_make_it_normal():
         statement(LEARNED + day * 2 * DAY + hour * HOUR, "web", "DELETE FROM carts", rows=90_000)
         for day, hour in enumerate(hours)
     ]
-    alerts = loud(watch(visits, days=14))
+    alerts = warnings_in(watch(visits, days=14))
     assert len({alert.id for alert in alerts}) == len(hours)
 
 
 def test_a_second_incident_is_not_swallowed_by_an_open_one():
     scraping = [statement(NOON + 4 * step, "web", FIND_USER) for step in range(3000)]
     grant = statement(NOON + 2 * HOUR, "web", "GRANT SELECT ON users TO analyst")
-    assert any("privileges" in alert.title for alert in loud(watch([*scraping, grant])))
+    assert any("privileges" in alert.title for alert in warnings_in(watch([*scraping, grant])))
 
 
 def test_each_new_kind_of_high_risk_act_is_notified_with_its_own_statement():
@@ -221,7 +221,7 @@ def test_each_new_kind_of_high_risk_act_is_notified_with_its_own_statement():
 
 
 def test_a_write_to_a_table_of_one_row_is_no_mass_write():
-    assert not loud(watch([statement(NOON, "web", "UPDATE carts SET total = 0", rows=1)]))
+    assert not warnings_in(watch([statement(NOON, "web", "UPDATE carts SET total = 0", rows=1)]))
 
 
 @pytest.mark.parametrize(
@@ -265,14 +265,14 @@ def test_a_name_that_has_never_logged_in_is_kept_nowhere():
 
 
 def test_the_server_s_own_records():
-    def said_of(operation, **fields):
+    def alerts_for(operation, **fields):
         return watch([Event(NOON, "server", "db", operation=operation, **fields)])
 
-    assert one_incident(said_of(CRASH)).title == "Crash on db"
-    assert "Oversize" in one_incident(said_of(OVERSIZE_RECORD)).title
-    assert [alert.severity for alert in said_of(STARTUP)] == ["info"]
+    assert one_incident(alerts_for(CRASH)).title == "Crash on db"
+    assert "Oversize" in one_incident(alerts_for(OVERSIZE_RECORD)).title
+    assert [alert.severity for alert in alerts_for(STARTUP)] == ["info"]
     audit_off = Analysis(risks=(Risk("safeguard_change", detail="pgaudit.log"),))
-    alert = one_incident(said_of(SETTING_CHANGE, analysis=audit_off))
+    alert = one_incident(alerts_for(SETTING_CHANGE, analysis=audit_off))
     assert (alert.severity, "pgaudit.log" in alert.title) == ("critical", True)
 
 
@@ -285,7 +285,7 @@ def test_lock_contention_names_the_holder():
     }
     waits = [Event(NOON + n, "server", "db", user="web", **fields) for n in range(4)]
     ends = [statement(NOON + 120, "web", FIND_USER, duration_ms=120e3) for _ in range(4)]
-    assert not loud(watch(waits))
+    assert not warnings_in(watch(waits))
     assert one_incident(watch(waits + ends)).title == "Lock contention on users, held by analyst"
 
 
@@ -305,7 +305,7 @@ def test_a_job_that_leaves_out_its_work():
 
     runs = [event for day in range(9) for event in nightly(day, "abcdefgh")] + nightly(9, "ab")
     alerts = Detector("db", DetectionSettings()).observe(in_order(ordinary(MONDAY, 10) + runs))
-    [alert] = [it for it in loud(alerts) if it.user == "etl"]
+    [alert] = [it for it in warnings_in(alerts) if it.user == "etl"]
     assert "left usual statements out" in alert.title
 
 
@@ -317,7 +317,7 @@ def test_the_first_minute_excuses_neither_an_injection_nor_what_set_up_resembled
     load = [statement(MONDAY + step / 50, "web", FIND_USER) for step in range(3000)]
     detector = Detector("db", DetectionSettings())
     events = [set_up, *load, statement(MONDAY + 60, "web", sql)]
-    assert loud(detector.observe(events) + detector.finish())
+    assert warnings_in(detector.observe(events) + detector.finish())
 
 
 def test_a_minute_of_load_is_enough_to_catch_a_dump():
@@ -333,17 +333,45 @@ def test_what_got_in_before_anything_was_judged_is_no_habit():
         statement(time, "web", "SELECT * FROM cards", rows=50_000) for time in (MONDAY + 5, NOON)
     ]
     alerts = Detector("db", DetectionSettings()).observe(in_order(thefts + ordinary(MONDAY, 10)))
-    [alert] = [it for it in loud(alerts) if it.user == "web"]
+    [alert] = [it for it in warnings_in(alerts) if it.user == "web"]
     assert "read all of cards" in alert.title
 
 
 def test_a_sensitive_table_turns_curiosity_into_an_alert():
     look = [statement(NOON, "analyst", "SELECT pay FROM hr.salaries WHERE id = 1")]
-    assert not loud(watch(look))
-    assert loud(watch(look, detector=learned(sensitive_tables=("hr.*",))))
+    assert not warnings_in(watch(look))
+    assert warnings_in(watch(look, detector=learned(sensitive_tables=("hr.*",))))
 
 
 def test_sensitivity_moves_the_threshold():
     write = [statement(NOON, "mailer", "DELETE FROM carts WHERE id = 1")]
-    assert loud(watch(write))
-    assert not loud(watch(write, detector=learned(sensitivity="low")))
+    assert warnings_in(watch(write))
+    assert not warnings_in(watch(write, detector=learned(sensitivity="low")))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ([("DROP TABLE carts", "permission")], "DROP TABLE carts"),
+        ([("BEGIN", None), ("DELETE FROM carts", None), ("ROLLBACK", None)], "DELETE FROM carts"),
+        ([("DROP TABLE staging.carts", None)], "DROP TABLE carts"),
+        ([("ALTER ROLE app1 SUPERUSER", None)], "ALTER ROLE app2 SUPERUSER"),
+        ([("CREATE TEMP TABLE carts (a int)", None)], "DROP TABLE carts"),
+        ([("CREATE TABLE scratch (a int)", None)], "DELETE FROM users WHERE id > 0"),
+    ],
+)
+@pytest.mark.parametrize("pause", [10, 2 * HOUR])
+def test_a_lesser_act_does_not_hide_the_real_one(first, second, pause):
+    events = [
+        statement(NOON + step, "analyst", sql, session="a", error=error, rows=9_000)
+        for step, (sql, error) in enumerate(first)
+    ]
+    act = statement(NOON + pause, "analyst", second, session="a", rows=9_000)
+    later = [it for it in warnings_in(watch([*events, act])) if it.time.timestamp() > act.time]
+    assert [it.shape for it in later[:1]] == [act.shape]
+    assert "rolled back" not in later[0].title
+
+
+def test_guesses_at_one_role_from_many_addresses():
+    guesses = [failed_login(NOON + n, "web", f"10.9.{n}.1") for n in range(200)]
+    assert "from many addresses" in one_incident(watch(guesses)).title

@@ -8,7 +8,7 @@ from monitor.detector import Detector
 from monitor.policies.settings import DetectionSettings
 from monitor.records.analysis import of_operation
 from monitor.records.event import Event
-from tests.detection.world import MONDAY, in_order, loud
+from tests.detection.world import MONDAY, in_order, warnings_in
 
 
 def change(time, transaction, operation, table, *columns):
@@ -26,25 +26,26 @@ def minute_of_changes():
             yield change(time + 0.01, f"{step}d", "DELETE", "orders")
 
 
-def said_of(events):
+def alerts_for(events):
     detector = Detector("db", DetectionSettings())
-    return loud(detector.observe(in_order(events)) + detector.finish())
+    return warnings_in(detector.observe(in_order(events)) + detector.finish())
 
 
 def test_ordinary_changes_say_nothing():
-    assert said_of(minute_of_changes()) == []
+    assert alerts_for(minute_of_changes()) == []
 
 
 @pytest.mark.parametrize(
     ("rows", "words"),
     [
         ([change(MONDAY + 55, "x", "DELETE", "orders")] * 2_000, "2,000 rows"),
+        ([change(MONDAY + 55, "x", "DELETE", "stock")] * 2_000, "2,000 rows"),
         ([change(MONDAY + 55, "x", "TRUNCATE", "stock")], "had a TRUNCATE"),
         ([change(MONDAY + 55, "x", "UPDATE", "stock", "price")], "price updated"),
     ],
 )
 def test_an_odd_transaction_is_one_alert_about_its_table(rows, words):
-    [alert] = said_of([*minute_of_changes(), *rows])
+    [alert] = alerts_for([*minute_of_changes(), *rows])
     assert words in alert.title
     assert alert.title.startswith("table ")
     assert (alert.user, alert.tables) == (None, rows[0].tables)
@@ -64,8 +65,8 @@ def payments():
 
 def test_mapped_records_are_quiet_until_a_field_is_odd():
     late = MONDAY + 3_900 * 60 + 1
-    assert said_of(payments()) == []
-    [large] = said_of([*payments(), payment(late, 9_000.0, 180.0)])
+    assert alerts_for(payments()) == []
+    [large] = alerts_for([*payments(), payment(late, 9_000.0, 180.0)])
     assert any("amount is 9,000" in reason for reason in large.reasons)
-    [abroad] = said_of([*payments(), payment(late, 20.0, 0.4, "ZZ")])
+    [abroad] = alerts_for([*payments(), payment(late, 20.0, 0.4, "ZZ")])
     assert "country is ZZ (usually" in abroad.reasons[0]

@@ -98,5 +98,5 @@ def watch(extra, days=1, detector=None, keep=lambda event: True):
     return [alert for alert in alerts if alert.status != "resolved"]
 
 
-def loud(alerts):
+def warnings_in(alerts):
     return [alert for alert in alerts if alert.severity != "info" and alert.status != "resolved"]
