@@ -17,10 +17,10 @@ _SURE_START = re.compile(_START.pattern + rb'.{0,300}?\1[A-Z]+\1\w{5}\1"\w')
 _END = re.compile(rb',,"[^"]*+","[a-z ]++"(?:,\d*+,-?\d++)?\Z')  # from the application on
 
 # A LOG row as the server writes it, over all its lines; or else one line of any other row.
-# This takes a third of the time of `csv`, as `re` is quick at classes that exclude one character.
+# This is quicker than `csv`. It must take no row that `_START` would refuse, or batches matter.
 _USUAL_ROW_OR_LINE = re.compile(
-    r"""( (\d\d\d\d-[^,\n]*+), "([^"]*+)", "([^"]*+)", [^,]*+, "([^"]*+)", ([^,]*+), [^,]*+,
-    "[^"]*+", [^,]*+, ([^,]*+), [^,]*+, LOG,00000,
+    r"""( (\d{4}-\d\d-\d\d\ \d\d:\d\d:\d\d[\w\ .:+-]{0,16}+), "([^"]*+)", "([^"]*+)", \d++,
+    "([^"]*+)", ([\da-f]{8}\.[\da-f]++), \d++, "[^"]*+", [^,"\n]*+, ([\d/]*+), \d++, LOG,00000,
     "(\w[^"]*+(?:""[^"]*+)*+)", (?:"[Pp]arameters[^"]*+")? ,,,,,,,,
     "([^"]*+)" (?:,"[^"]*+" (?:,\d*+,-?\d*+)?)? ) \r?\n
     | [^\n]*+\n""",
