@@ -20,7 +20,6 @@ QUIET_SECONDS = 1.0  # the server writes an entry at once, so after this long it
 
 _NO_TIME = "No entry says when it was written"
 _ERROR_LINE = re.compile(LINE_START)
-_LINE_END = re.compile(r"\r\r?$", re.MULTILINE)
 _HELD_BYTES = 4 * MAX_SQL
 
 
@@ -214,5 +213,7 @@ class Entries(Parser):
 
 def _text(lines: list[bytes]) -> str:
     """A carriage return inside a line stays: it is white space, and counts towards MAX_SQL."""
-    text = b"\n".join([b"", *lines]).decode(errors="replace")
-    return _LINE_END.sub("", text) if "\r" in text else text
+    text = b"\n".join([b"", *lines, b""])
+    if b"\r" in text:
+        text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n")
+    return text[:-1].decode(errors="replace")
