@@ -1,6 +1,7 @@
 """Fixtures over tests/servers. Tests that need other settings use the context managers."""
 
 import os
+import signal
 import uuid
 
 import pytest
@@ -18,6 +19,11 @@ LONGEST = [
     "tests/web/test_browser.py",
     "tests/web/test_api.py",
 ]
+
+
+def pytest_configure():
+    """A shell starts a background job with SIGINT ignored, which the tests' processes inherit."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):
