@@ -31,7 +31,7 @@ COLUMNS: dict[str, Column] = {
     "rows_read": Column(0.7, 2000, "rows read", "reads far more rows than usual", people=0.5, scales_with_traffic=True),
     "rows_written": Column(0.7, 200, "rows written", "writes far more rows than usual", people=0.7, scales_with_traffic=True),
     "connections": Column(1.0, 5, "connections", "opens far more connections than usual", "Connection storm from {subject}", people=0.7, scales_with_traffic=True),
-    "job_work": Column(1.4, 0.5, "statements", "did its scheduled work several times over"),
+    "job_work": Column(1.4, 0.5, "statements", "did its scheduled work several times over", people=0.7),
     "denied": Column(1.5, 1, "permission errors", "keeps being refused access", "Possible permission probing by {subject}", needs_record=False),
     "broken": Column(1.4, 1, "syntax, name or data errors", "sends SQL that fails", cause="errors", people=0.0),
     "failed": Column(1.0, 3, "failed statements", "has statements that keep failing", cause="errors", people=0.5, scales_with_traffic=True),

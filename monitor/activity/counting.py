@@ -218,7 +218,8 @@ class WindowCounter:
             shape.slow_log_ms += (log_ms - shape.slow_log_ms) / min(shape.slow_runs, 8)
             # A few runs far apart say as little as many within a moment.
             seconds = min(age - shape.slow_since, 4 * MINUTE * (shape.slow_runs - 2))
-            self.note_maximum(actor, ("slow_for", key), seconds, event)
+            urgency = 4 if shape.slow_log_ms > log(STALL_MS) else 1
+            self.note_maximum(actor, ("slow_for", key), urgency * seconds, event)
             if ms > STALL_MS:
                 self.add(self.actor(SERVER), ("waited", ""), event, (ms - shape.slow_ms) / 1000)
             if age - shape.slow_since < 36 * WINDOW:  # after that it is the new normal

@@ -8,6 +8,7 @@ from monitor.activity.actor import LOGINS, SERVER, STATEMENTS, Actor, ActorWindo
 from monitor.activity.columns import COLUMNS
 from monitor.activity.grid import ActivityGrid
 from monitor.activity.standardise import MIN_VALUE, YOUNG, Excess, excesses, peer_high
+from monitor.profiles.clock import Clock
 from monitor.profiles.peers import MAX_PEERS
 from monitor.profiles.store import ProfileStore
 from monitor.records.alert import Measure
@@ -55,12 +56,13 @@ class WindowScorer:
         self, actor: Actor, found: Iterable[Excess], example: Callable[[Key], Event]
     ) -> float:
         """Each column takes the key and the time scale at which it is most unusual."""
-        profile, columns = self._profiles.accounts.get(actor.name), {}
+        profile = self._profiles.accounts.get(actor.name)
+        columns: dict[str, Excess] = {}
         is_person, improvisation = self.is_person(actor), profile.improvisation if profile else 0.0
-        for excess in sorted(found, key=lambda excess: excess.value):
+        for excess in sorted(found, key=lambda excess: -excess.value):
             value = excess.value * (1 - improvisation * (1 - COLUMNS[excess.key[0]].people))
             if value > MIN_VALUE:
-                columns[excess.key[0]] = excess._replace(value=value)
+                columns.setdefault(excess.key[0], excess._replace(value=value))
         if not columns:
             return 0.0
         vector = {name: excess.value for name, excess in columns.items()}
@@ -76,7 +78,9 @@ class WindowScorer:
         if score >= (INFO + WARNING) / 2:
             actor.alerted |= {excess.key: self._clock.age for excess in shown}
         findings = [
-            _finding(actor, excess, score * excess.value / lead.value, example(excess.key))
+            _finding(
+                actor, excess, score * excess.value / lead.value, example(excess.key), self._clock
+            )
             for excess in shown
         ]
         if lead.scale:
@@ -127,11 +131,12 @@ class WindowScorer:
         return all(profile.has_altered(table, self._clock) for table in tables)
 
 
-def _finding(actor: Actor, excess: Excess, score: float, event: Event) -> Finding:
+def _finding(actor: Actor, excess: Excess, score: float, event: Event, clock: Clock) -> Finding:
     (name, object), actual, usual = excess.key, excess.actual, excess.usual
     seconds = excess.scale.seconds if excess.scale else None
     if name == "slow_for" and (shape := actor.shapes.get(object)):
-        actual, usual, seconds = exp(shape.slow_log_ms), exp(shape.log_ms), excess.actual
+        actual, usual = exp(shape.slow_log_ms), exp(shape.log_ms)
+        seconds = max(1.0, event.time - clock.origin - shape.slow_since)
     return Finding(
         NAME,
         name,

@@ -76,7 +76,7 @@ def _excess(
             usual = max(usual, scale.highs.get(name, 0.0))
         if clock.age - actor.born < YOUNG:
             usual = max(usual, peer_high(peers, scale, name))
-        elif peers:
+        elif len(peers) > 1:
             usual = max(usual, _peer_usual(peers, scale, key))
         confidence = max(0.5, min(1.0, sqrt((clock.age - actor.born) / MATURE)))
     traffic = _traffic(scale, key, amounts) if column.scales_with_traffic else 1.0

@@ -24,7 +24,7 @@ def describe(finding: Finding) -> Text:
     match finding.name:
         case "slow_for":
             now, before = span(finding.quantity / 1000), span(finding.usual_quantity / 1000)
-            reason = f"has taken about {now} for {period} or more (usually {before})"
+            reason = f"has taken about {now} for {period} (usually {before})"
         case "idle" | "overdue":
             reason = f"nothing for {actual} (its longest usual pause is {usual})"
             if finding.subject == "server":

@@ -13,6 +13,7 @@ DAY = 24 * HOUR
 
 WEB_HOSTS = ("10.0.1.11", "10.0.1.12", "10.0.1.13")
 ANALYST_HOST = "10.0.8.23"
+SIGN_IN = "SELECT id, name FROM customers WHERE email = 'c{}@example.com'"
 ORDER_HISTORY = "SELECT id, total, status FROM orders WHERE customer_id = {} ORDER BY id DESC"
 
 # What the analyst combines into queries: tables, each with its groupings and its measures.
@@ -106,7 +107,7 @@ class Shop:
             web.run(f"SELECT name, price, brand, rating FROM products WHERE id = {product}", 0.4, 1)
             web.run(f"SELECT stars, body FROM reviews WHERE product_id = {product}", 1, rows(0, 12))
         if chance() < 0.4:
-            web.run(f"SELECT id, name FROM customers WHERE email = 'c{customer}@example.com'", 1, 1)
+            web.run(SIGN_IN.format(customer), 1, 1)
             web.run(ORDER_HISTORY.format(customer), 2, rows(0, 15))
         if chance() < 0.4:
             web.run(f"INSERT INTO cart_items VALUES ({customer}, {product}, 1)", 0.8, 1)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from monitor.demo.postgres_log import Failure
-from monitor.demo.shop import ANALYST_HOST, ORDER_HISTORY, WEB_HOSTS, Shop
+from monitor.demo.shop import ANALYST_HOST, ORDER_HISTORY, SIGN_IN, WEB_HOSTS, Shop
 
 
 class Trouble(NamedTuple):
@@ -24,7 +24,9 @@ def _lose_an_index(shop: Shop, time: float) -> None:
     for host in WEB_HOSTS:
         web = shop.connect(time, "storefront", host, "gunicorn")
         for _ in range(8):
-            web.run(ORDER_HISTORY.format(shop.key()), 2800, shop.random.randint(0, 15))
+            customer = shop.key()
+            web.run(SIGN_IN.format(customer), 1, 1)
+            web.run(ORDER_HISTORY.format(customer), 2800, shop.random.randint(0, 15))
             web.wait(12)
 
 

@@ -9,8 +9,9 @@ from monitor.activity.standardise import MIN_WINDOWS, YOUNG
 from monitor.detector.state import DetectorState
 from monitor.incidents.text import describe
 from monitor.profiles.account import AccountProfile
-from monitor.profiles.clock import DAY, Clock
+from monitor.profiles.clock import DAY
 from monitor.profiles.store import WARM_UP_EVENTS, WARM_UP_SECONDS, ProfileStore
+from monitor.records.finding import key_of
 from monitor.records.summary import AccountSummary, Aspect, ModelSummary, Progress, TopAnomaly
 from monitor.text.words import span
 
@@ -61,7 +62,7 @@ def summary_of(progress: Progress, state: DetectorState) -> ModelSummary:
     current = [] if journal.first_time is None else [journal.current(profiles.events)]
     return ModelSummary(
         progress=progress,
-        accounts=tuple(_account(it, actors.get(it.name), profiles.clock) for it in busiest),
+        accounts=tuple(_account(it, actors.get(it.name), state) for it in busiest),
         timeline=(*journal.timeline, *current),
         anomalies=tuple(
             TopAnomaly(it.event.time, it.subject, score, describe(it).reason, it.event.shape)
@@ -84,16 +85,19 @@ def _aspect(profiles: ProfileStore, name: str, needed: float, in_slow_log: bool)
     return Aspect(name, age / WARM_UP_SECONDS, "a few more seconds of activity")
 
 
-def _account(account: AccountProfile, actor: Actor | None, clock: Clock) -> AccountSummary:
+def _account(account: AccountProfile, actor: Actor | None, state: DetectorState) -> AccountSummary:
+    clock, quarantine = state.profiles.clock, state.incidents.quarantine
     lists: dict[str, dict[str, float]] = {}
     totals = {}
     for name, kind in _LISTS.items():
         values = account.known[kind].values if kind in account.known else {}
-        weights = {value: float(seen.visits) for value, seen in values.items()}
+        prefix = "" if kind == "table" else kind  # an access begins with its finding's name
+        keys = {it: key_of(account.name, f"{prefix} {it}".strip(), "") for it in values}
+        weights = {it: float(values[it].visits) for it in values if keys[it] not in quarantine}
         if kind == "shape" and actor:
             weights = {k: float(it.runs) if (it := actor.shapes.get(k)) else 1.0 for k in weights}
         lists[name] = dict(nlargest(MAX_VALUES, weights.items(), key=lambda item: item[1]))
-        totals[name] = len(values)
+        totals[name] = len(weights)
     last_active = max(account.last_visit, (actor and actor.last_active) or 0.0)
     return AccountSummary(
         account=account.name,

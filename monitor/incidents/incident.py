@@ -11,6 +11,7 @@ from monitor.records.finding import CRITICAL, INFO, WARNING, Finding
 
 MAX_FINDINGS = 100
 MIN_GAIN = 0.1  # in score, for a finding to displace its like from a full incident
+PAGING_RISK = 3.7  # a write to every row may page with its size; a first nightly dump may not
 MAX_NAMES = 20
 MAX_STATEMENTS = 20
 EVIDENCE_SECONDS = HOUR  # findings further apart than this do not add up
@@ -137,7 +138,7 @@ def joint_score(findings: Iterable[Finding]) -> float:
             best[finding.part] = max(best[finding.part], finding.score)
     origin, action = hypot(*origins.values()), best["action"]
     together = sqrt(origin**2 + action**2 + best["amount"] ** 2 + origin * action)
-    if riskiest < WARNING or riskiest + origin < CRITICAL - 1:  # only a high-risk act pages
+    if riskiest < WARNING or riskiest + origin < PAGING_RISK:  # only a high-risk act pages
         together = min(together, CRITICAL - 0.1)
     return round(max(together, min(best["detail"], WARNING - 0.1)), 2)
 

@@ -29,7 +29,9 @@ def alert_of(incident: Incident, server: str, status: Status, time: float) -> Al
     findings, shown = _ranked(incident), shown_findings(incident)
     lead, event = shown[0], shown[0].event
     shape = lead.statement or event.shape
-    measured = next((it for it in findings if it.measures), None)
+    measured = max(
+        (it for it in findings if it.measures), key=lambda it: it.event.time, default=None
+    )
     measures = measured.measures if measured else incident.measures
     notified = (it.finding for it in incident.entries.values() if it.notified)
     return Alert(

@@ -3,6 +3,7 @@
 from itertools import islice
 from math import inf
 
+from monitor.profiles.clock import WEEK
 from monitor.profiles.names import networks_of
 from monitor.profiles.values import Seen
 from monitor.signals.signal import ScoringContext
@@ -33,7 +34,9 @@ def remoteness(context: ScoringContext, subnet: str, wider: str) -> float:
     if _roams(context) and _came_before(everyone.seen("roamed network", wider), since):
         return surprise * FOLLOWING
     if not everyone.has_habit("wider network", wider, clock):
-        return max(surprise, everyone.stability("wider network", clock))
+        # It takes a week for everyone to show the networks that they use.
+        completeness = 1.0 if account.is_application else min(1.0, clock.age / WEEK)
+        return max(surprise, completeness * everyone.stability("wider network", clock))
     if account.is_newcomer(clock):
         return 0.0
     if is_staff and people.has_habit("wider network", wider, clock):

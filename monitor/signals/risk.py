@@ -4,7 +4,7 @@ from math import log10
 
 from monitor.profiles.clock import MINUTE
 from monitor.profiles.names import table_name
-from monitor.records.analysis import Risk
+from monitor.records.analysis import Access, Risk
 from monitor.records.event import Event
 from monitor.records.finding import WARNING, Finding, Learned, Text, key_of
 from monitor.records.risks import RISKS, Family
@@ -73,6 +73,11 @@ class RiskSignal(Signal):
         kind, event = RISKS[finding.name], finding.event
         target = str(finding.actual or "data")
         action, attempt = kind.action.format(table=target), kind.attempt.format(table=target)
+        if Access("delete", target, filtered=False) in event.analysis.accesses:
+            action, attempt = (
+                action.replace("changed", "deleted"),
+                attempt.replace("change", "delete"),
+            )
         outcome = ""
         if _was_refused(event):
             action, outcome = f"tried to {attempt}", f"; it failed ({event.error} error)"

@@ -232,7 +232,7 @@ def test_staff_who_appear_one_by_one_raise_no_warning():
 
 def test_a_job_that_empties_its_staging_table_all_day_is_told_once():
     loads = [
-        statement(MONDAY + run * 5.7 * HOUR, "loader", "TRUNCATE stage") for run in range(1, 30)
+        statement(MONDAY + run * 5.7 * HOUR, "loader", "TRUNCATE stage") for run in range(1, 34)
     ]
     alerts = Detector("db", DetectionSettings()).observe(in_order(ordinary(MONDAY, 8) + loads))
     assert [it.severity for it in warnings_in(alerts) if it.user == "loader"] == ["warning"]

@@ -95,6 +95,13 @@ def test_an_alert_says_what_is_usual_and_where_to_look():
     assert "2026-06-10 12:00:00 UTC, session 5f3a.1c" in alert.reasons[-1]
 
 
+def test_an_intruder_s_network_is_not_shown_as_usual():
+    detector = learned()
+    watch([statement(NOON, "web", FIND_USER, client="203.0.113.9")], detector=detector)
+    web = next(it for it in detector.summary().accounts if it.account == "web")
+    assert list(web.networks) == ["10.1.1.0/24"]
+
+
 def test_a_nightly_dump_is_expected_only_from_its_usual_host():
     dump = statement(NOON, "archiver", "COPY users TO STDOUT", rows=90_000, client="10.7.0.66")
     assert one_incident(watch([dump])).severity == "critical"
