@@ -27,6 +27,7 @@ class SavedServer(Struct):
     evicted: bool = False  # it stays out of memory until it has events again
     forgotten: list[str] = []  # the ids of the `forget` entries that were applied
     retired: bool = False  # its model was forgotten, and it has had no event since
+    replaying: bool = False  # its latest events were replayed
 
 
 class Server:
@@ -38,13 +39,14 @@ class Server:
         self.forgotten = state.forgotten
         self.retired = state.retired
         self.latest = 0.0
-        self.replaying = False  # its latest events were replayed
+        self.replaying = state.replaying
         self.last_batch = 0  # counted over all servers
         self.changed = state.evicted
 
     def snapshot(self, *, evicted: bool = False) -> bytes:
         model = self.detector.snapshot()
         state = SavedServer(model, self.quiet, self.events, evicted, self.forgotten, self.retired)
+        state.replaying = self.replaying
         return msgpack.encode(state)
 
 

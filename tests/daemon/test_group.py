@@ -139,6 +139,10 @@ def test_a_former_servers_alert_is_delivered_and_resolved(tmp_path, broker, topi
         assert running.stop() == 0  # with the alert still undelivered
         receiver.usual = Answer()
         running.start()
-        delivered = [(it.json["id"], it.json["status"]) for it in receiver.wait(2)]
+        receiver.wait(2)
+        broker.produce(topic, [intrusion(time.time(), user="intern")])
+        wait_for(lambda: any(it.json["user"] == "intern" for it in receiver.accepted))
+        earlier = [it.json for it in receiver.accepted if it.json["user"] != "intern"]
+        delivered = [(alert["id"], alert["status"]) for alert in earlier]
         assert delivered == [(incident, "open"), (incident, "resolved")]
         assert not running.metric("txmon_server_events_total", server="old")
