@@ -39,7 +39,7 @@ def _from_folder(folder: Path) -> LabelledSite:
     log = min(folder.glob("postgresql.json*"))
 
     def batches() -> Iterator[list[Event]]:
-        reader = Reader(FormatSettings(), labels.site)
+        reader = Reader(FormatSettings(timezone=labels.timezone), labels.site)
         yield from map(reader.read, read_batches(log))
         yield reader.finish()
 

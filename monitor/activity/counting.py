@@ -18,7 +18,7 @@ from monitor.activity.actor import (
     ShapeStats,
 )
 from monitor.activity.columns import COLUMNS
-from monitor.profiles.clock import HOUR, MINUTE, Clock
+from monitor.profiles.clock import DAY, HOUR, MINUTE, Clock
 from monitor.profiles.peak import Peak
 from monitor.profiles.statement import StatementInfo
 from monitor.records.event import Event
@@ -248,9 +248,11 @@ class WindowCounter:
         before = actor.shapes.get(previous)
         if (
             before is None
-            or before.born > shape.born + 24 * HOUR
+            or before.born > shape.born + DAY
             or shape.out_of_order > MIN_IN_ORDER + shape.in_order / 20
         ):  # the code has changed
             shape.in_order = shape.out_of_order = 0
+        elif self._clock.age - shape.born < 4 * DAY:
+            shape.in_order //= 2  # a rule that breaks this early was chance
         elif shape.previous is not None and self._is_outnumbering(actor, key, shape.previous):
             self.add(actor, ("skipped_steps", key), event)

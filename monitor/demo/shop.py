@@ -13,7 +13,6 @@ DAY = 24 * HOUR
 
 WEB_HOSTS = ("10.0.1.11", "10.0.1.12", "10.0.1.13")
 ANALYST_HOST = "10.0.8.23"
-SIGN_IN = "SELECT id, name FROM customers WHERE email = 'c{}@example.com'"
 ORDER_HISTORY = "SELECT id, total, status FROM orders WHERE customer_id = {} ORDER BY id DESC"
 
 # What the analyst combines into queries: tables, each with its groupings and its measures.
@@ -80,7 +79,7 @@ class Shop:
         for time in self._moments(start, 90 * busyness):
             client = self.random.choice(pool)
             client.time = max(client.time, time)
-            self._serve_customer(client)
+            self.serve_customer(client)
 
         worker = self.connect(start, "fulfilment", "10.0.2.21", "celery")
         for time in self._moments(start, 14 * busyness):
@@ -97,7 +96,8 @@ class Shop:
         number = round(per_hour * self.random.uniform(0.8, 1.2))
         return sorted(start + self.random.uniform(0, HOUR) for _ in range(number))
 
-    def _serve_customer(self, web: Client) -> None:
+    def serve_customer(self, web: Client, history_ms: float | None = None) -> None:
+        """Given `history_ms`, the customer looks at their orders, and it takes that long."""
         chance, rows = self.random.random, self.random.randint
         customer, product = self.key(), self.key()
         web.run(f"SELECT id, name, price FROM products WHERE category_id = {rows(1, 60)}", 3, 24)
@@ -106,9 +106,9 @@ class Shop:
         else:
             web.run(f"SELECT name, price, brand, rating FROM products WHERE id = {product}", 0.4, 1)
             web.run(f"SELECT stars, body FROM reviews WHERE product_id = {product}", 1, rows(0, 12))
-        if chance() < 0.4:
-            web.run(SIGN_IN.format(customer), 1, 1)
-            web.run(ORDER_HISTORY.format(customer), 2, rows(0, 15))
+        if chance() < 0.4 or history_ms:
+            web.run(f"SELECT id, name FROM customers WHERE email = 'c{customer}@example.com'", 1, 1)
+            web.run(ORDER_HISTORY.format(customer), history_ms or 2, rows(0, 15))
         if chance() < 0.4:
             web.run(f"INSERT INTO cart_items VALUES ({customer}, {product}, 1)", 0.8, 1)
         if chance() < 0.15:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from monitor.demo.postgres_log import Failure
-from monitor.demo.shop import ANALYST_HOST, ORDER_HISTORY, SIGN_IN, WEB_HOSTS, Shop
+from monitor.demo.shop import ANALYST_HOST, WEB_HOSTS, Shop
 
 
 class Trouble(NamedTuple):
@@ -24,9 +24,7 @@ def _lose_an_index(shop: Shop, time: float) -> None:
     for host in WEB_HOSTS:
         web = shop.connect(time, "storefront", host, "gunicorn")
         for _ in range(8):
-            customer = shop.key()
-            web.run(SIGN_IN.format(customer), 1, 1)
-            web.run(ORDER_HISTORY.format(customer), 2800, shop.random.randint(0, 15))
+            shop.serve_customer(web, history_ms=2800)
             web.wait(12)
 
 

@@ -134,11 +134,12 @@ def joint_score(findings: Iterable[Finding]) -> float:
             riskiest = max(riskiest, finding.score)
         if finding.part == "origin":
             origins[finding.name] = max(origins.get(finding.name, 0.0), finding.score)
-        else:
+        elif finding.part != "amount" or finding.score >= INFO:
             best[finding.part] = max(best[finding.part], finding.score)
     origin, action = hypot(*origins.values()), best["action"]
     together = sqrt(origin**2 + action**2 + best["amount"] ** 2 + origin * action)
-    if riskiest < WARNING or riskiest + origin < PAGING_RISK:  # only a high-risk act pages
+    # Only a high-risk act pages: a severe one, or one from a foreign place.
+    if riskiest < (WARNING if origin >= WARNING else PAGING_RISK):
         together = min(together, CRITICAL - 0.1)
     return round(max(together, min(best["detail"], WARNING - 0.1)), 2)
 
