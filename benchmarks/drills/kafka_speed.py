@@ -73,6 +73,8 @@ def delays(topics: Topics, log: Path, client: str, rate: float, seconds: int) ->
     Each probe is an intrusion on one of many small servers, so each is an incident of its own.
     """
     broker, topic, probes = topics.broker, topics.create(), seconds * PROBES_A_SECOND
+    # Only the first hundred servers have metrics of their own, and the busy one's are needed.
+    broker.produce(topic, routine(time.time(), 1, 0), key="db0")
     for probe in range(probes):
         broker.produce(topic, routine(time.time(), 400), key=f"probe{probe}")
     settings = {"bootstrap.servers": broker.bootstrap, "compression.type": topics.compression}
@@ -85,7 +87,7 @@ def delays(topics: Topics, log: Path, client: str, rate: float, seconds: int) ->
         }
         txmon("scan", "--state", Path(scratch, "state"), "--server", "past", log)
         with daemon(Path(scratch), config) as running, _searching(running) as answers:
-            wait_for(lambda: running.metric("txmon_records_total") == probes * 400)
+            wait_for(lambda: running.metric("txmon_records_total") == 1 + probes * 400)
             refits = running.metric("txmon_refits_total")
             began, produced = time.time(), 0
             while len(sent) < probes:
@@ -136,7 +138,7 @@ def main() -> None:
     parser.add_argument("--client", action="append", choices=CLIENTS, help="instead of both")
     parser.add_argument("--compression", default="none", help="gzip, snappy, lz4 or zstd")
     parser.add_argument("--partitions", type=int, default=1, help="a server on each")
-    parser.add_argument("--seconds", type=int, default=30, help="of the delay test; 0 skips it")
+    parser.add_argument("--seconds", type=int, default=40, help="of the delay test; 0 skips it")
     parser.add_argument("--rate", type=float, help="for the delay test alone, in messages a second")
     given = parser.parse_args()
     clients = given.client or CLIENTS
