@@ -38,14 +38,18 @@ _ENDS_VALUE = word_set("""AND OR WHERE FROM ORDER GROUP HAVING RETURNING ON JOIN
 _BEFORE_COLUMN = word_set("WHERE AND OR NOT SET ON , (")
 _AFTER_COLUMN = word_set("= < > ! IS IN LIKE ILIKE BETWEEN")
 _BEFORE_OBJECT = OBJECTS | word_set("FROM JOIN INTO UPDATE TRUNCATE COPY EXISTS ONLY COLUMN")
+_BEFORE_ROUTINE = word_set("CALL EXECUTE SELECT PERFORM FROM JOIN")
 _BEFORE_LISTED = word_set("SELECT DISTINCT BY AS , (")
 _AFTER_LISTED = word_set(", ) FROM AS ASC DESC")
 
+# Any other error may stop a statement before the server has found that a word names nothing.
+_WHILE_RUNNING = ("constraint", "deadlock", "timeout", "resources")
+
 
 def redact(event: Event, cause_known: bool = True) -> None:
-    """Hides what may be values in a failed statement, if the server never resolved its names."""
+    """Hides what may be values in a failed statement, unless the server resolved all its names."""
     error = event.error if cause_known else "syntax"
-    if event.shape and error in ("syntax", "undefined", "aborted"):
+    if event.shape and error and (error not in _WHILE_RUNNING or event.analysis.statements > 1):
         statement = Statement(event.shape, event.operation, event.tables, event.analysis)
         statement = _cached(statement, error != "syntax")
         event.shape, event.tables = statement.shape, statement.tables
@@ -61,14 +65,14 @@ def looks_broken(shape: str) -> bool:
 def redacted(statement: Statement, parsed: bool) -> Statement:
     """`parsed` says that the grammar was right, so that values can stand only in their places."""
     shape = _redacted_shape(statement.shape, parsed)
-    if shape == statement.shape and CUT not in shape:
-        return statement
     analysis = statement.analysis
-    risks = [
+    risks = tuple(  # whose statements may come from a string, as in a DO block
         replace(risk, statement=risk.statement and _redacted_shape(risk.statement, parsed))
         for risk in analysis.risks
-    ]
-    analysis = replace(analysis, risks=tuple(risks), stem=stem_of(shape, statement.tables))
+    )
+    if shape == statement.shape and risks == analysis.risks and CUT not in shape:
+        return statement
+    analysis = replace(analysis, risks=risks, stem=stem_of(shape, statement.tables))
     statement = replace(statement, shape=shape, analysis=analysis)
     return statement if parsed else _with_shown_names(statement)
 
@@ -133,6 +137,7 @@ class _Redactor:
     def _begin_statement(self, at: int) -> None:
         self._start = at
         self._in_value = False
+        self._in_between = False  # the next AND comes before the upper bound
         self._outer: list[bool] = []  # for each open bracket, whether it stands in a value
         self._all_values = False  # the innermost bracket holds nothing else
         self._has_hidden = False
@@ -157,8 +162,7 @@ class _Redactor:
             self._begin_statement(at + 1)
         elif word == "(":
             self._outer.append(self._in_value)
-            is_call = before not in _KNOWN and self._words[at - 2] not in _BEFORE_OBJECT
-            self._in_value |= is_call and not self._names_columns(at)
+            self._in_value |= self._opens_call(at) and not self._names_columns(at)
             self._all_values = self._in_value
         elif word == ")":
             self._in_value = self._outer.pop() if self._outer else self._in_value
@@ -166,11 +170,19 @@ class _Redactor:
         elif word == "SELECT" and (self._parsed or before in ("(", ";", "UNION", "ALL")):
             self._in_value = self._all_values = at > self._last_from  # no table, so no columns
         elif word in _BEGINS_VALUE:
-            self._in_value = True
+            self._in_value, self._in_between = True, self._in_between or word == "BETWEEN"
+        elif word == "AND" and self._in_between:
+            self._in_between = False
         elif word == "," and self._words[at + 1] == "(" and before == ")":
             return  # the next row
         elif word in _ENDS_VALUE and not self._all_values:
             self._in_value = False
+
+    def _opens_call(self, opening: int) -> bool:
+        name, before = self._words[opening - 1], self._words[opening - 2]
+        if before in _BEFORE_ROUTINE:  # which may be called `login` or `password`
+            return name not in KEYWORDS
+        return name not in _KNOWN and before not in _BEFORE_OBJECT
 
     def _names_columns(self, opening: int) -> bool:
         words = self._words

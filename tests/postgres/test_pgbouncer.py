@@ -4,7 +4,9 @@ from copy import copy
 
 import pytest
 
-from tests.formats.reading import read, read_with_restarts
+from monitor.formats.reader import Reader
+from monitor.formats.settings import FormatSettings
+from tests.formats.reading import batch_of, read, read_with_restarts
 from tests.postgres.pgbouncer import pgbouncer
 from tests.servers.postgres import postgres
 from tests.servers.support import wait_for
@@ -46,6 +48,12 @@ def test_the_address_that_really_connected_is_kept(logs):
         event for event in read(logs["jsonlog"]).events if event.client not in (None, "127.0.0.1")
     ]
     assert {event.pooler for event in relayed} == {"127.0.0.1"}
+
+
+def test_a_refused_name_is_not_saved(logs):
+    reader = Reader(FormatSettings(), "db")
+    reader.read(batch_of(logs["pgbouncer"].encode().splitlines()))
+    assert b"ghost" not in reader.snapshot()
 
 
 def test_the_poolers_log_gives_each_login_once(logs):

@@ -24,6 +24,7 @@ _BY_STATE: dict[str, ErrorClass] = {
 _BY_MESSAGE: dict[ErrorClass, str] = {
     "aborted": r"current transaction is aborted",
     "syntax": r"syntax error|unterminated |zero-length delimited|trailing junk"
+    r"|unrecognized role option|conflicting or redundant options|improper \w+ name"
     r"|column reference .* is ambiguous|column .* must appear in the GROUP BY"
     r"|each \w+ query must have the same|\w+ has more (?:expressions|target columns)",
     "permission": r"permission denied|must be (?:owner|superuser|member|able|a member)|must have "

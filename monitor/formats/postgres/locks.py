@@ -24,6 +24,9 @@ class ProcessUsers:
     def remove(self, server: str, pid: int) -> None:
         self.users.pop(f"{server}/{pid}", None)
 
+    def has(self, server: str, pid: int) -> bool:
+        return f"{server}/{pid}" in self.users
+
     def holder(self, server: str, detail: str) -> str | None:
         """The account of the first known process that a lock wait's detail names."""
         match = _HOLDERS.match(detail)

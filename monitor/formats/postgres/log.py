@@ -92,7 +92,7 @@ class PostgresLog(Parser):
 
     def snapshot(self) -> bytes:
         state = _PostgresState(
-            list(self._sessions.by_id.values()),
+            self._sessions.to_save(),
             list(self._pairing.waiting),
             self._pairing.traits,
             sorted(self._coverage.evidence),

@@ -215,7 +215,8 @@ class Pairing:
                 session.add_nested(event)  # it got no duration, so it was part of this one
             event, session.earlier = None, ()
         elif event:
-            if session.counted or (statement and statement.shape != event.shape):
+            has_ended = session.counted and not _goes_on(event, vxid)
+            if has_ended or (statement and statement.shape != event.shape):
                 self._supersede(session, event)
                 event = None
         elif statement and statement.shape == session.released_unfinished:
@@ -225,6 +226,7 @@ class Pairing:
             event = event or session.track(now, statement or _NO_STATEMENT, vxid)
             event.time, event.error = now, error
             session.track_failure(event)
+            session.undefine(statement or _NO_STATEMENT)
             redact(event)
             self.events.append(session.merge_nested(event))
         self._stop_waiting(session)
@@ -386,6 +388,13 @@ class Pairing:
 
 def _is_bound(session: PgSession, event: Event, statement: Statement) -> bool:
     return not session.announced and not session.counted and event.shape == statement.shape
+
+
+def _goes_on(event: Event, vxid: str) -> bool:
+    """Whether a message may still be running after its audit record, although that has rows."""
+    in_same_transaction = not (vxid and event.transaction) or vxid == event.transaction
+    has_parts = event.analysis.statements > 1 or event.operation in ("DO", "CALL")
+    return has_parts and in_same_transaction
 
 
 def _add_own_audit(

@@ -84,8 +84,10 @@ class PgBouncer(Parser):
         attempt = self._attempts.setdefault(key, _Attempt(login))
         if attempt.reported:
             return []
+        refusal = msgspec.structs.replace(attempt.event, time=now, error=error)
         attempt.reported = True
-        return [msgspec.structs.replace(attempt.event, time=now, error=error)]
+        attempt.event.user = attempt.event.database = None  # it is saved, and may be a password
+        return [refusal]
 
     def _login(self, now: float, match: re.Match[str]) -> tuple[str, Event]:
         _, database, user, host, port, tried_database, tried_user, _ = match.groups()

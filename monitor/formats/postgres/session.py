@@ -192,6 +192,12 @@ class PgSession(Struct, gc=False, omit_defaults=True):
             if len(defined) > MAX_DEFINED:
                 del defined[next(iter(defined))]
 
+    def undefine(self, statement: Statement) -> None:
+        """A definition that failed may hold bare values, which must not be saved."""
+        for key, _ in statement.defines:
+            if self.defined:
+                self.defined.pop(key, None)
+
     def _resolve(self, statement: Statement) -> tuple[tuple[str, ...], Analysis]:
         """EXECUTE does what was prepared, and FETCH reads what its cursor does."""
         self.define(statement)

@@ -2,7 +2,9 @@
 
 from operator import attrgetter
 
-from monitor.formats.parser import Context
+from msgspec.structs import replace
+
+from monitor.formats.parser import MAX_NAME, Context
 from monitor.formats.postgres.locks import ProcessUsers, process_id
 from monitor.formats.postgres.pairing import LONG_WAIT, Pairing
 from monitor.formats.postgres.record import LogRecord
@@ -66,6 +68,22 @@ class SessionTable:
         self._pairing.release(session)
         self.processes.remove(session.server, process_id(session.id))
         del self.by_id[session.id]
+
+    def to_save(self) -> list[PgSession]:
+        return [self._without_doubtful_name(session) for session in self.by_id.values()]
+
+    def _without_doubtful_name(self, session: PgSession) -> PgSession:
+        """Until it has logged in, its name may be a password. Its next record gives that again."""
+        stated_user = session.stated[0][:MAX_NAME] if session.stated else ""
+        if (
+            stated_user != session.user
+            or session.id in self._pairing.waiting
+            or "user" in session.confirmed
+            or self.processes.has(session.server, process_id(session.id))
+        ):
+            return session
+        database = None if session.states_database else session.database
+        return replace(session, user=None, database=database, stated=None)
 
     def _evict(self, now: float) -> None:
         """Without log_disconnections, a session that has ended looks like one that is idle."""
