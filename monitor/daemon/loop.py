@@ -27,6 +27,7 @@ from monitor.records.errors import TxmonError
 from monitor.records.status import DaemonStatus, Problem
 from monitor.records.summary import ModelSummary
 from monitor.sources.positions import is_scan_stream
+from monitor.sources.predecessors import heirs_of_scans
 from monitor.sources.source import Source, SourceReport
 from monitor.store import Changes, Store
 from monitor.text.words import harmless, utc
@@ -170,6 +171,8 @@ class MainLoop:
         self._announced: set[str] = set()
         pipeline.servers.forget(self._audit_log)
         pipeline.servers.watch_saved()
+        for scan, heir in heirs_of_scans(pipeline.unopened_streams(), self.config.sources).items():
+            pipeline.rename_stream(scan, heir)
         for stream in filter(is_scan_stream, pipeline.unopened_streams()):
             pipeline.close_stream(stream)
         for key in [key for key in saved if key.startswith((SERVER_KEY, STREAM_KEY))]:

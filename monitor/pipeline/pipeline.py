@@ -107,8 +107,8 @@ class Pipeline:
 
     def rename_stream(self, former: str, name: str) -> None:
         """Before it is opened."""
-        self._saved[STREAM_KEY + name] = self._saved.pop(STREAM_KEY + former, b"")
-        self._closed[STREAM_KEY + former] = b""
+        saved = self._saved[STREAM_KEY + name] = self._saved.pop(STREAM_KEY + former, b"")
+        self._closed |= {STREAM_KEY + former: b"", STREAM_KEY + name: saved}
 
     def watch(self, name: str) -> Server:
         """The server of this name, restored if it was saved."""

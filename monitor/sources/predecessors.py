@@ -1,4 +1,4 @@
-"""What a file source takes over when its `path` or its `server` has changed in the config."""
+"""What a file source takes over from a scan, or when its `path` or its `server` has changed."""
 
 from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
@@ -10,6 +10,7 @@ from monitor.sources.positions import (
     file_stream,
     is_scan_stream,
     saved_file_bookmarks,
+    scan_stream,
 )
 from monitor.sources.settings import FileSource, SourceSettings
 
@@ -36,3 +37,23 @@ def find_predecessors(
         ):
             found[stream] = bookmark
     return found
+
+
+def heirs_of_scans(
+    saved: Collection[str], configured: Collection[SourceSettings]
+) -> dict[str, str]:
+    """For the saved stream of a scan, the new stream that goes on with its log.
+
+    That needs the scan's sessions and unfinished statements, whose other records are yet to come.
+    """
+    files = [it for it in configured if isinstance(it, FileSource)]
+    heirs = {}
+    for source in files:
+        server = source.default_server
+        own = [stream for stream in saved if stream.startswith(file_stream(server, ""))]
+        if (
+            own == [scan_stream(server, 0)]
+            and sum(it.default_server == server for it in files) == 1
+        ):
+            heirs[own[0]] = file_stream(server, source.path)
+    return heirs

@@ -64,14 +64,26 @@ def test_old_logs_teach_the_daemon_and_accept_resolves_its_alert(tmp_path, log, 
 
 
 def test_the_daemon_judges_once_what_a_scan_left_waiting(tmp_path, log, config):
-    announced = json.loads(intrusion(time.time())) | {"message": "statement: DROP TABLE orders"}
-    append(log, json.dumps(announced).encode())
+    append(log, record(time.time(), "", "ann", message="connection authorized: user=ann"))
     txmon("scan", "--state", tmp_path / "daemon/state", log)
     with daemon(tmp_path / "daemon", config) as running:
         await_events(running, 1001)
         assert running.stop() == 0
         running.start()
         await_events(running, 1001)
+
+
+def test_a_statement_whose_records_span_a_scan_and_the_daemon_counts_once(tmp_path, log, config):
+    now, sql = time.time(), "DELETE FROM carts WHERE id = 1"
+    audit = f"AUDIT: SESSION,1,1,WRITE,DELETE,,,{sql},<not logged>,7"
+    append(log, record(now, sql, message=audit))
+    txmon("scan", "--state", tmp_path / "daemon/state", log)
+    append(log, record(now, sql), record(now, "SELECT a FROM last WHERE id = 1"))
+    with daemon(tmp_path / "daemon", config) as running:
+        wait_for(lambda: running.metric("txmon_server_events_total") >= 1002)
+        assert running.stop() == 0
+    found = json.loads(txmon("search", "table=carts", "--json", "--state", running.state).stdout)
+    assert (found["count"], found["rows"]) == (1, 7)
 
 
 def test_a_line_feed_may_come_after_a_scan_has_read_its_line(tmp_path, log, config):
