@@ -13,6 +13,7 @@ from monitor.formats.jsonlines import UNREADABLE, decoded
 from monitor.formats.parser import MAX_NAME, Context, Parser
 from monitor.formats.quoting import in_any_dialect, reshaped
 from monitor.records.analysis import (
+    MAX_ACCESSES,
     MAX_ITEMS,
     Access,
     Analysis,
@@ -227,7 +228,7 @@ def _written_analysis(analysis: Analysis) -> _AnalysisJson:
 @lru_cache(maxsize=4096)
 def _read_analysis(written: _AnalysisJson) -> Analysis:
     """A risk that a later release has added is passed over."""
-    accesses = tuple(Access(*astuple(access)) for access in written.accesses[:MAX_ITEMS])
+    accesses = tuple(Access(*astuple(access)) for access in written.accesses[:MAX_ACCESSES])
     risks = distinct_risks(
         Risk(it.name, it.table, it.detail, it.statement and _trusted_shape(it.statement))
         for it in written.risks

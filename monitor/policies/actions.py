@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from monitor.records.analysis import Risk, Verb
 from monitor.records.event import Event
+from monitor.sql import POSTGRES
 
 _OPERATIONS: dict[Verb, tuple[str, ...]] = {
     "read": ("SELECT", "READ"),
@@ -14,6 +15,7 @@ _OPERATIONS: dict[Verb, tuple[str, ...]] = {
     "call": ("CALL",),
 }
 _ROW_OPERATIONS = {names[0]: names for names in _OPERATIONS.values()}
+_READING_RISKS = ("bulk_read", "secret_read", "credential_read", "export")
 
 
 class Action(NamedTuple):
@@ -27,7 +29,7 @@ def actions_of(event: Event) -> list[Action]:
     operations = _names_of("LOGIN" if event.kind == "login" else event.operation)
     actions = [*_accesses(event, operations)]
     actions += [
-        Action(risk.table, _operations_of(risk) or operations, (risk.name,))
+        Action(risk.table, _operations_of(risk, operations), (risk.name,))
         for risk in event.analysis.risks
     ]
     covered = {action.table for action in actions}
@@ -57,14 +59,18 @@ def _risks_on(event: Event, table: str | None) -> tuple[str, ...]:
     return tuple(risk.name for risk in event.analysis.risks if risk.table in (table, None))
 
 
-def _operations_of(risk: Risk) -> tuple[str, ...]:
-    words = (risk.statement or "").upper().split(maxsplit=2)[:2]
-    if words and words[0] in _ROW_OPERATIONS:
-        return _ROW_OPERATIONS[words[0]]
-    return _names_of(" ".join(words))
+def _operations_of(risk: Risk, of_event: tuple[str, ...]) -> tuple[str, ...]:
+    # Every dialect reads a shape's opening words alike.
+    names = _names_of(risk.statement and POSTGRES.statement(risk.statement).operation) or of_event
+    if risk.name not in _READING_RISKS:
+        return names
+    # An INSERT that reads all of a table does not write to that table.
+    return _OPERATIONS["read"] + (() if names in _ROW_OPERATIONS.values() else names)
 
 
 def _names_of(operation: str | None) -> tuple[str, ...]:
     if not operation:
         return ()
+    if operation == "TRUNCATE":
+        return operation, "WRITE"
     return _ROW_OPERATIONS.get(operation) or (operation, operation.partition(" ")[0])

@@ -29,11 +29,12 @@ def check_matchers(matchers: Mapping[str, str]) -> None:
 def names_table(patterns: Iterable[str], table: str) -> bool:
     """Whether a pattern fits the table, with or without its schema, in any letter case."""
     qualified = table.lower()
-    bare = qualified.rpartition(".")[2]
+    parts = qualified.split(".")
+    bare, in_schema = parts[-1], ".".join(parts[-2:])  # a database may come before the schema
     for pattern in map(str.lower, patterns):
         # A statement may leave out the schema that the pattern spells.
         wanted = pattern.rpartition(".")[2] if bare == qualified else pattern
-        if fnmatchcase(qualified, pattern) or fnmatchcase(bare, pattern):
+        if any(fnmatchcase(name, pattern) for name in (qualified, in_schema, bare)):
             return True
         if wanted != "*" and fnmatchcase(qualified, wanted):
             return True

@@ -1,6 +1,6 @@
 """What a message's SQL does, worked out once from its tokens, before its shape is cut."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from functools import lru_cache
 from typing import Literal
 
@@ -10,7 +10,8 @@ from msgspec.structs import replace
 Verb = Literal["read", "insert", "update", "delete", "call"]
 Ending = Literal["commit", "rollback"]
 
-MAX_ITEMS = 64  # of accesses, of created tables, and of risks of one name
+MAX_ITEMS = 64  # of created tables, and of risks of one name
+MAX_ACCESSES = 1000
 
 
 class Access(Struct, frozen=True, array_like=True, gc=False):
@@ -61,12 +62,19 @@ _NEED_WHOLE_TEXT = ("bulk_read", "unfiltered_write")
 def merged(outer: Analysis, *inner: Analysis) -> Analysis:
     """`outer`, with what ran on its behalf: a prepared statement, a function's body, a trigger."""
     parts = (outer, *inner)
+    accesses = tuple(dict.fromkeys(it for part in parts for it in part.accesses))
+    risks = [risk for part in parts for risk in part.risks]
     return replace(
         outer,
-        accesses=tuple(dict.fromkeys(it for part in parts for it in part.accesses))[:MAX_ITEMS],
-        risks=distinct_risks(risk for part in parts for risk in part.risks),
+        accesses=accesses[:MAX_ACCESSES],
+        risks=distinct_risks(risks + overflow_risks(accesses)),
         creates=tuple(dict.fromkeys(it for part in parts for it in part.creates))[:MAX_ITEMS],
     )
+
+
+def overflow_risks(accesses: Sized) -> list[Risk]:
+    """Padding with other tables must not hide one from a policy without a word."""
+    return [Risk("oversize")] * (len(accesses) > MAX_ACCESSES)
 
 
 def distinct_risks(risks: Iterable[Risk]) -> tuple[Risk, ...]:

@@ -3,13 +3,14 @@
 from msgspec.structs import replace
 
 from monitor.records.analysis import (
-    MAX_ITEMS,
+    MAX_ACCESSES,
     Access,
     Analysis,
     Ending,
     Risk,
     distinct_risks,
     merged,
+    overflow_risks,
 )
 from monitor.sql import splitting
 from monitor.sql.combining import combined, distinct_tables, including
@@ -190,14 +191,15 @@ def _strings_run(command: Command) -> list[int]:
 
 
 def _analysis(command: Command, stem: str | None) -> Analysis:
-    risks = risks_of(command)
     accesses = []
     if command.runs_queries:
         accesses = [access for access in command.accesses if not is_catalog(access.table)]
         names = map(command.tokens.name, command.calls)
         accesses += [Access("call", name) for name in names if not is_builtin(name)]
+    distinct = tuple(dict.fromkeys(accesses))
+    risks = [*risks_of(command), *overflow_risks(distinct)]
     return Analysis(
-        tuple(dict.fromkeys(accesses))[:MAX_ITEMS],
+        distinct[:MAX_ACCESSES],
         distinct_risks(risks) if risks else (),
         1,
         tuple(command.creates),

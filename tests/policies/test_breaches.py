@@ -8,6 +8,7 @@ from monitor.policies.breaches import PolicySet
 from monitor.records.analysis import Access, Analysis, Risk
 from monitor.records.errors import TxmonError
 from monitor.records.event import Event
+from monitor.sql import POSTGRES
 
 SUNDAY_3AM = datetime(2026, 6, 7, 3, tzinfo=UTC).timestamp()
 
@@ -37,6 +38,13 @@ def message(*accesses, risks=(), statements=1, operation="SELECT", **fields):
     return Event(SUNDAY_3AM, "statement", "db", analysis=analysis, **fields)
 
 
+def sent(sql):
+    it = POSTGRES.statement(sql)
+    return Event(
+        0, "statement", "db", operation=it.operation, tables=it.tables, analysis=it.analysis
+    )
+
+
 def test_an_excluded_account_never_breaks_it(breaches):
     broken = breaches("match: {table: cards}, exclude: [{user: [billing, 'backup_*']}]")
     assert broken(message("read public.Cards"))
@@ -63,6 +71,35 @@ def test_a_statement_behind_another_is_matched_by_its_own_operation(breaches):
     assert breaches("match: {operation: DROP}")(hidden)
     assert breaches("match: {risk: destruction, table: cards}")(hidden)
     assert not breaches("match: {risk: destruction, table: orders}")(hidden)
+
+
+@pytest.mark.parametrize(
+    "sql", ["INSERT INTO copy SELECT * FROM cards", "SELECT 1; COPY cards TO STDOUT"]
+)
+def test_copying_a_table_only_reads_it(breaches, sql):
+    assert breaches("match: {table: cards, operation: read}")(sent(sql))
+    assert not breaches("match: {table: cards, operation: write}")(sent(sql))
+    assert not breaches("match: {table: cards}, exclude: {operation: read}")(sent(sql))
+
+
+@pytest.mark.parametrize("sql", ["TRUNCATE ledger", "DELETE FROM bank.public.ledger WHERE a = 1"])
+def test_a_write_is_matched_however_it_is_spelled(breaches, sql):
+    assert breaches("match: {table: public.ledger, operation: write}")(sent(sql))
+
+
+def test_a_modifier_does_not_hide_the_operation_of_a_later_statement(breaches):
+    sql = "DELETE FROM t WHERE a = 1; CREATE UNIQUE INDEX ON cards (a)"
+    assert breaches("match: {operation: CREATE INDEX}")(sent(sql))
+
+
+@pytest.mark.parametrize("form", ["SELECT 1 FROM {} WHERE a = 1;", ", {}"])
+def test_padding_with_other_tables_hides_no_table(breaches, form):
+    def padded(count):
+        tables = [*(f"t{n}" for n in range(count)), "cards"]
+        return sent("SELECT 1 FROM t" * (form[0] == ",") + "".join(map(form.format, tables)))
+
+    assert breaches("match: {table: cards, operation: read}")(padded(900))
+    assert breaches("match: {risk: oversize}")(padded(1100))
 
 
 def test_rows_and_time_are_compared_for_each_event(breaches):
