@@ -5,7 +5,7 @@ WORKERS ?= 4
 # Tests that need no server and end within a minute.
 QUICK := test_layout.py cdc/test_streams.py config/test_reference.py \
 	detection/test_trouble.py detection/test_overrides.py detection/test_without_sql.py \
-	formats/test_clock.py formats/test_events.py formats/test_understood.py \
+	formats/test_timestamps.py formats/test_events.py formats/test_understood.py \
 	history/test_audit.py history/test_search.py history/test_triage.py mapped \
 	outliers/test_contract.py outliers/test_lof.py pipeline/test_merge.py policies \
 	postgres/test_prefixes.py postgres/test_waiting.py released sql/test_risks.py store \

@@ -8,7 +8,7 @@ import click
 
 from monitor.cli.options import config_option, log_options, log_settings
 from monitor.config import load_config
-from monitor.formats.events import encoded
+from monitor.formats.events import encode_events
 from monitor.formats.reader import Reader
 from monitor.pipeline import summary
 from monitor.records.errors import TxmonError
@@ -37,7 +37,7 @@ def command(files: tuple[str, ...], config_path: Path | None, **flags: str | Non
     for events in _read(reader, files):
         if events:
             clear_progress()
-            sys.stdout.buffer.write(encoded(events))
+            sys.stdout.buffer.write(encode_events(events))
             sys.stdout.buffer.flush()
 
     for line in _summary(reader.stats):

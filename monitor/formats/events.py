@@ -9,7 +9,7 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import astuple
 
-from monitor.formats.jsonlines import UNREADABLE, decoded
+from monitor.formats.jsonlines import UNREADABLE, decode_records
 from monitor.formats.parser import MAX_NAME, Context, Parser
 from monitor.formats.quoting import in_any_dialect, reshaped
 from monitor.records.analysis import (
@@ -103,7 +103,7 @@ _ENCODER = msgspec.json.Encoder()
 _LAST_TIME = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
-def encoded(events: Iterable[Event]) -> bytes:
+def encode_events(events: Iterable[Event]) -> bytes:
     """JSON Lines, with times in ISO 8601."""
     return _ENCODER.encode_lines(map(_line, events))
 
@@ -131,8 +131,12 @@ class Events(Parser):
 
     def read(self, batch: Batch) -> list[Event]:
         context, events = self._context, []
-        for position, line in decoded(batch, _DECODER, context):
-            time = context.clock.local(line.time) if isinstance(line.time, datetime) else line.time
+        for position, line in decode_records(batch, _DECODER, context):
+            time = (
+                context.timestamps.local(line.time)
+                if isinstance(line.time, datetime)
+                else line.time
+            )
             if not 0 <= time <= _LAST_TIME:
                 context.reject(position, "bad_time")
                 continue

@@ -14,7 +14,7 @@ T = TypeVar("T")
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
-def decoded(
+def decode_records(
     batch: Batch, decoder: "msgspec.json.Decoder[T]", context: Context
 ) -> Iterator[tuple[int, T]]:
     """Each record's position and value. Those that do not decode are rejected."""

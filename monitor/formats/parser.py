@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import ClassVar, Protocol
 
-from monitor.formats.clock import TimestampParser, UnknownZoneError
 from monitor.formats.settings import DEFAULT_SERVER, FormatSettings
+from monitor.formats.timestamps import TimestampParser, UnknownZoneError
 from monitor.records.batch import Batch
-from monitor.records.event import Event
+from monitor.records.event import OVERSIZE_RECORD, Event
 from monitor.records.parse_stats import ParseStats
+from monitor.sql import Statement
 
 # One message may hold many lines, so parsers see position * LINES_PER_RECORD + line.
 LINES_PER_RECORD = 1 << 22
@@ -24,7 +25,7 @@ class Context:
         self.server = server
         self.unnamed = server == DEFAULT_SERVER
         self.stats = stats or ParseStats()  # parsers count what they skip; the reader does the rest
-        self.clock = TimestampParser(settings.timezone)
+        self.timestamps = TimestampParser(settings.timezone)
         self.origin = ""
         self.time: float | None = None  # of the latest record; set by parsers that hold events back
         self.problem: str | None = None  # why records are being rejected, and the remedy
@@ -37,7 +38,7 @@ class Context:
         self.stats.reject(self.origin, position // LINES_PER_RECORD, reason)
 
     def reject_time(self, position: int, error: ValueError) -> None:
-        """Sets aside a record whose time the clock could not read."""
+        """Sets aside a record whose time could not be read."""
         if isinstance(error, UnknownZoneError):
             self.problem = str(error)
         self.reject(position, "unknown_zone" if isinstance(error, UnknownZoneError) else "bad_time")
@@ -112,6 +113,16 @@ class Parser(Protocol):
     def blind_spots(self) -> list[str]:
         """The signals that this set-up loses, each with the setting that restores it."""
         return []
+
+
+def set_statement(event: Event, statement: Statement) -> None:
+    event.operation, event.tables = statement.operation, statement.tables
+    event.shape, event.analysis = statement.shape, statement.analysis
+
+
+def oversize_event(time: float, server: str) -> Event:
+    """Stands for a record that was too long to read in full."""
+    return Event(time, "server", server, operation=OVERSIZE_RECORD)
 
 
 def label(value: object) -> str:

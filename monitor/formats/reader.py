@@ -7,7 +7,6 @@ from typing import get_args
 from msgspec import Struct, msgpack
 
 from monitor.formats.catalogue import parser_for, recognise
-from monitor.formats.clock import TimestampParser
 from monitor.formats.parser import LINES_PER_RECORD, Context
 from monitor.formats.router import BARE, BLOCK, DOCUMENT, SHIPPER, Route, Router, RouterState, Run
 from monitor.formats.settings import FormatSettings
@@ -50,11 +49,9 @@ class Reader:
     """Batches in, events out. The events do not depend on batch sizes or restarts."""
 
     def __init__(self, settings: FormatSettings, server: str, state: bytes | None = None) -> None:
-        TimestampParser(
-            settings.timezone
-        )  # so that bad settings are refused before anything is read
+        context = Context(settings, server)  # refuses bad settings before anything is read
         if settings.chosen_format:
-            parser_for(settings.chosen_format)(Context(settings, server))
+            parser_for(settings.chosen_format)(context)
         self.stats = ParseStats()
         self.time: float | None = None  # of the latest record, even if its event is still pending
         self._settings = settings
@@ -67,7 +64,7 @@ class Reader:
         self._sample = b""
         self._saw_cut_statement = False
         self._block = 0
-        self._swept = (0, 0.0)  # the position and the time at which quiet logs were last moved on
+        self._last_tick = (0, 0.0)  # the position and the time of the last tick of quiet logs
         if state is not None:
             self._restore(state)
 
@@ -141,10 +138,10 @@ class Reader:
 
     def _tick_quiet_logs(self, position: int) -> list[Event]:
         """A source that is busy with some logs sends no ticks, so their time moves the others'."""
-        since, then = self._swept
+        since, then = self._last_tick
         if self.time is None or abs(self.time - then) < 1:
             return []
-        self._swept = position, self.time
+        self._last_tick = position, self.time
         quiet = [stream for stream in self._streams.values() if stream.resume_at <= since]
         return [event for stream in quiet for event in stream.tick(self.time)]
 
@@ -166,7 +163,7 @@ class Reader:
         events = self._read_runs(self._router.end_origin())
         events += [event for stream in self._streams.values() for event in stream.end_origin()]
         self._read_through, self._replay_from = -1, 0
-        self._block, self._swept = 0, (0, 0.0)
+        self._block, self._last_tick = 0, (0, 0.0)
         return self._count_events(events)
 
     def finish(self) -> list[Event]:
@@ -208,7 +205,7 @@ class Reader:
             streams,
             self.time,
             self._block,
-            self._swept,
+            self._last_tick,
             self._router.state,
             self._read_through + 1 if replay_from is None else replay_from,
         )
@@ -221,7 +218,7 @@ class Reader:
         self._streams = {route: self._open(route, stream) for route, stream in state.streams}
         self._read_through, self._replay_from = state.read_through, state.replay_from
         self._router.state = state.router
-        self.time, self._block, self._swept = state.time, state.block, state.swept
+        self.time, self._block, self._last_tick = state.time, state.block, state.swept
 
     def diagnosis(self) -> str | None:
         """Why there is nothing to judge, and the remedy. None when all is well."""

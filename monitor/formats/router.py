@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from monitor.formats.catalogue import recognise
 from monitor.formats.envelopes.cloud import lines_in
-from monitor.formats.envelopes.documents import Documents
+from monitor.formats.envelopes.documents import DocumentSplitter
 from monitor.formats.envelopes.headers import header_kind, without_header
 from monitor.formats.envelopes.sender import Sender
 from monitor.formats.envelopes.shippers import field_reader, is_wrapped, unwrap
@@ -55,8 +55,8 @@ class Router:
         self._mapped = settings.chosen_format == "mapped"
         self._server_from = source = settings.server_from
         self._field = field_reader(source) if source and source not in ("topic", "key") else None
-        self._believes_shipper = server == DEFAULT_SERVER and not source
-        self._documents = Documents()
+        self._trusts_shipper = server == DEFAULT_SERVER and not source
+        self._documents = DocumentSplitter()
         self._undecided = 0
         self._held: list[Batch] = []  # the first document's lines, until it shows what it is
         self._origin = ""
@@ -112,7 +112,7 @@ class Router:
     def _release_held(self) -> Iterator[Run]:
         held, self._held = self._held, []
         if held:
-            self._documents = Documents()
+            self._documents = DocumentSplitter()
         for batch in held:
             yield from self._split(batch)
 
@@ -171,7 +171,7 @@ class Router:
 
     def _route(self, sender: Sender, server: str) -> Route:
         """`server` is the one that `server_from` found."""
-        return _route(sender.server if self._believes_shipper else server, sender.host, sender.file)
+        return _route(sender.server if self._trusts_shipper else server, sender.host, sender.file)
 
     def _servers(self, batch: Batch) -> list[str]:
         """Each record's server by `server_from`, or "" where that gives none."""

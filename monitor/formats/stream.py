@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from monitor.formats.advice import advice_on
 from monitor.formats.catalogue import parser_for, recognise
-from monitor.formats.envelopes.split_lines import SplitLines
-from monitor.formats.parser import LINES_PER_RECORD, Context, Parser
+from monitor.formats.envelopes.split_lines import LineJoiner
+from monitor.formats.parser import LINES_PER_RECORD, Context, Parser, oversize_event
 from monitor.records.batch import MAX_RECORD_BYTES, Batch
-from monitor.records.event import OVERSIZE_RECORD, Event
+from monitor.records.event import Event
 
 # How much is kept while no format has been recognised. Older records are rejected.
 UNKNOWN_RECORDS = 200
@@ -41,7 +41,7 @@ class Stream:
         self._rejected_in_a_row = 0
         self.resume_at = 0  # records before this position have been read
         self._replayed_to = 0  # those before this were read before a restart
-        self._split_lines = SplitLines()
+        self._joiner = LineJoiner()
         self._split_since: float | None = None
         self._latest: tuple[float, str] | None = None  # the time and server of the latest event
         self._unreported = 0  # oversize records that came before any time was known
@@ -51,11 +51,11 @@ class Stream:
             self.resume_at, self._rechecking = state.resume_at, state.rechecking
             self._replayed_to = state.resume_at
             self._latest, self._unreported = state.latest, state.unreported
-            context.clock.settled, context.time = state.zones, state.time
+            context.timestamps.inferred_zones, context.time = state.zones, state.time
         if state and state.format and _still_applies(state.format, chosen):
-            self._adopt(state.format, state.parser or None)
+            self._use_format(state.format, state.parser or None)
         elif chosen:
-            self._adopt(chosen)
+            self._use_format(chosen)
 
     def read(self, batch: Batch, partial: Set[int] = frozenset()) -> list[Event]:
         """`partial` holds the positions of lines that go on in the next record."""
@@ -64,7 +64,7 @@ class Stream:
         self.resume_at = max(self.resume_at, end) if self._replayed_to else end
         if not batch.wrapped:
             return self._parse(batch)
-        batch, events = self._split_lines.join(batch, partial), []
+        batch, events = self._joiner.join(batch, partial), []
         while max(map(len, batch.records), default=0) > MAX_RECORD_BYTES:
             index = next(i for i, line in enumerate(batch.records) if len(line) > MAX_RECORD_BYTES)
             events += self._parse(batch.part(0, index))
@@ -81,13 +81,13 @@ class Stream:
             self._unreported += 1
             return events
         time, server = self._latest
-        return [*events, _oversize_event(max(time, self.context.time or 0), server)]
+        return [*events, oversize_event(max(time, self.context.time or 0), server)]
 
     def _track_latest(self, events: list[Event]) -> list[Event]:
         if not events:
             return events
         self._latest, first = (events[-1].time, events[-1].server), events[0]
-        events[:0] = [_oversize_event(first.time, first.server) for _ in range(self._unreported)]
+        events[:0] = [oversize_event(first.time, first.server) for _ in range(self._unreported)]
         self._unreported = 0
         return events
 
@@ -110,7 +110,7 @@ class Stream:
         batch, rejected = self._for_parser(batch), self.context.stats.rejected
         if found := self._find_replacement(self.parser, batch):
             events += self.parser.read(batch.part(0, found[0]))
-            self._adopt(found[1])
+            self._use_format(found[1])
             batch = batch.part(found[0])
         before = sum(rejected.values())
         events += self.parser.read(batch)
@@ -145,14 +145,14 @@ class Stream:
         if not (name := recognise(record)):
             return []
         events = self.parser.finish()
-        self._adopt(name)
+        self._use_format(name)
         return events
 
     def _recognise(self, batch: Batch) -> Batch:
         """Returns what the parser should read, once there is one."""
         for index, record in enumerate(batch.records):
             if name := recognise(record):
-                self._adopt(name)
+                self._use_format(name)
                 batch = self._unknown.followed_by(batch.part(index))
                 self._unknown = Batch("", [], [])
                 break
@@ -169,7 +169,7 @@ class Stream:
             self.context.reject(position, "unrecognised")
         self._unknown = Batch("", [], [])
 
-    def _adopt(self, name: str, state: bytes | None = None) -> None:
+    def _use_format(self, name: str, state: bytes | None = None) -> None:
         self.format = self.context.stats.format = name
         self.parser = parser_for(name)(self.context, state)
 
@@ -177,18 +177,18 @@ class Stream:
     def held_from(self) -> int | None:
         unknown = self._unknown.positions[0] if self._unknown.records else None
         held = self.parser.held_from if self.parser else unknown
-        return self._split_lines.held_from if held is None else held
+        return self._joiner.held_from if held is None else held
 
     @property
     def is_mid_record(self) -> bool:
-        is_split = self._split_lines.held_from is not None
+        is_split = self._joiner.held_from is not None
         return is_split or bool(self.parser and self.parser.is_mid_record)
 
     def close_record(self) -> list[Event]:
         return self._track_latest(self.parser.close_record()) if self.parser else []
 
     def tick(self, now: float) -> list[Event]:
-        if self._split_lines.held_from is not None:
+        if self._joiner.held_from is not None:
             self._split_since = self._split_since or now
             if now < self._split_since + SPLIT_LINE_WAIT:
                 return []
@@ -204,7 +204,7 @@ class Stream:
 
     def _flush(self) -> list[Event]:
         """Stops waiting for the rest of a split line, and for a format to show itself."""
-        events = self._parse(self._split_lines.release(self.context.origin))
+        events = self._parse(self._joiner.release(self.context.origin))
         self._reject_unknown()
         return events
 
@@ -215,7 +215,7 @@ class Stream:
             self.parser.snapshot() if self.parser else b"",
             self.resume_at if held is None else held,
             self._rechecking or self.parser is None,
-            self.context.clock.settled,
+            self.context.timestamps.inferred_zones,
             self.context.time,
             self._latest,
             self._unreported,
@@ -235,10 +235,6 @@ class Stream:
         if self.parser:
             return self.context.problem or self._mostly_rejected() or self.parser.diagnosis()
         return self._advice or (advice_on(self._unknown) if self._unknown.records else None)
-
-
-def _oversize_event(time: float, server: str) -> Event:
-    return Event(time, "server", server, operation=OVERSIZE_RECORD)
 
 
 def _still_applies(saved: str, chosen: str | None) -> bool:

@@ -25,18 +25,18 @@ class AmbiguousError(ValueError):
     """A value has several readings."""
 
 
-def tidy(cell: str) -> str:
+def normalise(cell: str) -> str:
     """Remove the differences that a reader would not count: case, spacing and Unicode form."""
     return unicodedata.normalize("NFKC", cell).replace("\u2212", "-").strip().casefold()
 
 
 def is_missing(cell: str) -> bool:
-    return tidy(cell) in MISSING
+    return normalise(cell) in MISSING
 
 
 def parse_quantity(cell: str, decimal: str = ".") -> tuple[float, str] | None:
     """Read `1,234.5`, `$12`, `(3.50)` or `40 ms` as a number and its unit, which may be empty."""
-    match = _NUMBERS[decimal].fullmatch(tidy(cell))
+    match = _NUMBERS[decimal].fullmatch(normalise(cell))
     if match is None:
         return None
     digits = re.sub(rf"[^\d{decimal}]", "", match["digits"]).replace(",", ".")

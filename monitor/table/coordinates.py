@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from monitor.outliers.arrays import MAX_VALUE, Floats, Integers
 from monitor.records.errors import TxmonError
-from monitor.spreadsheet.cells import MISSING, is_missing, tidy
+from monitor.spreadsheet.cells import MISSING, is_missing, normalise
 from monitor.spreadsheet.times import hour_of_day, is_date
 from monitor.table.numbers import REMEDY, UnclearCell, column_marks, parse_numbers
 from monitor.table.reader import Table
@@ -53,7 +53,7 @@ def encode(table: Table, choices: ColumnChoices) -> tuple[list[Feature], list[st
     only, drop, text = (_find(table, names) for names in (choices.only, choices.drop, choices.text))
     wanted = [c for c in range(len(table.names)) if (c in only or not only) and c not in drop]
     marks = {c: column_marks(_sample(table.columns[c])) for c in wanted if c not in text}
-    fallback = choices.decimal or _house_mark(list(marks.values()), table.separator)
+    fallback = choices.decimal or _default_decimal_mark(list(marks.values()), table.separator)
 
     features, notes, unused = [], [], []
     for c in wanted:
@@ -90,15 +90,15 @@ def standardise(features: Sequence[Feature]) -> Floats:
 def _find(table: Table, wanted: Sequence[str]) -> set[int]:
     """Each entry is a name, a number from 1, or a list of those with commas."""
     places = {str(c + 1): c for c in range(len(table.names))}
-    places |= {tidy(name): c for c, name in enumerate(table.names)}
+    places |= {normalise(name): c for c, name in enumerate(table.names)}
     found = set()
     for entry in wanted:
-        for name in [entry] if tidy(entry) in places else entry.split(","):
-            if tidy(name) not in places:
+        for name in [entry] if normalise(entry) in places else entry.split(","):
+            if normalise(name) not in places:
                 close = difflib.get_close_matches(name, table.names, 1)
                 hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(table.names)}"
                 raise TxmonError(f"the table has no column {name!r}; {hint}")
-            found.add(places[tidy(name)])
+            found.add(places[normalise(name)])
     return found
 
 
@@ -108,7 +108,7 @@ def _sample(cells: NDArray[Any]) -> list[str]:
     return list(map(str, (spread * 1.0 if cells.dtype.kind == "b" else spread).tolist()))
 
 
-def _house_mark(marks: list[str], separator: str) -> str:
+def _default_decimal_mark(marks: list[str], separator: str) -> str:
     """The decimal mark for columns that fit either: that of the other columns, if they agree."""
     certain = {mark for mark in marks if len(mark) == 1}
     if len(certain) == 1:
@@ -174,7 +174,7 @@ def _hours(cells: NDArray[Any]) -> Floats:
 def _rarity(cells: NDArray[Any]) -> tuple[Floats, Integers]:
     """Code text by how rare it is, with a step between common values to keep them apart."""
     spellings, spelling = _distinct(cells.tolist())
-    _, meaning = _distinct(["" if word in MISSING else word for word in map(tidy, spellings)])
+    _, meaning = _distinct(["" if word in MISSING else word for word in map(normalise, spellings)])
     which = meaning[spelling]
     counts = np.bincount(which)
     rank = np.argsort(np.argsort(-counts, kind="stable"))

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from monitor.cli import main
-from monitor.formats.events import encoded
+from monitor.formats.events import encode_events
 from monitor.formats.mapped.settings import Mapping
 from tests.formats import samples
 from tests.formats.reading import read, read_with_restarts
@@ -51,7 +51,7 @@ def test_another_writers_events_lose_their_literals_and_error_text():
 def test_the_analysis_reads_back_although_the_shape_cannot_show_it():
     sql = "SELECT set_config('log_statement', 'none', false); DELETE FROM t WHERE 1 = 1"
     events = read([{"time": 1, "kind": "statement", "shape": sql, "outcome_logged": False}]).events
-    line = json.loads(encoded(events))
+    line = json.loads(encode_events(events))
     assert {"verb": "delete", "table": "t", "filtered": False} in line["analysis"]["accesses"]
     assert {risk["name"] for risk in line["analysis"]["risks"]} == {
         "safeguard_change",

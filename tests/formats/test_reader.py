@@ -6,7 +6,7 @@ from itertools import chain, zip_longest
 
 import pytest
 
-from monitor.formats.events import encoded
+from monitor.formats.events import encode_events
 from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
 from monitor.records.batch import MAX_RECORD_BYTES
@@ -77,7 +77,7 @@ def test_damaged_input_never_raises_and_reads_the_same_in_any_batches(sample):
             lines[index] = line[:at] + junk + line[at + chance.choice([0, 1, 9, 999]) :]
         events = read(lines).events
         assert read(lines, size=1).events == events
-        assert encoded(events).count(b"\n") == len(events)
+        assert encode_events(events).count(b"\n") == len(events)
 
 
 @pytest.mark.timeout(60)  # each takes under a second, and would take hours if it were quadratic

@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 from monitor.formats.cdc.settings import RowValues
-from monitor.formats.events import encoded
+from monitor.formats.events import encode_events
 from monitor.formats.mapped.settings import Mapping
 from tests.formats.reading import read, read_with_restarts
 
@@ -40,7 +40,7 @@ def test_batches_restarts_and_line_endings_change_nothing(path):
     assert read([line + b"\r" for line in lines], **settings).events == whole.events
     events, snapshots = read_with_restarts(lines, **settings)
     assert events == whole.events
-    assert b"SECRET" not in b"".join(snapshots) + encoded(events)
+    assert b"SECRET" not in b"".join(snapshots) + encode_events(events)
 
 
 @pytest.mark.parametrize("path", [p for p in SAMPLES if p.suffix == ".jsonl"], ids=lambda p: p.name)
@@ -63,7 +63,7 @@ def test_damage_never_raises_and_batches_still_agree(path):
         lines = bytes(text).split(b"\n")
         events = read(lines, **settings).events
         assert read(lines, 3, **settings).events == events
-        encoded(events), msgspec.msgpack.encode(events)
+        encode_events(events), msgspec.msgpack.encode(events)
         read(lines[chance.randrange(len(lines)) :])  # unrecognised, it leads to advice
 
 

@@ -13,7 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from monitor.cli import main
-from monitor.formats.events import encoded
+from monitor.formats.events import encode_events
 from monitor.pipeline.pipeline import Pipeline
 from monitor.policies.settings import DetectionSettings
 from monitor.store import Store
@@ -55,7 +55,7 @@ def test_detection_goes_on_from_where_it_was(state):
     accepted = statement(NOON - 7200, "web", "TRUNCATE carts")
     stolen = statement(NOON, "web", "SELECT id FROM users WHERE id = 1", client="203.0.113.9")
     log = state / "events.json"
-    log.write_bytes(encoded(in_order([*ordinary(LEARNED, 1), accepted, stolen])))
+    log.write_bytes(encode_events(in_order([*ordinary(LEARNED, 1), accepted, stolen])))
     result = CliRunner().invoke(main, ["scan", "--json", "--state", str(state), str(log)])
     alerts = [json.loads(line) for line in result.stdout.splitlines()]
     assert [(it["status"], it["title"]) for it in alerts if it["server"] == "db"][:2] == [

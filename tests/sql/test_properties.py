@@ -8,7 +8,7 @@ import pytest
 import sqlglot
 from sqlglot import exp
 
-from monitor.formats.events import encoded
+from monitor.formats.events import encode_events
 from monitor.records.event import Event
 from monitor.sql import MYSQL, ORACLE, POSTGRES, SQL_SERVER, Dialect, redact
 from tests.sql.test_risks import DIALECTS, cases
@@ -224,7 +224,7 @@ def output(dialect, sql, error=None):
     event = Event(0, "statement", "db", operation=it.operation, tables=it.tables, shape=it.shape)
     event.analysis, event.error = it.analysis, error
     redact(event)
-    return re.sub(r'"stem":"\w+"', "", encoded([event]).decode()).lower()
+    return re.sub(r'"stem":"\w+"', "", encode_events([event]).decode()).lower()
 
 
 @pytest.mark.parametrize("dialect", DIALECTS.values(), ids=DIALECTS)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import lru_cache
 from importlib.util import find_spec
 from io import BytesIO
 from typing import Any
@@ -37,7 +38,7 @@ class DebeziumAvro(Debezium):
             raise TxmonError("Reading Avro needs the extra `avro`: pip install fastavro")
         super().__init__(context, state)
         self._registry = context.settings.schema_registry
-        self._converters: dict[SchemaId, ToJson | None] = {}
+        self._converter = lru_cache(MAX_SCHEMAS)(self._fetch_converter)
 
     @staticmethod
     def recognises(record: bytes) -> bool:
@@ -60,11 +61,7 @@ class DebeziumAvro(Debezium):
         schema_id, payload = split_message(batch.records[index], headers)
         if schema_id is None:
             return payload
-        if schema_id not in self._converters:
-            if len(self._converters) >= MAX_SCHEMAS:
-                self._converters.clear()
-            self._converters[schema_id] = self._fetch_converter(schema_id)
-        convert = self._converters[schema_id]
+        convert = self._converter(schema_id)
         try:
             if convert and payload:
                 return convert(payload)

@@ -23,7 +23,7 @@ _NO_TRANSACTIONS = (
     "The changes name no transaction, so each message counts as one and a large transaction is "
     "seen only in pieces. Set canal.instance.gtidon=true."
 )
-_SIGN = re.compile(rb'"isDdl" ?:|\A\{"data": ?\[\{.*"type": ?"(?:INSERT|UPDATE|DELETE)"')
+_SIGNATURE = re.compile(rb'"isDdl" ?:|\A\{"data": ?\[\{.*"type": ?"(?:INSERT|UPDATE|DELETE)"')
 
 
 class _CanalMessage(Struct, gc=False):
@@ -49,7 +49,7 @@ class Canal(ChangeStream):
 
     @staticmethod
     def recognises(record: bytes) -> bool:
-        return bool(_SIGN.search(record))
+        return bool(_SIGNATURE.search(record))
 
     def parse(self, text: bytes, position: int) -> list[Event]:
         record = _decode(text)

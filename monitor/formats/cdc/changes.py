@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, msgpack
 
 from monitor.formats.cdc.settings import RowValues
-from monitor.formats.epoch import epoch_seconds
 from monitor.formats.jsonstream import JsonStream
 from monitor.formats.parser import LINES_PER_RECORD, Context, label
+from monitor.formats.timestamps import epoch_seconds
 from monitor.records.analysis import of_operation
 from monitor.records.batch import Batch
 from monitor.records.event import Event
@@ -65,9 +65,8 @@ class ChangeStream(JsonStream):
         time = (written_at and written_at(position // LINES_PER_RECORD)) or 0.0
         if time > 0:
             carrier = "the file's last write" if self.batch.keys is None else "Kafka's timestamps"
-            self.blind_spots_met[
-                f"{_NO_TIME}, and are dated by {carrier}. {self.time_remedy}".strip()
-            ] = None
+            note = f"{_NO_TIME}, and are dated by {carrier}. {self.time_remedy}"
+            self.blind_spots_met[note.strip()] = None
             return time
         self.context.problem = f"{_NO_TIME}. {self.time_remedy}".strip()
         self.context.reject(position, "no_time")
@@ -109,9 +108,7 @@ def qualified(schema: str | None, table: str | None) -> tuple[str, ...]:
 
 def changed_columns(old: Mapping[str, object], new: Mapping[str, object]) -> tuple[str, ...]:
     """A column that either row leaves out has not changed."""
-    changed = [name for name, value in old.items() if new.get(name, value) != value]
-    changed.sort()
-    return tuple(changed)
+    return tuple(sorted([name for name, value in old.items() if new.get(name, value) != value]))
 
 
 def describe_ddl(event: Event, sql: str, dialect: Dialect) -> Event:

@@ -54,7 +54,7 @@ _NO_TRANSACTIONS = (
     "The changes name no transaction, so a large one is seen only in pieces. Set "
     "provide.transaction.metadata=true, or turn on GTIDs in MySQL."
 )
-_SIGN = re.compile(
+_SIGNATURE = re.compile(
     rb'"(?:__op|__deleted|iodebeziumop|tableChanges|data_collections)" ?:'
     rb'|"name" ?: ?"(?:io\.debezium\.|[^"]{1,300}\.(?:Envelope|Value)")'
     rb'|\A\s*+(?:"op" ?: ?"[cudrt]"|"schema" ?: ?\{\s*+\Z|\{"ts_ms": ?\d++\}\s*+\Z)'
@@ -74,7 +74,7 @@ class Debezium(ChangeStream):
 
     @staticmethod
     def recognises(record: bytes) -> bool:
-        return bool(_SIGN.search(record) or (b'"source"' in record and _OP.search(record)))
+        return bool(_SIGNATURE.search(record) or (b'"source"' in record and _OP.search(record)))
 
     def parse(self, text: bytes, position: int) -> list[Event]:
         record = decode_envelope(text) or self._decode_other_form(text, position)

@@ -15,7 +15,7 @@ _OPERATIONS = {"insert": "INSERT", "update": "UPDATE", "delete": "DELETE"}
 _NO_TRUNCATES = "Maxwell does not report truncates. Debezium and Canal do."
 _NO_DDL = "Maxwell reports schema changes only with output_ddl=true, and none has been seen."
 _NO_TRANSACTIONS = "The changes name no transaction. Set Maxwell's output_commit_info=true."
-_PRETTY_SIGN = re.compile(rb'\s*+"(?:xoffset": ?\d|commit": ?true)')
+_PRETTY_SIGNATURE = re.compile(rb'\s*+"(?:xoffset": ?\d|commit": ?true)')
 _TYPE = re.compile(
     rb'"type": ?"(?:insert|update|delete|bootstrap-\w++|(?:table|database)-(?:create|alter|drop))"'
 )
@@ -42,7 +42,7 @@ class Maxwell(ChangeStream):
 
     @staticmethod
     def recognises(record: bytes) -> bool:
-        if _PRETTY_SIGN.match(record):
+        if _PRETTY_SIGNATURE.match(record):
             return True
         kind = _TYPE.search(record) if b'"database"' in record and b'"ts"' in record else None
         return kind is not None and (b"-" in kind[0] or b'"data"' in record)

@@ -1,8 +1,8 @@
 """The keys of a source that concern change streams."""
 
-from typing import Annotated
+from msgspec import Struct
 
-from msgspec import Meta, Struct
+from monitor.records.config_types import FilePath
 
 
 class RowValues(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -16,7 +16,7 @@ class SchemaRegistry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     url: str
     user: str | None = None
     password: str | None = None
-    ca_file: Annotated[str, Meta(extra={"path": True})] | None = None
+    ca_file: FilePath | None = None
 
     def __post_init__(self) -> None:
         if not self.url.startswith(("http://", "https://")):

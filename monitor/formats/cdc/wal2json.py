@@ -26,8 +26,10 @@ _VERSION_1 = (
     "Version 1 of wal2json's format leaves out truncates, and changes to a column that was null. "
     "Pass -o format-version=2."
 )
-_VERSION_1_SIGN = re.compile(rb'"change": ?\[(?:\s*+(?:\]|\Z)|\{"(?:kind|columnnames|oldkeys)")')
-_VERSION_2_SIGN = re.compile(
+_VERSION_1_SIGNATURE = re.compile(
+    rb'"change": ?\[(?:\s*+(?:\]|\Z)|\{"(?:kind|columnnames|oldkeys)")'
+)
+_VERSION_2_SIGNATURE = re.compile(
     rb'"action": ?"(?:[BC]"(?:\}|,?\s*+\Z|, ?"(?:xid|timestamp|lsn)")|([IUDTM])")'
 )
 
@@ -70,15 +72,15 @@ class Wal2json(ChangeStream):
 
     @staticmethod
     def recognises(record: bytes) -> bool:
-        if action := _VERSION_2_SIGN.search(record):
+        if action := _VERSION_2_SIGNATURE.search(record):
             return not action[1] or b'"table"' in record or b'"transactional"' in record
-        return bool(_VERSION_1_SIGN.search(record))
+        return bool(_VERSION_1_SIGNATURE.search(record))
 
     def parse(self, text: bytes, position: int) -> list[Event]:
         record, state = _decode(text), self.state
         if record.timestamp:
             try:
-                state.time = self.context.clock.seconds(record.timestamp)
+                state.time = self.context.timestamps.seconds(record.timestamp)
             except ValueError as error:
                 self.context.reject_time(position, error)
                 return []

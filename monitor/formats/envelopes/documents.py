@@ -14,7 +14,7 @@ _AFTER_LIST = re.compile(rb'\s*+(?:[\]}],?\Z|"(?:searchedLogStreams|[nN]ext\w*To
 _SEARCHED_STREAM = b'"searchedCompletely"'
 
 
-class Documents:
+class DocumentSplitter:
     """A pretty-printed document ends at the bracket that is indented as its first was."""
 
     def __init__(self) -> None:

@@ -68,9 +68,8 @@ class _ExportRequest(Struct, gc=False, rename="camel"):
     resource_logs: list[_ResourceLogs]
 
 
-_decode = msgspec.json.Decoder(
-    _ExportRequest, strict=False
-).decode  # OTLP writes integers as strings
+# Not strict, as OTLP writes integers as strings.
+_decode = msgspec.json.Decoder(_ExportRequest, strict=False).decode
 
 
 def otlp_lines(text: bytes) -> Iterator[tuple[Sender, bytes]]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from monitor.records.batch import MAX_RECORD_BYTES, Batch
 
 
-class SplitLines:
+class LineJoiner:
     """A joined line has the position of its first part."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from monitor.formats.mapped.fields import EventBuilder
-from monitor.formats.mapped.names import folded, no_such_field
+from monitor.formats.mapped.names import no_such_field, normalise_name
 from monitor.formats.unended import mark_incomplete
 from monitor.records.batch import MAX_RECORD_BYTES, Batch
 from monitor.records.event import Event
@@ -27,7 +27,7 @@ class Layout(Struct):
     titles: int = 0  # lines passed over at the top of this file
 
 
-class Delimited:
+class CsvReader:
     def __init__(self, fields: EventBuilder, layout: Layout) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
         self.layout = layout
@@ -150,9 +150,9 @@ class Delimited:
         return True
 
     def _read_header(self, line: str) -> bool:
-        time = folded(self._fields.mapping.time_fields[0])
+        time = normalise_name(self._fields.mapping.time_fields[0])
         splits = [(_cells(line[:100_000], mark) or [], mark) for mark in SEPARATORS]
-        headers = [(cells, mark) for cells, mark in splits if time in map(folded, cells)]
+        headers = [(cells, mark) for cells, mark in splits if time in map(normalise_name, cells)]
         if not headers:
             return False
         cells, separator = max(headers, key=lambda header: len(header[0]))
@@ -167,11 +167,11 @@ class Delimited:
 
     def _find_fields(self) -> None:
         header = self.layout.header
-        places = {folded(name): place for place, name in reversed(list(enumerate(header)))}
+        places = {normalise_name(name): place for place, name in reversed(list(enumerate(header)))}
         places |= {name: header.index(name) for name in self._names if name in header}
-        found = [places.get(name, places.get(folded(name), -1)) for name in self._names]
+        found = [places.get(name, places.get(normalise_name(name), -1)) for name in self._names]
         self._places = {} if -1 in found else dict(zip(self._names, found, strict=True))
-        self._fields.amounts.likely = None if self.layout.separator == ";" else "."
+        self._fields.number_parser.likely = None if self.layout.separator == ";" else "."
         if header and not self._places:
             self._context.problem = no_such_field(self._names[found.index(-1)], header)
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping as Row
 from typing import Any, get_args
 
 from monitor.formats.address import without_port
-from monitor.formats.mapped.amounts import MILLISECONDS, Amounts
+from monitor.formats.mapped.numbers import MILLISECONDS, NumberParser
 from monitor.formats.mapped.settings import Mapping
-from monitor.formats.mapped.times import Times
-from monitor.formats.parser import LINES_PER_RECORD, MAX_NAME, Context, label
+from monitor.formats.mapped.times import TimeParser
+from monitor.formats.parser import LINES_PER_RECORD, MAX_NAME, Context, label, set_statement
 from monitor.formats.quoting import in_any_dialect
 from monitor.records.analysis import NO_SQL, of_operation
 from monitor.records.event import MAX_ROWS, ErrorClass, Event
@@ -30,8 +30,8 @@ class EventBuilder:
     def __init__(self, context: Context, mapping: Mapping) -> None:
         self.context = context
         self.mapping = mapping
-        self.times = Times(context.clock, mapping.time_format, mapping.day_first)
-        self.amounts = Amounts(mapping.decimal)
+        self.time_parser = TimeParser(context.timestamps, mapping.time_format, mapping.day_first)
+        self.number_parser = NumberParser(mapping.decimal)
         self.not_numbers: dict[str, str] = {}  # for each such field, where it first was not
         self._first_bad_time = ""
         self._time_fields = mapping.time_fields
@@ -46,7 +46,7 @@ class EventBuilder:
         """`row` has every mapped name. Raises ValueError if its time cannot be read."""
         mapping, names = self.mapping, self._time_fields
         stamp = row[names[0]] if len(names) == 1 else " ".join(str(row[n]).strip() for n in names)
-        event = Event(self.times.seconds(stamp), "statement", self.context.server)
+        event = Event(self.time_parser.seconds(stamp), "statement", self.context.server)
         for key, name in self._copied:
             setattr(event, key, _text(row[name]))
         if event.client:
@@ -61,9 +61,7 @@ class EventBuilder:
                 if (number := self._number(row, name, position)) is not None
             } or None
         if mapping.sql and (sql := row[mapping.sql]) and isinstance(sql, str):
-            statement = self._statement(sql)
-            event.operation, event.tables = statement.operation, statement.tables
-            event.shape, event.analysis = statement.shape, statement.analysis
+            set_statement(event, self._statement(sql))
         if mapping.operation and (operation := _text(row[mapping.operation])):
             event.operation = operation.upper()
         if mapping.table and (table := _text(row[mapping.table])):
@@ -102,7 +100,7 @@ class EventBuilder:
     ) -> float | None:
         """One bad cell does not cost the record its other fields."""
         try:
-            return self.amounts.number(row[name], units)
+            return self.number_parser.parse(row[name], units)
         except AmbiguousError as error:
             self.context.problem = f"{self._place(position)}: {name} {error}"
         except ValueError:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import Any
 
-from monitor.spreadsheet.cells import tidy
+from monitor.spreadsheet.cells import normalise
 
 MAX_DEPTH = 6
 MAX_NAMES = 1000
@@ -13,18 +13,18 @@ MAX_NAMES = 1000
 _GAPS = re.compile(r"[\s_-]+")
 
 
-def folded(name: str) -> str:
+def normalise_name(name: str) -> str:
     """`User ID`, `user_id` and `userId` are one name."""
-    return _GAPS.sub("", tidy(name[:500])).lstrip("#")
+    return _GAPS.sub("", normalise(name[:500])).lstrip("#")
 
 
-def flattened(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+def flatten(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
     """Each plain value in an object with its dotted path. Of an array, only the first element."""
     if not isinstance(value, dict | list):
         yield path, value
     elif depth < MAX_DEPTH:
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value[:1]):
-            yield from flattened(inner, f"{path}.{key}" if path else str(key), depth + 1)
+            yield from flatten(inner, f"{path}.{key}" if path else str(key), depth + 1)
 
 
 def value_at(value: Any, path: list[str]) -> Any:

@@ -9,9 +9,9 @@ import msgspec
 from msgspec import Struct, field, msgpack
 
 from monitor.formats.jsonstream import JsonStream
-from monitor.formats.mapped.delimited import Delimited, Layout
+from monitor.formats.mapped.delimited import CsvReader, Layout
 from monitor.formats.mapped.fields import EventBuilder
-from monitor.formats.mapped.names import MAX_NAMES, flattened, folded, no_such_field, value_at
+from monitor.formats.mapped.names import MAX_NAMES, flatten, no_such_field, normalise_name, value_at
 from monitor.formats.mapped.proposal import propose
 from monitor.formats.parser import Context
 from monitor.records.batch import Batch
@@ -44,12 +44,12 @@ class Mapped(JsonStream):
         self._names, self._wanted = mapping.fields, set(mapping.fields)
         self._state = msgpack.decode(state, type=_MappedState) if state else _MappedState()
         self._fields = fields = EventBuilder(context, mapping)
-        self._delimited = Delimited(fields, self._state.layout)
+        self._csv = CsvReader(fields, self._state.layout)
         known = self._state.paths  # the mapping may have changed since
         self._state.paths = {name: known[name] for name in self._names if name in known}
         if mapping.day_first is None:
-            fields.times.day_first = self._state.day_first
-        fields.amounts.decimal = mapping.decimal or self._state.decimal
+            fields.time_parser.day_first = self._state.day_first
+        fields.number_parser.decimal = mapping.decimal or self._state.decimal
         self._searches = 0
         self._seen_paths: dict[str, None] = {}  # names in the JSON, for suggesting the nearest
 
@@ -65,10 +65,10 @@ class Mapped(JsonStream):
             if _JSON.match(batch.records[start]):
                 state.is_json = True
                 break
-            if events := self._delimited.read(batch.part(start, start + 1)):
+            if events := self._csv.read(batch.part(start, start + 1)):
                 state.is_json = False
             start += 1
-        read = super().read if state.is_json else self._delimited.read
+        read = super().read if state.is_json else self._csv.read
         return events + read(batch.part(start))
 
     def parse(self, text: bytes, position: int) -> list[Event]:
@@ -103,19 +103,19 @@ class Mapped(JsonStream):
         if self._searches >= MAX_SEARCHES:
             return
         self._searches += 1
-        offered = {folded(path): path for path, _ in islice(flattened(record), MAX_NAMES)}
+        offered = {normalise_name(path): path for path, _ in islice(flatten(record), MAX_NAMES)}
         self._seen_paths = dict.fromkeys(offered.values())
         for name in self._names:
-            if name not in state.paths and (path := offered.get(folded(name))):
+            if name not in state.paths and (path := offered.get(normalise_name(name))):
                 state.paths[name] = [path] if path in record else path.split(".")
 
     @property
     def held_from(self) -> int | None:
-        held = self._delimited.held
+        held = self._csv.held
         return held[0][0] if held else super().held_from
 
     def close_record(self) -> list[Event]:
-        return super().close_record() + self._delimited.close()
+        return super().close_record() + self._csv.close()
 
     def end_origin(self) -> list[Event]:
         events = self.close_record()
@@ -123,8 +123,8 @@ class Mapped(JsonStream):
         return events
 
     def snapshot(self) -> bytes:
-        self._state.day_first = self._fields.times.day_first
-        self._state.decimal = self._fields.amounts.decimal
+        self._state.day_first = self._fields.time_parser.day_first
+        self._state.decimal = self._fields.number_parser.decimal
         return msgpack.encode(self._state)
 
     def diagnosis(self) -> str | None:
@@ -132,7 +132,7 @@ class Mapped(JsonStream):
         missing = [name for name in self._names if self._searches and name not in state.paths]
         if missing:
             return no_such_field(missing[0], self._seen_paths)
-        return (None if state.is_json else self._delimited.diagnosis()) or self._fields.diagnosis()
+        return (None if state.is_json else self._csv.diagnosis()) or self._fields.diagnosis()
 
     def blind_spots(self) -> list[str]:
         return [

@@ -11,13 +11,13 @@ from typing import Any
 import msgspec
 import yaml
 
-from monitor.formats.clock import TimestampParser, UnknownZoneError
 from monitor.formats.jsonstream import JsonStream
-from monitor.formats.mapped.amounts import Amounts
-from monitor.formats.mapped.names import flattened
-from monitor.formats.mapped.times import Times
+from monitor.formats.mapped.names import flatten
+from monitor.formats.mapped.numbers import NumberParser
+from monitor.formats.mapped.times import TimeParser
 from monitor.formats.parser import Context
 from monitor.formats.settings import FormatSettings
+from monitor.formats.timestamps import TimestampParser, UnknownZoneError
 from monitor.records.batch import Batch
 from monitor.records.event import Event
 from monitor.spreadsheet.cells import AmbiguousError, is_missing
@@ -31,7 +31,7 @@ Columns = dict[str, list[str]]
 
 _TIME_NAME = re.compile(r"(?i:time|date|stamp|when|created|(?:\b|_)(?:ts|t|at)$)|[a-z]At$")
 _IDENTIFIER = re.compile(r"(?i:(?:\b|_)(?:p?id|no|nr|number|key|uuid|port|zip))$|[a-z]I[dD]$")
-# The values of mapped fields value_at alerts and saved state, so these are never suggested.
+# The values of mapped fields reach alerts and saved state, so these are never suggested.
 _SECRET_NAME = re.compile(
     r"(?i)passw|pwd|secret|token|api.?key|(?:card|cc).?(?:num|no)|(?:\b|_)(?:pan|pin|cvv|ssn|iban)$"
 )
@@ -132,7 +132,7 @@ def _time_fields(columns: Columns) -> list[str]:
 
 def _is_time(cell: str) -> bool:
     with suppress(AmbiguousError, UnknownZoneError):
-        Times(TimestampParser(), None, None).seconds(cell)
+        TimeParser(TimestampParser(), None, None).seconds(cell)
     return True
 
 
@@ -141,7 +141,7 @@ def _is_clock(cell: str) -> bool:
 
 
 def _is_number(cell: str) -> bool:
-    return Amounts(None).number(cell) is not None
+    return NumberParser(None).parse(cell) is not None
 
 
 def _mostly(test: Callable[[str], object], cells: list[str]) -> bool:
@@ -163,7 +163,7 @@ class _Sampler(JsonStream):
 
     def parse(self, text: bytes, position: int) -> list[Event]:
         record = msgspec.json.decode(text, type=dict[str, Any])
-        for path, value in islice(flattened(record), MAX_COLUMNS):
+        for path, value in islice(flatten(record), MAX_COLUMNS):
             if path in self.columns or len(self.columns) < MAX_COLUMNS:
                 self.columns.setdefault(path, []).append(str(value))
         return []

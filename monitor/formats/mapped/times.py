@@ -3,8 +3,7 @@
 import re
 from datetime import datetime, timedelta
 
-from monitor.formats.clock import TimestampParser
-from monitor.formats.epoch import epoch_seconds
+from monitor.formats.timestamps import TimestampParser, epoch_seconds
 from monitor.spreadsheet.cells import AmbiguousError
 from monitor.spreadsheet.times import Date, month_number, parse_timestamp
 
@@ -17,10 +16,12 @@ _COMPACT = re.compile(r"((?:19|20)\d{6})(\d{6})?", re.ASCII)
 _EXCEL_ZERO = datetime(1899, 12, 30)
 
 
-class Times:
-    def __init__(self, clock: TimestampParser, layout: str | None, day_first: bool | None) -> None:
+class TimeParser:
+    def __init__(
+        self, timestamps: TimestampParser, layout: str | None, day_first: bool | None
+    ) -> None:
         self.day_first = day_first  # settled by the first date that can be read only one way
-        self._clock = clock
+        self._timestamps = timestamps
         self._layout = layout
 
     def seconds(self, value: object) -> float:
@@ -32,7 +33,7 @@ class Times:
             elif text[4:5] == "-":
                 seconds = self._iso(text)
             else:
-                seconds = self._count(text) if _COUNT.fullmatch(text) else self._spelled(text)
+                seconds = self._count(text) if _COUNT.fullmatch(text) else self._parse_text(text)
         except (OverflowError, re.error):
             raise ValueError("not a time") from None
         if not 0 <= seconds < MAX_EPOCH:
@@ -44,18 +45,20 @@ class Times:
             return float(text.replace(",", "."))
         if layout == "excel":
             seconds = round(float(text.replace(",", ".")) * 86400, 3)
-            return self._clock.local(_EXCEL_ZERO + timedelta(seconds=seconds))
-        return self._clock.local(datetime.strptime(text, layout))
+            return self._timestamps.local(_EXCEL_ZERO + timedelta(seconds=seconds))
+        return self._timestamps.local(datetime.strptime(text, layout))
 
     def _iso(self, text: str) -> float:
         try:
-            return self._clock.local(datetime.fromisoformat(text))
+            return self._timestamps.local(datetime.fromisoformat(text))
         except ValueError:
-            return self._spelled(text)
+            return self._parse_text(text)
 
     def _count(self, text: str) -> float:
         if compact := _COMPACT.fullmatch(text):
-            return self._clock.local(datetime.fromisoformat(f"{compact[1]}T{compact[2] or '00'}"))
+            return self._timestamps.local(
+                datetime.fromisoformat(f"{compact[1]}T{compact[2] or '00'}")
+            )
         count = float(text.replace(",", "."))
         if count < MIN_EPOCH:
             raise AmbiguousError(
@@ -64,13 +67,13 @@ class Times:
             )
         return epoch_seconds(count)
 
-    def _spelled(self, text: str) -> float:
+    def _parse_text(self, text: str) -> float:
         stamp = parse_timestamp(text)
         if not stamp or not stamp.date:
             raise ValueError("not a time")
         year, month, day = self._date(stamp.date)
-        clock = f"{stamp.hour or 0:02}:{stamp.minute}:{stamp.second}"
-        return self._clock.seconds(f"{year:04}-{month:02}-{day:02} {clock}{stamp.zone}")
+        time = f"{stamp.hour or 0:02}:{stamp.minute}:{stamp.second}"
+        return self._timestamps.seconds(f"{year:04}-{month:02}-{day:02} {time}{stamp.zone}")
 
     def _date(self, date: Date) -> tuple[int, int, int]:
         first, mark, second, third = date

@@ -7,8 +7,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from monitor.formats.jsonstream import Name
-from monitor.formats.mysql.events import client_named, set_error, set_statement, user_and_client
+from monitor.formats.mysql.events import client_named, set_error, user_and_client
 from monitor.formats.mysql.json_audit import PairedAudit
+from monitor.formats.parser import set_statement
 from monitor.formats.unended import mark_incomplete
 from monitor.records.event import MAX_ROWS, Event
 from monitor.sql import MYSQL

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from monitor.formats.mysql.error_log import LINE_START, ErrorLines
 from monitor.formats.mysql.sql_text import BANNER
-from monitor.formats.parser import LINES_PER_RECORD, Context, Parser
+from monitor.formats.parser import LINES_PER_RECORD, Context, Parser, oversize_event
 from monitor.formats.unended import mark_incomplete
 from monitor.records.batch import MAX_RECORD_BYTES, Batch
-from monitor.records.event import OVERSIZE_RECORD, Event
+from monitor.records.event import Event
 
 MAX_SQL = MAX_RECORD_BYTES  # characters; the rest of a statement is not read
 MAX_HEADER_LINES = 8
@@ -28,16 +28,16 @@ class EntryTimes(Struct):
     undated: list[Event] = []  # old logs give the time only when it changes
 
 
-class EntriesState(Struct):
+class EntryLogState(Struct):
     times: EntryTimes = field(default_factory=EntryTimes, name="calendar")
     error_lines: ErrorLines = field(default_factory=ErrorLines)
 
 
-class Entries(Parser):
+class EntryLog(Parser):
     """Holds back the last entry's lines, and hands all before it to `parse` as one text."""
 
     by_line = True
-    state: EntriesState
+    state: EntryLogState
     marker: re.Pattern[bytes]  # the line that proves a new entry
     header = re.compile(b"(?!)")  # the entry's lines that may come before its marker
     cut_header: re.Pattern[bytes]  # the first bytes of an entry's opening lines, and no SQL
@@ -122,7 +122,7 @@ class Entries(Parser):
     def report_oversize(self, event: Event) -> Event:
         """For a statement over MAX_SQL, whose end may have held a filter or another statement."""
         mark_incomplete(event)
-        return Event(event.time, "server", event.server, operation=OVERSIZE_RECORD)
+        return oversize_event(event.time, event.server)
 
     def read_other_lines(self, lines: list[str]) -> list[Event]:
         """Banners, and the error log's lines where a container has mixed them in."""

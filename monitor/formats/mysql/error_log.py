@@ -47,7 +47,7 @@ class ErrorLines(Struct):
 
     def _event(self, stamp: str, number: str | None, text: str, context: Context) -> Event | None:
         try:
-            self.time = log_seconds(stamp, context.clock, self.time)
+            self.time = log_seconds(stamp, context.timestamps, self.time)
         except ValueError:
             return None
         if refusal := refusal_in(text):
@@ -88,7 +88,7 @@ class ErrorLog(Parser):
     def read(self, batch: Batch) -> list[Event]:
         lines = [record.decode(errors="replace") for record in batch.records]
         events = [event for line in lines if (event := self._lines.read(line, self.context))]
-        if self.context.clock.zone is None:
+        if self.context.timestamps.zone is None:
             self._zoneless |= any(not has_zone(it[1]) for it in map(_LINE.match, lines) if it)
         return events
 

@@ -41,11 +41,6 @@ def statement_in(command: str, sql: str) -> Statement | None:
     return REPLICATION if command.startswith(BINLOG_DUMP) else None
 
 
-def set_statement(event: Event, statement: Statement) -> None:
-    event.operation, event.tables = statement.operation, statement.tables
-    event.shape, event.analysis = statement.shape, statement.analysis
-
-
 def set_error(event: Event, number: int) -> None:
     """Call it once the event has its statement."""
     event.error = _CLASSES.get(number, "other") if number else None

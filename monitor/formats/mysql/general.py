@@ -5,7 +5,7 @@ import re
 
 from msgspec import field, msgpack
 
-from monitor.formats.mysql.entries import MAX_SQL, Entries, EntriesState
+from monitor.formats.mysql.entries import MAX_SQL, EntryLog, EntryLogState
 from monitor.formats.mysql.error_log import refusal_in
 from monitor.formats.mysql.events import (
     USE_AN_AUDIT_LOG,
@@ -35,12 +35,12 @@ _CONNECT = re.compile(r"(.{0,200}?)@([^ @]{0,200}+)(?: as \S*+)? on ?(\S{0,200}+
 _EXPIRED = "Your password has expired"
 
 
-class _GeneralState(EntriesState):
+class _GeneralState(EntryLogState):
     sessions: Sessions = field(default_factory=Sessions)
     attempts: dict[str, Event] = field(default_factory=dict)  # format 1's `sessions.waiting`
 
 
-class GeneralLog(Entries):
+class GeneralLog(EntryLog):
     """A login is logged as it is tried, so it waits for a refusal or for its first command."""
 
     state: _GeneralState
@@ -108,12 +108,12 @@ class GeneralLog(Entries):
         return events
 
     def _set_time(self, stamp: str) -> None:
-        clock, times = self.context.clock, self.state.times
+        timestamps, times = self.context.timestamps, self.state.times
         try:
-            times.time = log_seconds(stamp, clock, times.time)
+            times.time = log_seconds(stamp, timestamps, times.time)
         except ValueError:
             return  # the entry keeps the time before it, as one with no time does
-        self._zoneless = clock.zone is None and not has_zone(stamp)
+        self._zoneless = timestamps.zone is None and not has_zone(stamp)
 
     def _follow_command(self, number: str, command: str, argument: str) -> list[Event]:
         sessions, connects = self._sessions, command in ("Connect", "Change user")

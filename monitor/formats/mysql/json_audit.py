@@ -8,22 +8,21 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct, msgpack
 
-from monitor.formats.clock import TimestampParser
 from monitor.formats.jsonstream import JsonStream, Name
 from monitor.formats.mysql.events import (
     NO_MEASURES,
     client_named,
     is_probe,
     set_error,
-    set_statement,
     statement_in,
 )
 from monitor.formats.mysql.sessions import ClientSession, Sessions, database_in
-from monitor.formats.parser import MAX_NAME, Context
+from monitor.formats.parser import MAX_NAME, Context, set_statement
+from monitor.formats.timestamps import TimestampParser
 from monitor.records.event import MAX_ROWS, Event
 
 _CLASS = re.compile(rb'"class": ?"(?:audit|general|connection|query|table_access)"')
-_XML_SIGN = re.compile(rb"\s*<AUDIT(?:>|_RECORD)")
+_XML_SIGNATURE = re.compile(rb"\s*<AUDIT(?:>|_RECORD)")
 
 
 class _Account(Struct, frozen=True, gc=False):
@@ -88,12 +87,12 @@ class PairedAudit(JsonStream):
     def __init__(self, context: Context, state: bytes | None = None) -> None:
         super().__init__(context)
         self.state = msgpack.decode(state, type=Sessions) if state else Sessions()
-        self._clock = TimestampParser()  # these logs are in UTC, whatever the server's zone
+        self._timestamps = TimestampParser()  # these logs are in UTC, whatever the server's zone
 
     def time_of(self, stamp: str, position: int) -> float | None:
         """None if the record is rejected."""
         try:
-            self.context.time = self._clock.seconds(stamp)
+            self.context.time = self._timestamps.seconds(stamp)
         except ValueError as error:
             self.context.reject_time(position, error)
             return None
@@ -124,7 +123,7 @@ class EnterpriseAudit(PairedAudit):
 
     @staticmethod
     def advice(records: Sequence[bytes]) -> str | None:
-        if any(map(_XML_SIGN.match, records)):
+        if any(map(_XML_SIGNATURE.match, records)):
             return "This is a MySQL audit log in XML. Set audit_log_format = JSON and restart."
         return None
 
@@ -217,7 +216,7 @@ class PerconaAudit(JsonStream):
             context.stats.skip("probe" if logs_in else "command")
             return []
         try:
-            time = context.clock.seconds(record.timestamp)
+            time = context.timestamps.seconds(record.timestamp)
         except ValueError as error:
             context.reject_time(position, error)
             return []

@@ -5,17 +5,16 @@ from collections.abc import Sequence
 
 from msgspec import Struct, field, msgpack
 
-from monitor.formats.epoch import epoch_seconds
 from monitor.formats.mysql.error_log import ErrorLines, ErrorLog
 from monitor.formats.mysql.events import (
     NO_MEASURES,
     client_named,
     is_probe,
     set_error,
-    set_statement,
 )
 from monitor.formats.mysql.localtime import ZONE_ASSUMED, has_zone, log_seconds
-from monitor.formats.parser import Context, Parser
+from monitor.formats.parser import Context, Parser, set_statement
+from monitor.formats.timestamps import epoch_seconds
 from monitor.formats.unended import mark_incomplete
 from monitor.records.batch import Batch
 from monitor.records.event import Event
@@ -127,7 +126,10 @@ class MariadbAudit(Parser):
         if ErrorLog.recognises(record):
             event = self._state.error_lines.read(record.decode(errors="replace"), self.context)
             return [event] if event and event.kind == "server" else []
-        self.context.stats.skip("blank") if record.isspace() else self.context.reject(position)
+        if record.isspace():
+            self.context.stats.skip("blank")
+        else:
+            self.context.reject(position)
         return []
 
     def _without_port(self, client: str) -> str:
@@ -137,12 +139,12 @@ class MariadbAudit(Parser):
         return host.strip("[]") if self._state.logs_ports and not host.endswith(":") else client
 
     def _set_time(self, stamp: str) -> None:
-        state, clock = self._state, self.context.clock
+        state, timestamps = self._state, self.context.timestamps
         if stamp.isdigit():  # Aurora counts microseconds
             state.time = epoch_seconds(int(stamp))
         else:
-            state.time = log_seconds(stamp, clock, state.time)
-            self._zoneless = clock.zone is None and not has_zone(stamp)
+            state.time = log_seconds(stamp, timestamps, state.time)
+            self._zoneless = timestamps.zone is None and not has_zone(stamp)
         self._stamp = stamp
 
     def snapshot(self) -> bytes:

@@ -4,20 +4,19 @@ import re
 
 from msgspec import msgpack
 
-from monitor.formats.mysql.entries import MAX_SQL, Entries, EntriesState
+from monitor.formats.mysql.entries import MAX_SQL, EntryLog, EntryLogState
 from monitor.formats.mysql.error_log import LINE_START
 from monitor.formats.mysql.events import (
     BINLOG_DUMP,
     REPLICATION,
     USE_AN_AUDIT_LOG,
     set_error,
-    set_statement,
     user_and_client,
 )
 from monitor.formats.mysql.forgery import OpenStatement
 from monitor.formats.mysql.localtime import log_seconds
 from monitor.formats.mysql.sql_text import BANNER, split_statement
-from monitor.formats.parser import Context
+from monitor.formats.parser import Context, set_statement
 from monitor.formats.unended import mark_incomplete
 from monitor.records.event import MAX_ROWS, Event
 from monitor.sql import CUT, MYSQL, Statement
@@ -39,18 +38,18 @@ _HEADER = re.compile(
     """.replace("LEAD", _LEAD),
     re.VERBOSE | re.ASCII,
 )
-_SIGN = re.compile(rb"# (?:Query_time: \d|User@Host: |Time: (?:\d{6} |\d{4}-\d\d-\d\dT))")
+_SIGNATURE = re.compile(rb"# (?:Query_time: \d|User@Host: |Time: (?:\d{6} |\d{4}-\d\d-\d\dT))")
 _OTHER_LINE = re.compile(f"{LINE_START}|{BANNER.pattern}".encode())
 _COMMAND = "\n# administrator command: "
 _WRITES = frozenset(("INSERT", "UPDATE", "DELETE", "REPLACE", "LOAD"))
 
 
-class _SlowState(EntriesState):
+class _SlowState(EntryLogState):
     database: str | None = None  # `use` is logged only when it differs from the entry before
     open_statement: OpenStatement | None = None
 
 
-class SlowLog(Entries):
+class SlowLog(EntryLog):
     state: _SlowState
     marker = re.compile(rb"# Query_time: \d")
     header = re.compile(_LEAD.encode())
@@ -66,7 +65,7 @@ class SlowLog(Entries):
 
     @staticmethod
     def recognises(record: bytes) -> bool:
-        return bool(_SIGN.match(record))
+        return bool(_SIGNATURE.match(record))
 
     def parse(self, text: str) -> list[Event]:
         events: list[Event] = []
@@ -147,7 +146,7 @@ class SlowLog(Entries):
 
     def _time(self, stamp: str) -> float | None:
         try:
-            return log_seconds(stamp, self.context.clock, self.state.times.time)
+            return log_seconds(stamp, self.context.timestamps, self.state.times.time)
         except ValueError:
             return None
 

@@ -11,7 +11,7 @@ BANNER = re.compile(
     re.MULTILINE,
 )
 _OTHER_OUTPUT = rf"(?:{LINE_START}|[^\s#][^\n]{{0,800}} started with: *+\n(?i:Tcp port)|==> )"
-_SIGN = re.compile(rf"\n(?:{LINE_START}|Tcp port|TCP Port|==> )")
+_SIGNATURE = re.compile(rf"\n(?:{LINE_START}|Tcp port|TCP Port|==> )")
 _TOKEN = (
     r"""[^'"`/#\n-]++|'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|`[^`]*+`"""
     r"|/\*.*?\*/|(?:#|--(?=[\0- \x7f]))[^\n]*+|/(?!\*)|-"
@@ -22,7 +22,7 @@ _OWN_LINES = re.compile(rf"(?:{_TOKEN}|\n(?!{_OTHER_OUTPUT}))*+", re.DOTALL)
 
 def split_statement(text: str) -> tuple[str, list[str]]:
     """An entry's SQL, and the lines after it that are the server's or a container's own."""
-    own = _SIGN.search(text) and _OWN_LINES.match(text)
+    own = _SIGNATURE.search(text) and _OWN_LINES.match(text)
     if not own or not text.startswith("\n", own.end()):
         return text, []
     return own[0], text[own.end() + 1 :].split("\n")

@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Struct, field
 
-from monitor.formats.jsonlines import decoded
+from monitor.formats.jsonlines import decode_records
 from monitor.formats.postgres.audit import AUDIT_END, audit_start
 from monitor.formats.postgres.log import PostgresLog
 from monitor.formats.postgres.record import LogRecord, Records
@@ -54,7 +54,7 @@ class CloudNativePG(PostgresLog):
         )
 
     def records(self, batch: Batch) -> Records:
-        for position, line in decoded(batch, _DECODER, self.context):
+        for position, line in decode_records(batch, _DECODER, self.context):
             row = line.record
             if row is None or not row.log_time:
                 self.context.stats.skip("other_program")

@@ -5,7 +5,7 @@ import re
 import msgspec
 from msgspec import Struct
 
-from monitor.formats.jsonlines import decoded
+from monitor.formats.jsonlines import decode_records
 from monitor.formats.postgres.audit import AUDIT_END, audit_start
 from monitor.formats.postgres.chunks import ChunkedEntry, ChunkedLog
 from monitor.formats.postgres.record import Records
@@ -62,7 +62,7 @@ class CloudSQL(ChunkedLog):
         return line.endswith(b"}")
 
     def records(self, batch: Batch) -> Records:
-        for position, entry in decoded(batch, _DECODER, self.context):
+        for position, entry in decode_records(batch, _DECODER, self.context):
             server = entry.resource.labels.database_id
             audit = entry.proto_payload.request if entry.proto_payload else None
             text = entry.text_payload.encode()

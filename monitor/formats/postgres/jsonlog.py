@@ -2,7 +2,7 @@
 
 import msgspec
 
-from monitor.formats.jsonlines import decoded
+from monitor.formats.jsonlines import decode_records
 from monitor.formats.postgres.log import PostgresLog
 from monitor.formats.postgres.record import LogRecord, Records
 from monitor.records.batch import Batch
@@ -19,4 +19,4 @@ class Jsonlog(PostgresLog):
         return record.lstrip().startswith(b"{") and all(key in record for key in keys)
 
     def records(self, batch: Batch) -> Records:
-        return decoded(batch, _DECODER, self.context)
+        return decode_records(batch, _DECODER, self.context)

@@ -36,7 +36,7 @@ class MessageReader:
         evidence: set[str],
     ) -> None:
         self._context = context
-        self._clock = context.clock
+        self._timestamps = context.timestamps
         self._sessions = sessions
         self._by_id = sessions.by_id
         self._pairing = pairing
@@ -103,11 +103,11 @@ class MessageReader:
             return False
         stamp, vxid, count = record.timestamp, record.transaction, None
         try:
-            now = self._clock.seconds(stamp)
+            now = self._timestamps.seconds(stamp)
             if (
                 audit is not None
                 and audit.timestamp != stamp
-                and self._clock.seconds(audit.timestamp) > now
+                and self._timestamps.seconds(audit.timestamp) > now
             ):
                 return False
         except ValueError:
@@ -163,7 +163,7 @@ class MessageReader:
     def _advance_to(self, record: LogRecord) -> PgSession:
         """Moves time on to the record, and finds its session."""
         pairing = self._pairing
-        self._now = now = self._clock.seconds(record.timestamp)
+        self._now = now = self._timestamps.seconds(record.timestamp)
         if now >= pairing.due:
             pairing.expire(now, record.session)
         session = self._by_id.get(record.session)
@@ -183,7 +183,7 @@ class MessageReader:
             if not message:
                 return pairing.add_duration(session, now, duration)
             if message.startswith(_SETUP_STEPS):
-                if duration < QUICK_MS or pairing.traits.times(session.user):
+                if duration < QUICK_MS or pairing.traits.logs_durations(session.user):
                     session.setup_ms += duration
                     return None
                 statement = POSTGRES.statement(message.partition(": ")[2])

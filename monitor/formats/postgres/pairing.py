@@ -68,7 +68,7 @@ class Pairing:
         session.extended = extended
         if not extended:
             session.setup_ms = 0.0
-        self._hold(session, now, self.traits.times(session.user))
+        self._hold(session, now, self.traits.logs_durations(session.user))
 
     def complete(
         self,
@@ -156,7 +156,7 @@ class Pairing:
 
         if any(risk.name == "safeguard_change" for risk in statement.analysis.risks):
             self.traits.note_timing(session.user, False)  # it may have turned durations off
-        timed = self.traits.times(session.user)
+        timed = self.traits.logs_durations(session.user)
         if event := session.running:
             if event.shape == statement.shape:
                 if _add_own_audit(session, event, now, same, rows):
@@ -209,7 +209,7 @@ class Pairing:
         if session.finished:
             self._release_finished(session)
         event = session.running
-        if event and not session.announced and self.traits.times(session.user):
+        if event and not session.announced and self.traits.logs_durations(session.user):
             self.events += session.earlier
             if not statement or statement.shape != event.shape:
                 session.add_nested(event)  # it got no duration, so it was part of this one
@@ -276,12 +276,12 @@ class Pairing:
         self.release(session)
         self.events.append(session.event(now, "login", error=error))
 
-    def expire(self, now: float, but: str | None = None) -> None:
+    def expire(self, now: float, except_session: str | None = None) -> None:
         """Releases what has waited enough, except in the session whose record has just come."""
         if not self.waiting:
             self.due = math.inf
             return
-        overdue = [s for s in self.waiting.values() if s.deadline <= now and s.id != but]
+        overdue = [s for s in self.waiting.values() if s.deadline <= now and s.id != except_session]
         for session in sorted(overdue, key=attrgetter("deadline", "seen", "id")):
             self.release(session)
         self.due = min((session.deadline for session in self.waiting.values()), default=math.inf)
@@ -327,7 +327,7 @@ class Pairing:
 
     def _supersede(self, session: PgSession, event: Event) -> None:
         """The next statement has begun, so this one will not be timed."""
-        if self.traits.times(session.user):
+        if self.traits.logs_durations(session.user):
             self.traits.note_timing(session.user, False)
         if session.finished:
             self._release_finished(session)
@@ -343,7 +343,9 @@ class Pairing:
         """When a statement began. In doubt, a log that does not time all counts one twice."""
         rounding = 1.0 if now.is_integer() else 0.005
         started = now - (duration + session.setup_ms) / 1000
-        return started - rounding if self.traits.times(session.user) else started + rounding
+        return (
+            started - rounding if self.traits.logs_durations(session.user) else started + rounding
+        )
 
     def _nest_or_release(
         self, session: PgSession, event: Event, now: float, duration: float

@@ -14,7 +14,7 @@ from monitor.records.event import ErrorClass, Event
 
 WAIT = 2.0  # seconds after which an attempt that has not been refused counts as a login
 MAX_ATTEMPTS = 10_000
-MAX_REASON = 80  # characters that tell reason a connection was closed
+MAX_REASON = 80  # characters that tell why a connection was closed
 
 _HEAD = r"(\d{4}-\d\d-\d\d [\d:.]++(?: [A-Za-z+\d-]++)??) \[?\d++\]? (?:LOG|WARNING|ERROR) "
 _RECOGNISED = re.compile(
@@ -62,7 +62,7 @@ class PgBouncer(Parser):
                 context.stats.skip("message")
                 continue
             try:
-                context.time = now = context.clock.seconds(match[1])
+                context.time = now = context.timestamps.seconds(match[1])
             except ValueError as error:
                 context.reject_time(position, error)
                 continue

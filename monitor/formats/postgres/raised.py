@@ -1,15 +1,13 @@
 """Finds what RAISE wrote to a text log. Only a CONTEXT line after it tells it from the server's."""
 
-import re
 from collections.abc import Iterable
 
-from monitor.formats.postgres.layout import LEVELS, MAX_PREFIX
+from monitor.formats.postgres.layout import MAX_PREFIX
 from monitor.formats.postgres.record import FAILURES, is_client_context
-from monitor.formats.postgres.text import Text
+from monitor.formats.postgres.text import LEVEL, Text
 
 CONTEXT = b"CONTEXT:  "
 
-_LEVEL = re.compile(rf"({LEVELS}):  ".encode())
 _BEFORE_CONTEXT = ("DETAIL", "HINT", "QUERY")
 
 
@@ -18,7 +16,7 @@ def client_messages(entries: Iterable[tuple[str, Text]]) -> set[int]:
     found = set()
     latest: dict[tuple[str, bytes], tuple[int, str]] = {}  # by process and prefix, less numbers
     for index, (process, entry) in enumerate(entries):
-        if not (match := _LEVEL.search(entry, 0, MAX_PREFIX)):
+        if not (match := LEVEL.search(entry, 0, MAX_PREFIX)):
             continue
         prefix = process, bytes(entry[: match.start()]).translate(None, b"0123456789")
         level = match[1].decode()

@@ -93,8 +93,7 @@ class SessionTable:
             if is_idle and session.is_named_by_records and session.id not in self._pairing.waiting:
                 del self.by_id[session.id]
         if self.limit == MAX_SESSIONS:
-            for session in sorted(self.by_id.values(), key=attrgetter("seen"))[
-                : -MAX_SESSIONS // 2
-            ]:
+            oldest_first = sorted(self.by_id.values(), key=attrgetter("seen"))
+            for session in oldest_first[: -MAX_SESSIONS // 2]:
                 self.close(session)
         self.limit = min(max(2 * len(self.by_id), MIN_SESSIONS), MAX_SESSIONS)

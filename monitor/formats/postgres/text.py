@@ -15,7 +15,7 @@ TIME_LENGTH = len("2024-01-01 12:00:00.123")
 
 Text = bytes | bytearray
 
-_LEVEL = re.compile(rf"({LEVELS}):  ".encode())
+LEVEL = re.compile(rf"({LEVELS}):  ".encode())
 # A pasted log may have lost one of the two spaces. Many programs write "ERROR: ", but not the rest.
 _LEVEL_ONE_SPACE = re.compile(rf"({LEVELS}): ".encode())
 _PASTED = re.compile(rb"LOG: (?:duration: \d|statement: |execute \S|connection \w+: |AUDIT: )")
@@ -32,7 +32,7 @@ _TRANSLATED = re.compile(
 def begins_entry(line: bytes) -> bool:
     """The first test only saves time."""
     return line.find(b"LOG:  ", 0, MAX_PREFIX) >= 0 or bool(
-        _LEVEL.search(line, 0, MAX_PREFIX) or _PASTED.search(line, 0, MAX_PREFIX)
+        LEVEL.search(line, 0, MAX_PREFIX) or _PASTED.search(line, 0, MAX_PREFIX)
     )
 
 
@@ -103,14 +103,14 @@ class TextEntries:
         head, _, layout = self._split(entry)
         stamp = layout.fields(head)[0] if layout else ""
         try:
-            return self._context.clock.seconds(stamp or otherwise)
+            return self._context.timestamps.seconds(stamp or otherwise)
         except ValueError:
             return None
 
     def _split(self, entry: Text) -> tuple[str, str, PrefixLayout | None]:
         """The prefix with the level, the message, and the layout of the first."""
         end = MAX_PREFIX + 3
-        level = _LEVEL.search(entry, 0, end) or _LEVEL_ONE_SPACE.search(entry, 0, end)
+        level = LEVEL.search(entry, 0, end) or _LEVEL_ONE_SPACE.search(entry, 0, end)
         if level is None:
             return "", "", None
         head, body = entry[: level.end(1)], entry[level.end() :]

@@ -13,13 +13,13 @@ class LogTraits(Struct):
     announces_reads: bool = False  # log_statement is "all"
     audit_waits_left: int = field(default=MAX_MISSED_AUDITS, name="patience")
 
-    def times(self, user: str | None) -> bool:
+    def logs_durations(self, user: str | None) -> bool:
         """Whether each of this user's statements gets a duration."""
         return self.timed.get(user or "", self.mostly_timed)
 
     def logs_all(self, user: str | None) -> bool:
         """Whether the server itself logs each of this user's statements."""
-        return self.announces_reads or self.times(user)
+        return self.announces_reads or self.logs_durations(user)
 
     def note_timing(self, user: str | None, timed: bool) -> None:
         if len(self.timed) >= MAX_USERS:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from monitor.formats.clock import TimestampParser
+from monitor.formats.timestamps import TimestampParser
 from tests.formats.reading import read, read_with_restarts
 
 

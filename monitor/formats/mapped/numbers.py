@@ -8,12 +8,12 @@ MILLISECONDS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
 _PLAIN_UNITS = ("", "%", *"$€£¥₹", "usd", "eur", "gbp", "chf")  # these do not scale a number
 
 
-class Amounts:
+class NumberParser:
     def __init__(self, decimal: str | None) -> None:
         self.decimal = decimal  # settled by the first number that can be read only one way
         self.likely: str | None = "."  # until then; None where either mark is usual
 
-    def number(self, value: object, units: dict[str, float] | None = None) -> float | None:
+    def parse(self, value: object, units: dict[str, float] | None = None) -> float | None:
         """None for a missing value. Raises ValueError for what is not a number."""
         if value is None:
             return None
@@ -24,9 +24,9 @@ class Amounts:
                     return number
             except (ValueError, TypeError, OverflowError):
                 pass
-        return self._spelled(str(value)[:100], units or {})
+        return self._parse_text(str(value)[:100], units or {})
 
-    def _spelled(self, text: str, units: dict[str, float]) -> float | None:
+    def _parse_text(self, text: str, units: dict[str, float]) -> float | None:
         if text.isascii() and text.isdigit():
             return float(text)
         if is_missing(text):

@@ -60,10 +60,24 @@ _STAMP = re.compile(
 _EPOCH_STAMP = re.compile(r"\d{10}(?:\.\d{1,9})?", re.ASCII)
 _INTO_HOUR = {f"{second // 60:02}:{second % 60:02}": second for second in range(3600)}
 _EPOCH = datetime(1970, 1, 1)
+_LATEST = 1e11  # seconds, in the year 5138
+_LATEST_MS = _LATEST * 1e3
 
 
 class UnknownZoneError(ValueError):
     """The time is well formed, but only the user can say which zone it is in."""
+
+
+def epoch_seconds(count: float) -> float:
+    """Reads seconds, milliseconds, microseconds or nanoseconds, which differ plainly in size."""
+    if _LATEST <= count < _LATEST_MS:
+        return count / 1e3
+    if 0 <= count < _LATEST:
+        return float(count)
+    for unit in (1e6, 1e9):
+        if 0 <= count < _LATEST * unit:
+            return count / unit
+    raise ValueError("not a time")
 
 
 def zone_named(name: str) -> tzinfo:
@@ -88,7 +102,9 @@ class TimestampParser:
 
     def __init__(self, zone: str | None = None) -> None:
         self.zone = zone_named(zone) if zone else None
-        self.settled: dict[str, float] = {}  # ambiguous names that the log itself has explained
+        self.inferred_zones: dict[
+            str, float
+        ] = {}  # ambiguous names that the log itself has explained
         # Neighbouring stamps share their hour, and mostly their second.
         self._hour = self._second = self._suffix = ""
         self._hour_start = self._second_start = 0.0
@@ -118,7 +134,7 @@ class TimestampParser:
         hour, minute, second, digits, suffix = match.groups("0")
         if hour != self._hour or suffix != self._suffix:
             moment = datetime.fromisoformat(hour + "00")
-            self._hour_start = (moment - _EPOCH).total_seconds() - self._east(
+            self._hour_start = (moment - _EPOCH).total_seconds() - self._utc_offset(
                 moment, suffix.strip()
             )
         if suffix != self._suffix or len(self._fractions) > 1000:
@@ -128,7 +144,7 @@ class TimestampParser:
         self._fractions[stamp[19:]] = fraction = float(digits)
         return self._second_start + fraction
 
-    def _east(self, moment: datetime, name: str) -> float:
+    def _utc_offset(self, moment: datetime, name: str) -> float:
         """How many seconds the named zone is ahead of UTC."""
         if name == "UTC":
             return 0.0
@@ -145,13 +161,13 @@ class TimestampParser:
         if (name in time.tzname and name not in _HOURS_EAST) or name == time.tzname[0] == "PST":
             return -(time.timezone if name == time.tzname[0] else time.altzone)
         if name in _OTHER_SEASON:
-            self.settled.update([_OTHER_SEASON[name]])
+            self.inferred_zones.update([_OTHER_SEASON[name]])
         if name in _HOURS_EAST:
             return _HOURS_EAST[name] * 3600
         if self.zone:
             return _offset(moment.replace(tzinfo=self.zone))
-        if name in self.settled:
-            return self.settled[name] * 3600
+        if name in self.inferred_zones:
+            return self.inferred_zones[name] * 3600
         raise UnknownZoneError(
             f"The log's times are in {name}, which could be {_AMBIGUOUS.get(name, 'any zone')}. "
             "Name the server's log_timezone with --timezone, or with `timezone:` in the config."
