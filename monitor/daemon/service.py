@@ -34,7 +34,7 @@ from monitor.web.server import WebServer
 
 WORKER_KEY = "worker"
 WATCHDOG_SECONDS = 1.0
-# With the workers' 3 s, these keep a stop within 10 s.
+# With the dispatcher's 3 s, these keep a stop within 10 s.
 SAVE_SECONDS = 2.0  # twice
 SOURCE_SECONDS = 1.5
 
@@ -75,7 +75,7 @@ def run(config: Config, reread: Callable[[], Config] | None = None) -> None:
             systemd.notify("STOPPING=1")
             loop.drain()
             writer.flush(SAVE_SECONDS)
-        loop.save()  # what the workers have delivered in their last moments
+        loop.save()  # what the dispatcher has delivered in its last moments
         if not writer.flush(SAVE_SECONDS):
             raise TxmonError(
                 "The latest state could not be saved; the next start will read those records "

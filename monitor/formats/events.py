@@ -132,11 +132,9 @@ class Events(Parser):
     def read(self, batch: Batch) -> list[Event]:
         context, events = self._context, []
         for position, line in decode_records(batch, _DECODER, context):
-            time = (
-                context.timestamps.local(line.time)
-                if isinstance(line.time, datetime)
-                else line.time
-            )
+            time = line.time
+            if isinstance(time, datetime):
+                time = context.timestamps.local(time)
             if not 0 <= time <= _LAST_TIME:
                 context.reject(position, "bad_time")
                 continue

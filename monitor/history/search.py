@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from monitor.history.query import Query, row_filter
+from monitor.history.query import SEARCH_FIELDS, Query, row_filter
 from monitor.history.rows import (
     COUNT_COLUMNS,
     EVENT_COLUMNS,
@@ -24,10 +24,7 @@ from monitor.records.errors import TxmonError
 from monitor.store import Store
 from monitor.store.history import MERGE_COUNTS
 
-GROUP_FIELDS = (
-    *("server", "database", "user", "client", "application"),
-    *("table", "operation", "risk", "shape", "kind", "error"),
-)
+GROUP_FIELDS = tuple(it for it in SEARCH_FIELDS if it != "session")
 
 _OVERLAPS = f"{LAST} >= :since AND {FIRST} < :until"
 _HOURS = f"SELECT hour FROM hours WHERE hour BETWEEN :since / {HOUR_MS} AND :until / {HOUR_MS}"

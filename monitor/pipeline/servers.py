@@ -11,6 +11,7 @@ from monitor.policies.breaches import PolicySet
 from monitor.policies.overrides import Override
 from monitor.policies.settings import DetectionSettings, Policy
 from monitor.records.alert import Alert
+from monitor.records.capped import put_capped
 from monitor.records.event import Event
 
 SERVER_KEY = "server/"
@@ -235,9 +236,7 @@ class ServerPool(Mapping[str, Server]):
         server = self._servers.pop(name)
         self._touched.discard(name)
         self._on_evict(name, server.streams)
-        self._evicted[SERVER_KEY + name] = server.snapshot(evicted=True)
-        if len(self._evicted) > MAX_EVICTED:
-            del self._evicted[next(iter(self._evicted))]
+        put_capped(self._evicted, SERVER_KEY + name, server.snapshot(evicted=True), MAX_EVICTED)
 
     def _resolve_incidents(self, name: str) -> None:
         detector = self._servers[name].detector

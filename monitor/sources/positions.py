@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct, field, msgpack
 
 from monitor.formats.settings import FormatSettings
+from monitor.records.capped import put_capped
 from monitor.sources.bookmarks import BOOKMARK_KEY, saved_bookmark
 from monitor.sources.settings import SourceSettings
 
@@ -113,10 +114,9 @@ class FilePositions:
     def add(self, position: FilePosition) -> None:
         other = self._by_digest.get(position.digest, position)
         self.remove(position)
-        self._by_digest[position.digest] = other if other.offset > position.offset else position
+        furthest = other if other.offset > position.offset else position
+        put_capped(self._by_digest, position.digest, furthest, MAX_POSITIONS)
         self._head_sizes.add(position.head_bytes)
-        if len(self._by_digest) > MAX_POSITIONS:
-            del self._by_digest[next(iter(self._by_digest))]
 
     def remove(self, position: FilePosition | None) -> None:
         if position:

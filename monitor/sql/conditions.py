@@ -48,7 +48,7 @@ class Conditions:
                 return True
             return True if True in truths else None if None in truths else False
         if len(parts := self.operands(span, "AND")) > 1:
-            # QueryBlock builders put 1 = 1 first, so from the right its values are seldom needed.
+            # Query builders put 1 = 1 first, so from the right its values are seldom needed.
             for part in reversed(parts):
                 if not (truth := self.truth(part, depth + 1)):
                     return truth

@@ -2,6 +2,8 @@
 
 import re
 
+from monitor.records.capped import put_capped
+
 MAX_PROCESSES = 4000
 
 WAITING = re.compile(r"process \d+ still waiting for .{1,200}? after (\d{1,15}\.\d+) ms")
@@ -15,11 +17,7 @@ class ProcessUsers:
         self.users = users  # by "server/pid", oldest first
 
     def add(self, server: str, pid: int, user: str) -> None:
-        key = f"{server}/{pid}"
-        self.users.pop(key, None)
-        self.users[key] = user
-        if len(self.users) > MAX_PROCESSES:
-            del self.users[next(iter(self.users))]
+        put_capped(self.users, f"{server}/{pid}", user, MAX_PROCESSES)
 
     def remove(self, server: str, pid: int) -> None:
         self.users.pop(f"{server}/{pid}", None)

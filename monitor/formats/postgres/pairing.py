@@ -343,9 +343,8 @@ class Pairing:
         """When a statement began. In doubt, a log that does not time all counts one twice."""
         rounding = 1.0 if now.is_integer() else 0.005
         started = now - (duration + session.setup_ms) / 1000
-        return (
-            started - rounding if self.traits.logs_durations(session.user) else started + rounding
-        )
+        is_timed = self.traits.logs_durations(session.user)
+        return started - rounding if is_timed else started + rounding
 
     def _nest_or_release(
         self, session: PgSession, event: Event, now: float, duration: float

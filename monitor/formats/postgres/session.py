@@ -10,6 +10,7 @@ from monitor.formats.parser import MAX_NAME
 from monitor.formats.postgres.nested import NestedStatements, joined_tables, with_inner
 from monitor.formats.postgres.record import LogRecord
 from monitor.records.analysis import NO_SQL, Analysis
+from monitor.records.capped import put_capped
 from monitor.records.event import ErrorClass, Event, Kind
 from monitor.sql import CUT, Statement
 
@@ -186,11 +187,8 @@ class PgSession(Struct, gc=False, omit_defaults=True):
     def define(self, statement: Statement) -> None:
         """Keeps what a PREPARE or a DECLARE defines."""
         for key, body in statement.defines:
-            self.defined = defined = self.defined or {}
-            defined.pop(key, None)
-            defined[key] = body
-            if len(defined) > MAX_DEFINED:
-                del defined[next(iter(defined))]
+            self.defined = self.defined or {}
+            put_capped(self.defined, key, body, MAX_DEFINED)
 
     def undefine(self, statement: Statement) -> None:
         """A definition that failed may hold bare values, which must not be saved."""
