@@ -1,19 +1,40 @@
 """Alertmanager's API v2. An alert expires there unless it is sent again."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from typing import Annotated
 
 import msgspec
+from msgspec import Meta
+from msgspec.structs import force_setattr
 
 from monitor.channels import text
 from monitor.channels.backlog import is_summary
 from monitor.channels.channel import DeliveryError
 from monitor.channels.http import HttpChannel
-from monitor.channels.settings import AlertmanagerSettings
+from monitor.channels.settings import HttpSettings
 from monitor.records.alert import Alert
 
 EXPIRY = timedelta(minutes=10)  # outlasts a restart of txmon, and the default group_interval
+LABEL = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 LONG_AGO = datetime.fromtimestamp(0, UTC)
+
+
+class AlertmanagerSettings(HttpSettings, frozen=True, kw_only=True, tag="alertmanager"):
+    url: tuple[str, ...]  # every member of the cluster
+    labels: dict[str, str] = msgspec.field(default_factory=dict)
+    min_firing_seconds: Annotated[float, Meta(ge=0)] = 360
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        bases = (url.rstrip("/").removesuffix("/api/v2/alerts") for url in self.url)
+        force_setattr(self, "url", tuple(bases))
+        if not all(map(LABEL.fullmatch, self.labels)):
+            raise ValueError("the names of labels may hold only letters, digits and '_'")
+
+    def open(self) -> "Alertmanager":
+        return Alertmanager(self)
 
 
 class Alertmanager(HttpChannel):

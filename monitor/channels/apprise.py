@@ -1,39 +1,42 @@
 """E-mail and a hundred other services, through Apprise."""
 
 import logging
+from pkgutil import resolve_name
 from typing import Any, cast
-
-import apprise
-import requests
-from apprise.plugins.jira import JIRA_API_LOOKUP
-from apprise.plugins.opsgenie import OPSGENIE_API_LOOKUP
 
 from monitor.channels import text
 from monitor.channels.channel import Channel, DeliveryError
 from monitor.channels.dedup import dedup_key, keys_to_close
-from monitor.channels.settings import AppriseSettings
+from monitor.channels.settings import Route
 from monitor.records.alert import Alert
 from monitor.records.errors import TxmonError
 from monitor.text.terminal import label
 
-TYPES = {
-    "CRITICAL": apprise.NotifyType.FAILURE,
-    "WARNING": apprise.NotifyType.WARNING,
-    "INFO": apprise.NotifyType.INFO,
-    "RESOLVED": apprise.NotifyType.SUCCESS,
-}
+TYPES = {"CRITICAL": "failure", "WARNING": "warning", "INFO": "info", "RESOLVED": "success"}
 # The pagers among Apprise's plugins, and the attribute that holds each one's dedup key.
 KEY_ATTRIBUTES = {"NotifyOpsgenie": "alias", "NotifyJira": "alias", "NotifySplunk": "entity_id"}
 # Apprise closes these by ids that it forgets at a restart, so txmon closes them by alias.
-ALERT_APIS = {"NotifyOpsgenie": OPSGENIE_API_LOOKUP, "NotifyJira": JIRA_API_LOOKUP}
+ALERT_APIS = {
+    "NotifyOpsgenie": "apprise.plugins.opsgenie:OPSGENIE_API_LOOKUP",
+    "NotifyJira": "apprise.plugins.jira:JIRA_API_LOOKUP",
+}
 
 # These log URLs and tokens.
 for library in ("apprise", "urllib3", "requests_oauthlib", "oauthlib"):
     logging.getLogger(library).setLevel(logging.CRITICAL + 1)
 
 
+class AppriseSettings(Route, frozen=True, kw_only=True, tag="apprise"):
+    url: str
+
+    def open(self) -> "Apprise":
+        return Apprise(self)
+
+
 class Apprise(Channel):
     def __init__(self, settings: AppriseSettings) -> None:
+        import apprise  # slow to import
+
         asset = apprise.AppriseAsset(app_id="txmon", app_desc="txmon", async_mode=False)
         self._settings = settings
         self._service = apprise.Apprise(asset=asset)
@@ -64,22 +67,26 @@ class Apprise(Channel):
         return None
 
     def _notify(self, alert: Alert) -> None:
+        from apprise import NotifyFormat, NotifyType
+
         title = text.inert(text.headline(alert))
         if not self._service.notify(
             title=title,
             body=_body(alert, self._plugin.body_maxlen - len(title) - 4),
-            notify_type=TYPES[label(alert)],
-            body_format=apprise.NotifyFormat.TEXT,  # without this, Apprise escapes nothing
+            notify_type=NotifyType(TYPES[label(alert)]),
+            body_format=NotifyFormat.TEXT,  # without this, Apprise escapes nothing
         ):
             # Apprise does not say whether the service is down or has refused this one message.
             reason = "Apprise could not send: 'apprise -vv -b test URL' shows why"
             raise DeliveryError(reason, refused=True)
 
     def _close_alert(self, alias: str) -> None:
+        import requests
+
         plugin = self._plugin
         try:
             response = requests.post(
-                f"{ALERT_APIS[self._kind][plugin.region_name]}/{alias}/close",
+                f"{resolve_name(ALERT_APIS[self._kind])[plugin.region_name]}/{alias}/close",
                 params={"identifierType": "alias"},
                 json={"source": "txmon"},
                 headers={"Authorization": f"GenieKey {plugin.apikey}"},

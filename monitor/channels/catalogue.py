@@ -1,24 +1,26 @@
-"""The kinds of channel. Each is imported when it is used, as some need heavy libraries."""
+"""The kinds of channel. A `type` in the config picks the settings with that tag.
 
-import pkgutil
+Every command imports these modules, so each imports a slow library only where it uses it.
+"""
 
-from monitor.channels import settings
-from monitor.channels.channel import Channel
+from monitor.channels.alertmanager import AlertmanagerSettings
+from monitor.channels.apprise import AppriseSettings
+from monitor.channels.file import FileSettings
+from monitor.channels.kafka import KafkaTopicSettings
+from monitor.channels.pagerduty import PagerDutySettings
+from monitor.channels.slack import SlackSettings
+from monitor.channels.stdout import StdoutSettings
+from monitor.channels.teams import TeamsSettings
+from monitor.channels.webhook import WebhookSettings
 
-CHANNELS = {
-    settings.AlertmanagerSettings: "alertmanager:Alertmanager",
-    settings.AppriseSettings: "apprise:Apprise",
-    settings.FileSettings: "file:File",
-    settings.KafkaTopicSettings: "kafka:KafkaTopic",
-    settings.PagerDutySettings: "pagerduty:PagerDuty",
-    settings.SlackSettings: "slack:Slack",
-    settings.StdoutSettings: "stdout:Stdout",
-    settings.TeamsSettings: "teams:Teams",
-    settings.WebhookSettings: "webhook:Webhook",
-}
-
-
-def open_channel(chosen: settings.ChannelSettings) -> Channel:
-    """Raises TxmonError for settings that cannot work."""
-    channel: Channel = pkgutil.resolve_name(f"{__package__}.{CHANNELS[type(chosen)]}")(chosen)
-    return channel
+ChannelSettings = (
+    WebhookSettings
+    | SlackSettings
+    | TeamsSettings
+    | PagerDutySettings
+    | AlertmanagerSettings
+    | AppriseSettings
+    | KafkaTopicSettings
+    | FileSettings
+    | StdoutSettings
+)

@@ -5,9 +5,8 @@ import socket
 from contextlib import closing
 from datetime import UTC, datetime
 
-from monitor.channels.catalogue import open_channel
+from monitor.channels.catalogue import ChannelSettings
 from monitor.channels.channel import DeliveryError
-from monitor.channels.settings import ChannelSettings
 from monitor.records.alert import Alert
 from monitor.records.errors import TxmonError
 
@@ -25,7 +24,7 @@ def send_test_alert(settings: ChannelSettings) -> None:
         server=socket.gethostname(),
         reasons=(f"txmon check sent it to try the channel '{settings.name}'.",),
     )
-    with closing(open_channel(settings)) as channel:
+    with closing(settings.open()) as channel:
         try:
             channel.send(alert)
         except DeliveryError as failure:

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from threading import Thread
 from typing import Self
 
-from monitor.channels.catalogue import open_channel
+from monitor.channels.catalogue import ChannelSettings
 from monitor.channels.routing import route_alert
-from monitor.channels.settings import ChannelSettings
 from monitor.channels.worker import DeliveryWorker
 from monitor.records.alert import Alert
 from monitor.records.status import ChannelStatus
@@ -55,7 +54,7 @@ class Dispatcher:
         """A channel keeps its queue as long as it keeps its name. On TxmonError nothing changes."""
         settings = {channel.name: channel for channel in channels}
         opened = {
-            name: open_channel(channel)
+            name: channel.open()
             for name, channel in settings.items()
             if channel != self._settings.get(name)
         }

@@ -5,8 +5,17 @@ from pathlib import Path
 
 from monitor.channels.channel import Channel, DeliveryError
 from monitor.channels.encoding import encode_alert
-from monitor.channels.settings import FileSettings
+from monitor.channels.settings import AlertFormat, LogRoute
 from monitor.records.alert import Alert
+from monitor.records.config_types import FilePath
+
+
+class FileSettings(LogRoute, frozen=True, kw_only=True, tag="file"):
+    path: FilePath
+    format: AlertFormat = "json"
+
+    def open(self) -> "File":
+        return File(self)
 
 
 class File(Channel):

@@ -7,12 +7,14 @@ import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from importlib.metadata import version
-
-import httpx
+from typing import TYPE_CHECKING
 
 from monitor.channels.channel import Channel, DeliveryError
 from monitor.channels.settings import HttpSettings
 from monitor.records.errors import TxmonError
+
+if TYPE_CHECKING:
+    import httpx
 
 # These may fault the one message. Any other answer would meet the next message too.
 REFUSALS = {400, 413, 422}
@@ -33,6 +35,8 @@ logging.getLogger("httpcore").setLevel(logging.WARNING)
 
 class HttpChannel(Channel):
     def __init__(self, settings: HttpSettings) -> None:
+        import httpx  # slow to import
+
         try:
             trust = ssl.create_default_context(cafile=settings.ca_file)
         except OSError as error:
@@ -51,6 +55,8 @@ class HttpChannel(Channel):
         self._client.headers.update(settings.headers)
 
     def post(self, url: str, body: bytes, headers: Mapping[str, str] | None = None) -> None:
+        import httpx
+
         try:
             with self._client.stream("POST", url, content=body, headers=headers) as response:
                 if not response.is_success:
@@ -66,9 +72,11 @@ class HttpChannel(Channel):
         self._client.close()
 
 
-def _failure(response: httpx.Response) -> DeliveryError:
+def _failure(response: "httpx.Response") -> DeliveryError:
+    from httpx import codes
+
     status = response.status_code
-    reason = f"answered {status} {httpx.codes.get_reason_phrase(status)}".rstrip()
+    reason = f"answered {status} {codes.get_reason_phrase(status)}".rstrip()
     if words := PLAIN_WORDS.fullmatch(next(response.iter_raw(), b"").strip()):
         reason += f" ({words[0].decode()})"
     if remedy := "give the final url" if response.is_redirect else REMEDIES.get(status):

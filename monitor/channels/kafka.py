@@ -1,21 +1,49 @@
 """The alert as JSON on a Kafka topic. Keyed by incident, so that its steps stay in order."""
 
-from kafka import KafkaProducer
-from kafka.errors import KafkaError, MessageSizeTooLargeError
+import re
+from functools import partial
+from typing import Annotated
+
+from msgspec import Meta
 
 from monitor.channels.channel import Channel, DeliveryError
 from monitor.channels.encoding import encode_alert
-from monitor.channels.settings import KafkaTopicSettings
+from monitor.channels.settings import AlertFormat, LogRoute
+from monitor.kafka.settings import KafkaConnection, Sasl, Tls
 from monitor.records.alert import Alert
 
 TIMEOUT_MS = 10_000
 
 
+class KafkaTopicSettings(LogRoute, frozen=True, kw_only=True, tag="kafka"):
+    brokers: str | tuple[str, ...]
+    topic: str
+    format: AlertFormat = "json"
+    tls: bool | Tls = False
+    sasl: Sasl | None = None
+    api_version: Annotated[str, Meta(pattern=r"^\d+(\.\d+)+$")] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ = self.connection
+        if not re.fullmatch(r"[\w.-]{1,249}", self.topic, re.ASCII):
+            raise ValueError("topic may hold up to 249 letters, digits, '.', '-' and '_'")
+
+    @property
+    def connection(self) -> KafkaConnection:
+        return KafkaConnection(self.brokers, self.tls, self.sasl, self.api_version)
+
+    def open(self) -> "KafkaTopic":
+        return KafkaTopic(self)
+
+
 class KafkaTopic(Channel):
     def __init__(self, settings: KafkaTopicSettings) -> None:
+        from kafka import KafkaProducer  # slow to import
+
         self._topic = settings.topic
         self._format = settings.format
-        self._options = settings.connection.client_options() | {
+        options = settings.connection.client_options() | {
             "acks": "all",
             "enable_idempotence": False,  # the worker retries, and one alert is in flight
             "retries": 0,
@@ -23,11 +51,14 @@ class KafkaTopic(Channel):
             "max_block_ms": TIMEOUT_MS,
             "request_timeout_ms": TIMEOUT_MS,
         }
+        self._connect = partial(KafkaProducer, **options)
         self._producer: KafkaProducer | None = None
 
     def send(self, alert: Alert) -> None:
+        from kafka.errors import KafkaError, MessageSizeTooLargeError
+
         try:
-            self._producer = self._producer or KafkaProducer(**self._options)
+            self._producer = self._producer or self._connect()
             self._producer.send(
                 self._topic,
                 key=alert.id.encode(),

@@ -1,13 +1,29 @@
 """PagerDuty's Events API v2: an alert for each step of an incident, all resolved with it."""
 
 import msgspec
+from msgspec.structs import force_setattr
 
 from monitor.channels import text
 from monitor.channels.backlog import is_summary
 from monitor.channels.dedup import dedup_key, keys_to_close
 from monitor.channels.http import HttpChannel
-from monitor.channels.settings import PagerDutySettings
-from monitor.records.alert import Alert
+from monitor.channels.settings import HttpSettings
+from monitor.records.alert import Alert, Severity
+
+
+class PagerDutySettings(HttpSettings, frozen=True, kw_only=True, tag="pagerduty"):
+    routing_key: str
+    url: str = "https://events.pagerduty.com/v2"
+    min_severity: Severity = "critical"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        force_setattr(self, "url", self.url.rstrip("/").removesuffix("/enqueue"))
+        if len(self.routing_key) != 32:
+            raise ValueError("routing_key must be an Events API v2 key, which has 32 characters")
+
+    def open(self) -> "PagerDuty":
+        return PagerDuty(self)
 
 
 class PagerDuty(HttpChannel):

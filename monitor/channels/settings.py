@@ -1,6 +1,5 @@
-"""The `channels` section of the config. No message here may quote a value: most are secret."""
+"""The config keys that channels share. No message may quote a value: most are secret."""
 
-import base64
 import re
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -8,14 +7,12 @@ from urllib.parse import urlsplit
 from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
-from monitor.kafka.settings import KafkaConnection, Sasl, Tls
 from monitor.policies.matchers import FIELDS, check_matchers
 from monitor.records.alert import Severity
 from monitor.records.config_types import FilePath
 
 ROUTING_FIELDS = (*FIELDS, "policy")
 NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)
-LABEL = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 
 AlertFormat = Literal["json", "ocsf"]
 
@@ -63,103 +60,6 @@ class HttpSettings(Route, frozen=True, kw_only=True):
         for name, value in self.headers.items():
             if not (NAME.fullmatch(name) and value.isascii() and value.isprintable()):
                 raise ValueError("each of the headers must be one line of ASCII, as 'Name: value'")
-
-
-class WebhookSettings(HttpSettings, frozen=True, kw_only=True, tag="webhook"):
-    url: str
-    secret: Annotated[str, Meta(min_length=1)] | None = None
-    format: AlertFormat = "json"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        try:
-            _ = self.signing_key
-        except ValueError:
-            raise ValueError("a secret that starts with whsec_ must go on in base64") from None
-
-    @property
-    def signing_key(self) -> bytes | None:
-        if self.secret and self.secret.startswith("whsec_"):
-            return base64.b64decode(self.secret.removeprefix("whsec_"), validate=True)
-        return self.secret.encode() if self.secret else None
-
-
-class SlackSettings(HttpSettings, frozen=True, kw_only=True, tag="slack"):
-    url: str
-
-
-class TeamsSettings(HttpSettings, frozen=True, kw_only=True, tag="teams"):
-    url: str
-
-
-class PagerDutySettings(HttpSettings, frozen=True, kw_only=True, tag="pagerduty"):
-    routing_key: str
-    url: str = "https://events.pagerduty.com/v2"
-    min_severity: Severity = "critical"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        force_setattr(self, "url", self.url.rstrip("/").removesuffix("/enqueue"))
-        if len(self.routing_key) != 32:
-            raise ValueError("routing_key must be an Events API v2 key, which has 32 characters")
-
-
-class AlertmanagerSettings(HttpSettings, frozen=True, kw_only=True, tag="alertmanager"):
-    url: tuple[str, ...]  # every member of the cluster
-    labels: dict[str, str] = {}
-    min_firing_seconds: Annotated[float, Meta(ge=0)] = 360
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        bases = (url.rstrip("/").removesuffix("/api/v2/alerts") for url in self.url)
-        force_setattr(self, "url", tuple(bases))
-        if not all(map(LABEL.fullmatch, self.labels)):
-            raise ValueError("the names of labels may hold only letters, digits and '_'")
-
-
-class AppriseSettings(Route, frozen=True, kw_only=True, tag="apprise"):
-    url: str
-
-
-class KafkaTopicSettings(LogRoute, frozen=True, kw_only=True, tag="kafka"):
-    brokers: str | tuple[str, ...]
-    topic: str
-    format: AlertFormat = "json"
-    tls: bool | Tls = False
-    sasl: Sasl | None = None
-    api_version: Annotated[str, Meta(pattern=r"^\d+(\.\d+)+$")] | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        _ = self.connection
-        if not re.fullmatch(r"[\w.-]{1,249}", self.topic, re.ASCII):
-            raise ValueError("topic may hold up to 249 letters, digits, '.', '-' and '_'")
-
-    @property
-    def connection(self) -> KafkaConnection:
-        return KafkaConnection(self.brokers, self.tls, self.sasl, self.api_version)
-
-
-class FileSettings(LogRoute, frozen=True, kw_only=True, tag="file"):
-    path: FilePath
-    format: AlertFormat = "json"
-
-
-class StdoutSettings(LogRoute, frozen=True, kw_only=True, tag="stdout"):
-    format: Literal["text", "json"] = "text"
-
-
-ChannelSettings = (
-    WebhookSettings
-    | SlackSettings
-    | TeamsSettings
-    | PagerDutySettings
-    | AlertmanagerSettings
-    | AppriseSettings
-    | KafkaTopicSettings
-    | FileSettings
-    | StdoutSettings
-)
 
 
 def _is_web_address(text: str) -> bool:

@@ -6,12 +6,19 @@ import msgspec
 
 from monitor.channels import text
 from monitor.channels.http import HttpChannel
-from monitor.channels.settings import SlackSettings
+from monitor.channels.settings import HttpSettings
 from monitor.records.alert import Alert
 from monitor.text.terminal import label
 
 HEADER_LIMIT = 150
 ICONS = {"CRITICAL": "🔴", "WARNING": "🟠", "INFO": "🔵", "RESOLVED": "✅"}
+
+
+class SlackSettings(HttpSettings, frozen=True, kw_only=True, tag="slack"):
+    url: str
+
+    def open(self) -> "Slack":
+        return Slack(self)
 
 
 class Slack(HttpChannel):

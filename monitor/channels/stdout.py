@@ -1,13 +1,21 @@
 """Standard output, for a person or for a log collector."""
 
 import sys
+from typing import Literal
 
 import msgspec
 
 from monitor.channels.channel import Channel, DeliveryError
-from monitor.channels.settings import StdoutSettings
+from monitor.channels.settings import LogRoute
 from monitor.records.alert import Alert
 from monitor.text.terminal import print_alert
+
+
+class StdoutSettings(LogRoute, frozen=True, kw_only=True, tag="stdout"):
+    format: Literal["text", "json"] = "text"
+
+    def open(self) -> "Stdout":
+        return Stdout(self)
 
 
 class Stdout(Channel):

@@ -4,12 +4,19 @@ import msgspec
 
 from monitor.channels import text
 from monitor.channels.http import HttpChannel
-from monitor.channels.settings import TeamsSettings
+from monitor.channels.settings import HttpSettings
 from monitor.records.alert import Alert
 from monitor.text.terminal import label
 
 COLOURS = {"CRITICAL": "Attention", "WARNING": "Warning", "INFO": "Accent", "RESOLVED": "Good"}
 MAX_BYTES = 20_000  # Teams refuses 28,672, counted after it has expanded the card
+
+
+class TeamsSettings(HttpSettings, frozen=True, kw_only=True, tag="teams"):
+    url: str
+
+    def open(self) -> "Teams":
+        return Teams(self)
 
 
 class Teams(HttpChannel):

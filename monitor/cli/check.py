@@ -9,9 +9,8 @@ from pathlib import Path
 
 import click
 
-from monitor.channels.catalogue import open_channel
+from monitor.channels.catalogue import ChannelSettings
 from monitor.channels.check import send_test_alert
-from monitor.channels.settings import ChannelSettings
 from monitor.cli.options import config_option, live_config, log_options, state_option
 from monitor.config import Config
 from monitor.formats.reader import Reader
@@ -143,7 +142,7 @@ def _try_channel(channel: ChannelSettings, send: bool) -> Iterator[str]:
         send_test_alert(channel)
         yield "It took a test alert."
     else:
-        open_channel(channel).close()
+        channel.open().close()
 
 
 def _try_state(directory: Path, seen: Vocabulary) -> Iterator[str]:

@@ -7,7 +7,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from monitor.channels.settings import ChannelSettings, StdoutSettings
+from monitor.channels.catalogue import ChannelSettings
+from monitor.channels.stdout import StdoutSettings
 from monitor.config.typed_yaml import read_yaml
 from monitor.history.settings import HistorySettings
 from monitor.policies.settings import DetectionSettings, Policy

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from monitor.channels.settings import ChannelSettings
+from monitor.channels.catalogue import ChannelSettings
 from monitor.records.alert import Alert, Evidence
 
 

@@ -5,6 +5,8 @@ import logging
 import re
 import resource
 import ssl
+import subprocess
+import sys
 import time
 from contextlib import closing
 from email.utils import formatdate
@@ -12,9 +14,9 @@ from pathlib import Path
 
 import pytest
 import standardwebhooks
+from apprise.plugins.jira import JIRA_API_LOOKUP
+from apprise.plugins.opsgenie import OPSGENIE_API_LOOKUP
 
-from monitor.channels.apprise import ALERT_APIS
-from monitor.channels.catalogue import open_channel
 from monitor.channels.channel import DeliveryError
 from monitor.channels.check import send_test_alert
 from monitor.records.alert import Alert
@@ -33,7 +35,7 @@ HTTP = ["webhook", "slack", "teams", "pagerduty", "alertmanager"]
 @pytest.fixture
 def send(configure):
     def send(*alerts, **keys):
-        with closing(open_channel(configure(**keys))) as channel:
+        with closing(configure(**keys).open()) as channel:
             for alert in alerts:
                 channel.send(alert)
 
@@ -210,7 +212,7 @@ def test_alertmanager_holds_one_alert_through_escalation_restart_and_resolution(
 
         members = [f"http://127.0.0.1:{free_port()}", server.url]  # the first is down
         settings = configure("alertmanager", url=members, labels={"team": "dba"})
-        channel = open_channel(settings)
+        channel = settings.open()
         channel.send(alert(severity="warning"))
         assert active() == ["warning"]
         channel.send(alert(status="escalated"))
@@ -219,7 +221,7 @@ def test_alertmanager_holds_one_alert_through_escalation_restart_and_resolution(
         assert "and worse" in {it["annotations"]["summary"] for it in server.get("/api/v2/alerts")}
         assert active() == ["critical"] * 2  # the first may not have been notified yet
 
-        restarted = open_channel(settings)
+        restarted = settings.open()
         restarted.remind([alert(status="escalated")])
         assert server.get("/api/v2/alerts")[0]["labels"]["team"] == "dba"
         restarted.send(alert(status="resolved", user="somebody else"))
@@ -251,7 +253,7 @@ def test_e_mail_is_readable_and_log_text_stays_text(send, alert, hostile):
 
 @pytest.mark.parametrize("scheme", ["opsgenie", "jira"])
 def test_opsgenie_alerts_close_even_after_a_restart(send, alert, receiver, monkeypatch, scheme):
-    for addresses in ALERT_APIS.values():
+    for addresses in (JIRA_API_LOOKUP, OPSGENIE_API_LOOKUP):
         monkeypatch.setitem(addresses, "us", f"{receiver.url}/v2/alerts")
     monkeypatch.setattr("apprise.URLBase.throttle", lambda *_, **__: None)
     receiver.usual = Answer(202, '{"requestId": "1"}')
@@ -286,7 +288,7 @@ def test_apprise_tells_no_secret(send, alert, receiver, caplog):
 
 def test_a_file_is_private_and_survives_rotation(configure, alert, tmp_path):
     path = tmp_path / "alerts.jsonl"
-    channel = open_channel(configure("file", path=str(path)))
+    channel = configure("file", path=str(path)).open()
     channel.send(alert())
     path.rename(tmp_path / "old")
     channel.send(alert(status="resolved"))
@@ -351,3 +353,9 @@ def test_the_docs_list_every_field_of_an_alert():
     page = (Path(__file__).parents[2] / "docs/channels.md").read_text()
     rows = re.findall(r"^\| (.*?) \|", page.partition("## The alert as JSON")[2], re.MULTILINE)
     assert set(re.findall(r"`(\w+)`", " ".join(rows))) == set(Alert.__struct_fields__)
+
+
+def test_the_catalogue_imports_no_slow_library():
+    slow = {"apprise", "httpx", "kafka", "requests"}
+    check = f"import sys, monitor.channels.catalogue; sys.exit({slow} & set(sys.modules) or 0)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0

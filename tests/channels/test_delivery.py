@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import pytest
 
-from monitor.channels.catalogue import open_channel
 from monitor.channels.dispatcher import Dispatcher
 from monitor.channels.routing import route_alert
 from monitor.channels.worker import DeliveryWorker
@@ -34,7 +33,7 @@ class Harness:
         self.restart()
 
     def restart(self):
-        opened = open_channel(self.settings)
+        opened = self.settings.open()
         self.worker = DeliveryWorker(
             self.settings, opened, self.outbox, lambda: self.caught_up, lambda: self.now
         )

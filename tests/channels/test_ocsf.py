@@ -7,7 +7,6 @@ import jsonschema
 import pytest
 from ocsf_json_schema import OcsfJsonSchemaEmbedded, get_ocsf_schema
 
-from monitor.channels.catalogue import open_channel
 from monitor.channels.encoding import encode_alert
 from monitor.records.alert import Measure
 from monitor.records.risks import RISKS
@@ -84,7 +83,7 @@ def test_three_channels_send_it(alert, configure, receiver, broker, topic, tmp_p
         configure("file", path=str(path), format="ocsf"),
         configure("kafka", brokers=broker.bootstrap, topic=topic, format="ocsf"),
     ):
-        channel = open_channel(settings)
+        channel = settings.open()
         channel.send(alert())
         channel.close()
     for sent in (receiver.wait()[0].body, path.read_bytes(), broker.consume(topic, 1)[0].value()):
