@@ -63,7 +63,7 @@ class FieldSignal(Signal):
         if (day := int(context.clock.now // DAY)) != self._state.day:
             self._state.day = day
             for peak in self._state.peaks.values():
-                peak.end_day()
+                peak.end_day(is_young=not peak.second)  # until it has two days to compare
         names = ", ".join(numbers)
         if names not in self._models and len(self._models) < MAX_MODELS:
             self._models[names] = NumericModel(StreamDetector(len(numbers)))

@@ -70,3 +70,15 @@ def test_mapped_records_are_quiet_until_a_field_is_odd():
     assert any("amount is 9,000" in reason for reason in large.reasons)
     [abroad] = alerts_for([*payments(), payment(late, 20.0, 0.4, "ZZ")])
     assert "country is ZZ (usually" in abroad.reasons[0]
+
+
+@pytest.mark.parametrize("first_hour", [0, 23.9])
+def test_the_amounts_of_the_first_days_stay_usual_after_midnight(first_hour):
+    random = Random(1)
+    times = (MONDAY + first_hour * 3600 + step * 300 for step in range(1_200))
+    events = [
+        payment(time, min(50, 5 + step) * random.random(), 1.0) for step, time in enumerate(times)
+    ]
+    detector = Detector("db", DetectionSettings())
+    alerts = detector.observe(in_order(events)) + detector.finish()
+    assert [alert.reasons for alert in alerts] == []
