@@ -59,7 +59,7 @@ def _restore(store: Store) -> Pipeline:
     pipeline = Pipeline(DetectionSettings(), saved)
     for key in saved:
         if key.startswith(SERVER_KEY):
-            pipeline.watch(key.removeprefix(SERVER_KEY))
+            pipeline.servers.watch(key.removeprefix(SERVER_KEY))
         else:
             pipeline.open(key.removeprefix(STREAM_KEY), StdinSource(server="db"))
     return pipeline

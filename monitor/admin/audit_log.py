@@ -20,7 +20,8 @@ def local_author() -> str:
     except KeyError:  # as in many containers
         account = f"uid {os.getuid()}"
     person = os.environ.get("SUDO_USER", account)
-    return f"{person} as " * (person != account) + f"{account}@{socket.gethostname()}"
+    login = f"{account}@{socket.gethostname()}"
+    return login if person == account else f"{person} as {login}"
 
 
 def new_entry(

@@ -9,11 +9,11 @@ from typing import TypeVar
 from monitor.admin.audit_log import MAX_TEXT, new_entry
 from monitor.policies.matchers import parse_matchers
 from monitor.policies.overrides import Acceptance, Override, Silence
-from monitor.policies.schedule import parse_window, parse_zone
+from monitor.policies.schedule import parse_window
 from monitor.records.alert import Alert, Severity
 from monitor.records.errors import NotFoundError, TxmonError
 from monitor.store import Store, lock
-from monitor.text.times import parse_length, parse_time
+from monitor.text.times import parse_length, parse_time, parse_zone
 from monitor.text.words import moment
 
 DEFAULT_LENGTH = "2h"
@@ -65,7 +65,8 @@ def acceptance_outcome(store: Store, incident: Alert) -> str:
         if (store.incident(incident.id) or incident).status == "resolved":
             return "The incident has closed."
         time.sleep(0.1)
-    return f"The incident is still open{', for what was left out' * bool(incident.unnotified)}."
+    why = ", for what was left out" if incident.unnotified else ""
+    return f"The incident is still open{why}."
 
 
 def build_silence(

@@ -85,7 +85,7 @@ class Alertmanager(HttpChannel):
         }
         return {
             "labels": self._labels(alert),
-            "annotations": {name: text.inert(value) for name, value in annotations.items()},
+            "annotations": {name: text.defuse_markup(value) for name, value in annotations.items()},
             "startsAt": min(alert.started, now),  # the database's clock may be ahead
             "endsAt": ends,
         } | ({"generatorURL": alert.url} if alert.url else {})
@@ -101,5 +101,5 @@ class Alertmanager(HttpChannel):
             "policy": alert.policy,
             "step": str(alert.step or ""),
         }
-        own = {name: text.inert(text.clip(v, 200)) for name, v in labels.items() if v}
+        own = {name: text.defuse_markup(text.clip(v, 200)) for name, v in labels.items() if v}
         return self._settings.labels | own

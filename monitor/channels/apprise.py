@@ -69,7 +69,7 @@ class Apprise(Channel):
     def _notify(self, alert: Alert) -> None:
         from apprise import NotifyFormat, NotifyType
 
-        title = text.inert(text.headline(alert))
+        title = text.defuse_markup(text.headline(alert))
         if not self._service.notify(
             title=title,
             body=_body(alert, self._plugin.body_maxlen - len(title) - 4),
@@ -106,7 +106,7 @@ def _body(alert: Alert, limit: int) -> str:
     facts = [f"{name}: {value}" for name, value in text.facts(alert).items()]
     while True:
         paragraphs = [reasons, facts, [text.footer(alert)]]
-        body = text.inert("\n\n".join("\n".join(lines) for lines in paragraphs if lines))
+        body = text.defuse_markup("\n\n".join("\n".join(lines) for lines in paragraphs if lines))
         body = f"{body}\n{alert.url}" if alert.url else body
         if len(body) <= limit or not (reasons or facts):
             return body

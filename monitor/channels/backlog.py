@@ -8,14 +8,15 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from monitor.records.alert import SEVERITIES, Alert, rank
+from monitor.records.units import DAY, HOUR
 from monitor.store.outbox import OutboxMessage
-from monitor.text.words import moment, plural
+from monitor.text.words import format_counts, moment, plural
 
-OLD = 3600  # seconds after the event
-HISTORY = 24 * 3600  # too old for a warning to wake anybody, even with a wrong time zone
+LATE_SECONDS = HOUR  # after the event
+STALE_SECONDS = DAY  # too old for a warning to wake anybody, even with a wrong time zone
 SETTLE_SECONDS = 5  # lets the pipeline resolve what ended with the old records
 MAX_HOLD_SECONDS = 15 * 60  # a pipeline that never catches up still reports
-LISTED = 10
+MAX_LISTED = 10
 PREFIX = "backlog-"
 
 
@@ -32,7 +33,7 @@ def is_summary(alert: Alert) -> bool:
 
 
 def is_late(alert: Alert, now: float) -> bool:
-    return alert.status != "resolved" and now - alert.time.timestamp() > OLD
+    return alert.status != "resolved" and now - alert.time.timestamp() > LATE_SECONDS
 
 
 def plan(
@@ -50,7 +51,9 @@ def plan(
     incidents = defaultdict(list)
     for message in waiting:
         incidents[message.alert.id].append(message)
-    old = {key: messages for key, messages in incidents.items() if _age(messages, now) > OLD}
+    old = {
+        key: messages for key, messages in incidents.items() if _age(messages, now) > LATE_SECONDS
+    }
     if not old:
         return DeliveryPlan(send=waiting)
     entered = [message.entered_at for messages in old.values() for message in messages]
@@ -61,7 +64,7 @@ def plan(
 
     def is_sent_alone(messages: list[OutboxMessage]) -> bool:
         latest, is_lone = messages[-1].alert, len(old) == 1
-        urgent = _age(messages, now) <= HISTORY or (is_lone and latest.severity == "critical")
+        urgent = _age(messages, now) <= STALE_SECONDS or (is_lone and latest.severity == "critical")
         return urgent and (latest.status != "resolved" or (is_lone and not pager))
 
     summarised = {key for key, messages in old.items() if not is_sent_alone(messages)}
@@ -85,13 +88,15 @@ def summarise(messages: list[OutboxMessage], now: float) -> Alert:
     urgent = (
         alert.severity
         for alert in steps
-        if alert.severity == "critical" or now - alert.time.timestamp() <= HISTORY
+        if alert.severity == "critical" or now - alert.time.timestamp() <= STALE_SECONDS
     )
     counts = Counter(alert.severity for alert in incidents)
-    by_severity = ", ".join(f"{counts[it]:,} {it}" for it in reversed(SEVERITIES) if counts[it])
+    by_severity = format_counts((it, counts[it]) for it in reversed(SEVERITIES))
     servers = sorted({alert.server for alert in incidents})
-    lines = [f"{moment(it.started)}, {it.severity}, {it.id}: {it.title}" for it in steps[:LISTED]]
-    lines += [f"And {len(steps) - LISTED:,} more."] if len(steps) > LISTED else []
+    lines = [
+        f"{moment(it.started)}, {it.severity}, {it.id}: {it.title}" for it in steps[:MAX_LISTED]
+    ]
+    lines += [f"And {len(steps) - MAX_LISTED:,} more."] if len(steps) > MAX_LISTED else []
     members = " ".join(sorted(alert.notification_id for alert in steps))
     return Alert(
         id=PREFIX + hashlib.sha256(members.encode()).hexdigest()[:10],

@@ -39,7 +39,7 @@ class Dispatcher:
         self._stop(self._workers, DRAIN_SECONDS)
 
     def route(self, alert: Alert) -> list[str]:
-        """The channels for which to enter this alert in the outbox."""
+        """The channels for which to add this alert to the outbox."""
         return route_alert(self._settings.values(), alert)
 
     def wake(self) -> None:

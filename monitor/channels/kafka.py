@@ -2,14 +2,12 @@
 
 import re
 from functools import partial
-from typing import Annotated
-
-from msgspec import Meta
 
 from monitor.channels.channel import Channel, DeliveryError
 from monitor.channels.encoding import encode_alert
 from monitor.channels.settings import AlertFormat, LogRoute
-from monitor.kafka.settings import KafkaConnection, Sasl, Tls
+from monitor.kafka.options import client_options
+from monitor.kafka.settings import ApiVersion, KafkaConnection, Sasl, Tls
 from monitor.records.alert import Alert
 
 TIMEOUT_MS = 10_000
@@ -21,7 +19,7 @@ class KafkaTopicSettings(LogRoute, frozen=True, kw_only=True, tag="kafka"):
     format: AlertFormat = "json"
     tls: bool | Tls = False
     sasl: Sasl | None = None
-    api_version: Annotated[str, Meta(pattern=r"^\d+(\.\d+)+$")] | None = None
+    api_version: ApiVersion | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -43,7 +41,7 @@ class KafkaTopic(Channel):
 
         self._topic = settings.topic
         self._format = settings.format
-        options = settings.connection.client_options() | {
+        options = client_options(settings.connection) | {
             "acks": "all",
             "enable_idempotence": False,  # the worker retries, and one alert is in flight
             "retries": 0,

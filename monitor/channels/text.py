@@ -4,7 +4,7 @@ import re
 
 from monitor.records.alert import Alert
 from monitor.text.terminal import advice, explanation, extent, label, marked_title
-from monitor.text.words import harmless
+from monitor.text.words import escape_unprintable
 
 MAX_LINE = 500
 MAX_REASONS = 16
@@ -14,11 +14,11 @@ MARKUP = re.compile(r"<(?=[!@#/a-zA-Z])|\](?=\()|(?<!\w)@(?=\w)")
 
 def clip(text: str, limit: int = MAX_LINE) -> str:
     """One printable line of at most `limit` characters."""
-    text = harmless(text[: limit + 1])
+    text = escape_unprintable(text[: limit + 1])
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def inert(text: str) -> str:
+def defuse_markup(text: str) -> str:
     """For text that is passed on to services unknown: a zero-width space breaks any markup."""
     return MARKUP.sub("\\g<0>\u200b", text)
 

@@ -186,7 +186,7 @@ class DeliveryWorker:
                 return False
             self._delivered += 1
         is_summary = backlog.is_summary(alert)
-        self._remove(messages, self._outbox.discard if is_summary else self._outbox.settle)
+        self._remove(messages, self._outbox.discard if is_summary else self._outbox.mark_delivered)
         return True
 
     def _remove(

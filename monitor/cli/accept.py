@@ -7,7 +7,8 @@ import click
 
 from monitor.admin.audit_log import local_author
 from monitor.cli.connection import connect, connection_options
-from monitor.cli.history_options import comment_option, print_lines
+from monitor.cli.options import comment_option
+from monitor.cli.output import print_lines, print_notes
 from monitor.policies.overrides import Acceptance
 from monitor.text.words import moment
 from monitor.web.api import operations, records
@@ -39,7 +40,8 @@ def command(
         if listing:
             accepted = api.call(operations.list_acceptances, records.Everything()).acceptances
             print_lines(line for it in accepted for line in _describe(it))
-            print_lines(["Nothing has been accepted."] * (not accepted), err=True)
+            if not accepted:
+                print_notes(["Nothing has been accepted."])
         elif undo:
             withdrawn = api.call(operations.withdraw_acceptance, change)
             print_lines([f"Withdrew {withdrawn.id}: what it covered will alert again."])
@@ -57,6 +59,6 @@ def _report(it: records.AcceptResult) -> Iterator[str]:
 
 
 def _describe(it: Acceptance) -> Iterator[str]:
-    author = f" by {it.author}" * bool(it.author)
+    author = f" by {it.author}" if it.author else ""
     yield f"{it.id}  accepted on {it.server} at {moment(it.created)}{author}  {it.comment}"
     yield from (f"  {phrase}" for phrase in it.scope)

@@ -4,15 +4,12 @@ import sys
 from pathlib import Path
 
 import click
-from msgspec import json
 
-from monitor.cli.history_options import period_options, print_lines
-from monitor.cli.options import config_option, state_directory, state_option
+from monitor.cli.options import config_option, period_options, state_directory, state_option
+from monitor.cli.output import check_report_path, print_json_lines, print_notes, write_report
 from monitor.history.audit import AuditReport, render_html, write_csv
-from monitor.policies.schedule import parse_zone
-from monitor.records.errors import TxmonError
 from monitor.store import Store
-from monitor.text.times import parse_period
+from monitor.text.times import parse_period, parse_zone
 
 
 @click.command("audit")
@@ -45,19 +42,16 @@ def command(
     """
     if html and as_json:
         raise click.UsageError("Give --html or --json, not both.")
-    if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
-        raise TxmonError(f"--html would replace {html}. Give it a name such as audit.html.")
+    if html:
+        check_report_path(html)
     start, end = parse_period(since, until, parse_zone(timezone))
     with Store(state_directory(config_path, state)) as store:
         report = AuditReport(store, start, end, server)
         if html:
-            page = render_html(report)
-            html.touch(mode=0o600)
-            html.write_text(page, encoding="utf-8")
-            print_lines([f"Wrote the report to {html}."], err=True)
+            write_report(html, render_html(report))
         elif as_json:
-            sys.stdout.buffer.writelines(json.encode(row) + b"\n" for row in report.rows())
+            print_json_lines(report.rows())
         else:
             write_csv(report, sys.stdout)
         sys.stdout.flush()
-        print_lines(report.gaps(), err=True)
+        print_notes(report.gaps())

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from monitor.admin.backup import back_up
-from monitor.cli.history_options import print_lines
 from monitor.cli.options import config_option, state_directory, state_option
+from monitor.cli.output import print_lines
 from monitor.store import Store
 
 

@@ -14,7 +14,7 @@ from monitor.channels.check import send_test_alert
 from monitor.cli.options import config_option, live_config, log_options, state_option
 from monitor.config import Config
 from monitor.formats.reader import Reader
-from monitor.history.vocabulary import Vocabulary
+from monitor.history.seen import SeenValues
 from monitor.pipeline import SERVER_KEY, summary
 from monitor.policies.review import review_policy
 from monitor.records.errors import TxmonError
@@ -29,7 +29,7 @@ from monitor.sources.settings import (
 )
 from monitor.store import Store
 from monitor.store.file import FILE_NAME
-from monitor.text.words import harmless, plural
+from monitor.text.words import escape_unprintable, plural
 
 REJECTS_SHOWN = 20
 _COLOURS = {"ok": "green", "warning": "yellow", "FAILED": "red"}
@@ -57,7 +57,7 @@ def command(
     logging.getLogger().addHandler(logging.NullHandler())
     config = live_config(config_path, files, state, flags)
     check_together(config.sources)
-    seen = Vocabulary()
+    seen = SeenValues()
     checks: list[tuple[str, Callable[[], Iterator[str]]]] = [
         (_title(source), partial(_try_source, source, config_only, seen))
         for source in config.sources
@@ -85,7 +85,7 @@ def _run_check(title: str, check: Callable[[], Iterator[str]]) -> bool:
     return passed
 
 
-def _review_policies(config: Config, seen: Vocabulary) -> None:
+def _review_policies(config: Config, seen: SeenValues) -> None:
     if all(source.server and not source.server_from for source in config.sources):
         seen.values["server"] = {source.default_server for source in config.sources}
     for policy in config.policies:
@@ -94,9 +94,9 @@ def _review_policies(config: Config, seen: Vocabulary) -> None:
 
 
 def _show(verdict: str, title: str, lines: list[str]) -> None:
-    click.echo(f"{click.style(f'{verdict:7}', fg=_COLOURS[verdict])} {harmless(title)}")
+    click.echo(f"{click.style(f'{verdict:7}', fg=_COLOURS[verdict])} {escape_unprintable(title)}")
     for line in "\n".join(lines).splitlines():
-        click.echo(f"        {harmless(line)}")
+        click.echo(f"        {escape_unprintable(line)}")
 
 
 def _title(source: SourceSettings) -> str:
@@ -109,7 +109,7 @@ def _title(source: SourceSettings) -> str:
     return f"kafka {source.topic_pattern or ', '.join(source.topic_names)}"
 
 
-def _try_source(source: SourceSettings, config_only: bool, seen: Vocabulary) -> Iterator[str]:
+def _try_source(source: SourceSettings, config_only: bool, seen: SeenValues) -> Iterator[str]:
     Reader(source, source.default_server)  # refuses a wrong format, zone or prefix
     if config_only or isinstance(source, StdinSource):
         return
@@ -145,7 +145,7 @@ def _try_channel(channel: ChannelSettings, send: bool) -> Iterator[str]:
         channel.open().close()
 
 
-def _try_state(directory: Path, seen: Vocabulary) -> Iterator[str]:
+def _try_state(directory: Path, seen: SeenValues) -> Iterator[str]:
     nearest = next(path for path in (directory, *directory.absolute().parents) if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         raise TxmonError(f"{nearest} is not a directory that this user may write to.")

@@ -9,12 +9,11 @@ from typing import Protocol
 import click
 from click.core import ParameterSource
 
-from monitor.cli.options import Command, config_option, state_directory, state_option
+from monitor.cli.options import config_option, option_group, state_directory, state_option
 from monitor.history.rows import HistoryRow
-from monitor.policies.schedule import parse_zone
 from monitor.records.errors import TxmonError
 from monitor.store import Store
-from monitor.text.times import parse_period
+from monitor.text.times import parse_period, parse_zone
 from monitor.web.api.endpoint import Endpoint, In, Out
 from monitor.web.api.operations import find_rows
 from monitor.web.api.records import SearchQuery
@@ -25,6 +24,7 @@ _url_option = click.option(
     envvar="TXMON_URL",
     help="A daemon's page, instead of its state. Needs TXMON_TOKEN.  [env: TXMON_URL]",
 )
+connection_options = option_group(config_option, state_option, _url_option)  # for `connect`
 
 
 class Api(Protocol):
@@ -53,11 +53,6 @@ def iso_period(since: str | None, until: str | None, timezone: str) -> tuple[str
     """As the API takes it. "yesterday" and "7d" are settled here, once, in the user's zone."""
     start, end = parse_period(since, until, parse_zone(timezone))
     return (start.isoformat() if start else "", end.isoformat() if end else "")
-
-
-def connection_options(command: Command) -> Command:
-    """Adds the arguments of `connect`."""
-    return config_option(state_option(_url_option(command)))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from monitor.cli.options import config_option, log_options, log_settings
+from monitor.cli.output import print_notes
 from monitor.config import load_config
 from monitor.formats.events import encode_events
 from monitor.formats.reader import Reader
@@ -15,7 +16,7 @@ from monitor.records.errors import TxmonError
 from monitor.records.event import Event
 from monitor.records.parse_stats import ParseStats
 from monitor.sources.replay import clear_progress, expand, read_batches
-from monitor.text.words import harmless
+from monitor.text.words import format_counts
 
 REJECTS_SHOWN = 5
 
@@ -40,8 +41,7 @@ def command(files: tuple[str, ...], config_path: Path | None, **flags: str | Non
             sys.stdout.buffer.write(encode_events(events))
             sys.stdout.buffer.flush()
 
-    for line in _summary(reader.stats):
-        click.echo(harmless(line), err=True)
+    print_notes(_summary(reader.stats))
     if cause := summary.why_no_events([reader]):
         raise TxmonError(cause)
     for note in summary.notes([reader]):
@@ -66,6 +66,6 @@ def _summary(stats: ParseStats) -> Iterator[str]:
     )
     for title, counts in (("Skipped", stats.skipped), ("Rejected", stats.rejected)):
         if counts:
-            yield f"{title}: {', '.join(f'{n:,} {reason}' for reason, n in counts.items())}."
+            yield f"{title}: {format_counts(counts.items())}."
     for reject in stats.rejects[-REJECTS_SHOWN:]:
         yield f"  {reject.origin}:{reject.position}: {reject.reason}"

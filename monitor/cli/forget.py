@@ -6,8 +6,8 @@ import click
 
 from monitor.admin.audit_log import local_author
 from monitor.admin.forget import forget
-from monitor.cli.history_options import comment_option, print_lines
-from monitor.cli.options import config_option, state_directory, state_option
+from monitor.cli.options import comment_option, config_option, state_directory, state_option
+from monitor.cli.output import print_lines, print_notes
 from monitor.history.query import Query
 from monitor.history.search import search
 from monitor.store import Store, lock
@@ -35,4 +35,4 @@ def command(
         when = "within seconds" if lock.is_held(store.directory) else "when it next runs"
         print_lines([f"txmon forgets {what} {when}."])
         if user and not any(search(store, Query({"user": (user,)}), newest_first=True)):
-            print_lines([f"The history has nothing of {user}. Is it spelt right?"], err=True)
+            print_notes([f"The history has nothing of {user}. Is it spelt right?"])

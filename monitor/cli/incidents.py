@@ -9,7 +9,8 @@ from msgspec import json
 from msgspec.structs import asdict, replace
 
 from monitor.cli.connection import connect, connection_options, iso_period
-from monitor.cli.history_options import period_options, print_lines
+from monitor.cli.options import period_options
+from monitor.cli.output import print_json_lines, print_lines
 from monitor.history.text import format_details
 from monitor.history.triage import IncidentDetails
 from monitor.records.alert import SEVERITIES, Alert, Severity
@@ -73,7 +74,7 @@ def command(
 
 def _list(incidents: list[Alert], total: int, as_json: bool) -> None:
     if as_json:
-        click.echo(json.Encoder().encode_lines(incidents), nl=False)
+        print_json_lines(incidents)
         return
     for it in incidents:
         status = "resolved" if it.status == "resolved" else "open"

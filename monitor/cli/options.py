@@ -16,6 +16,18 @@ from monitor.sources.settings import FileSource, SourceSettings, StdinSource
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+
+def option_group(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """One decorator that adds these options, in this order."""
+
+    def add(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
+
+
 config_option = click.option(
     "--config",
     "-c",
@@ -31,19 +43,19 @@ state_option = click.option(
     metavar="DIR",
     help="The state directory, instead of the config's.",
 )
-_LOG_OPTIONS = (
+comment_option = click.option("--comment", default="", help="Why, for the audit trail.")
+period_options = option_group(
+    click.option("--since", metavar="TIME", help="Such as 2026-03-01T22:00, yesterday or 7d."),
+    click.option("--until", metavar="TIME", help="Up to this time, but not including it."),
+    click.option("--timezone", default="UTC", show_default=True, help="Of the times given."),
+)
+# How to read a log. A command takes these as `**flags`.
+log_options = option_group(
     click.option("--format", metavar="NAME", help="The log's format.  [default: recognised]"),
     click.option("--timezone", metavar="ZONE", help="The log's zone, such as America/Chicago."),
     click.option("--log-line-prefix", metavar="TEXT", help="PostgreSQL's log_line_prefix."),
     click.option("--server", metavar="NAME", help="The server's name.  [default: as in the log]"),
 )
-
-
-def log_options(command: Command) -> Command:
-    """Adds the flags that say how to read a log. Take them as `**flags`."""
-    for option in reversed(_LOG_OPTIONS):
-        command = option(command)
-    return command
 
 
 def with_flags(source: SourceSettings, flags: dict[str, str | None]) -> SourceSettings:

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import click
 
+from monitor.cli.output import print_notes
 from monitor.records.errors import TxmonError
 from monitor.table.coordinates import ColumnChoices, Feature, encode, standardise
 from monitor.table.ranking import MethodSettings, OutlierRow, Ranking
 from monitor.table.reader import Table, read_table
-from monitor.text.words import harmless
+from monitor.text.words import escape_unprintable
 
 METHODS = {"ihod": "iHOD", "hod": "HOD", "lof": "LOF", "plof": "PLOF", "grid": "grid-LOF"}
 FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
@@ -89,14 +90,13 @@ def command(
 
     table = read_table(path, separator=separator, header=header, encoding=encoding)
     features, notes = encode(table, ColumnChoices(columns, drop, text, decimal))
-    for note in [*table.notes, *notes]:
-        click.echo(harmless(note), err=True)
+    print_notes([*table.notes, *notes])
     how = MethodSettings(method, neighbors, intervals, distinct, score_all=bool(output or plot))
     ranking = Ranking(standardise(features), how, top)
 
     summary = f"{METHODS[method]} on {len(table):,} rows ({len(ranking.rows):,} distinct)"
     for line in (f"{summary}: {_kinds(features)}", "", *_lines(table, ranking.findings(features))):
-        click.echo(harmless(line), err=str(output) == "-")
+        click.echo(escape_unprintable(line), err=str(output) == "-")
     try:
         if output:
             _write_scores(output, table, ranking)

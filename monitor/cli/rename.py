@@ -6,8 +6,8 @@ import click
 
 from monitor.admin.audit_log import local_author
 from monitor.admin.rename import rename_server
-from monitor.cli.history_options import comment_option, print_lines
-from monitor.cli.options import config_option, state_directory, state_option
+from monitor.cli.options import comment_option, config_option, state_directory, state_option
+from monitor.cli.output import print_lines
 from monitor.store import Store
 from monitor.store.file import require_state
 

@@ -2,14 +2,14 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
 import click
-from msgspec import json
 
 from monitor.cli.options import config_option, log_options, log_settings
+from monitor.cli.output import check_report_path, print_json_lines, print_notes, write_report
 from monitor.config import load_config
 from monitor.history.gaps import describe_losses
 from monitor.history.upkeep import trim_history
@@ -23,9 +23,9 @@ from monitor.sources.logfile import GROWING_MINUTES
 from monitor.sources.replay import clear_progress, expand
 from monitor.store import Changes, Store
 from monitor.text.terminal import print_alert
-from monitor.text.words import harmless, plural
+from monitor.text.words import plural
 
-_LEFT = (
+_UNFINISHED_RECORD = (
     "Left {} and on for the next scan: it lacks a line feed or a closing quote. If the file is "
     f"complete, scan it again in {GROWING_MINUTES} minutes."
 )
@@ -65,7 +65,7 @@ def command(
     config = load_config(config_path, secrets=False)
     settings = log_settings(config, files, flags)
     if html:
-        _check_destination(html)
+        check_report_path(html)
     tune_memory()
 
     with Store(state, owner=True) if state else nullcontext() as store:
@@ -78,63 +78,49 @@ def command(
         pipeline.servers.forget(store.audit_log() if store else [])
         scan = Scan(pipeline, settings, saved)
         for alerts in scan.read(files, parallel=is_worth_parallel(files)):
-            _print(alerts, as_json)
+            _print_alerts(alerts, as_json)
             if store and pipeline.recorder and pipeline.recorder.is_due:
                 store.stage_history(pipeline.recorder.take_batch())
         clear_progress()
         if not store:
-            _print(pipeline.finish(), as_json)
+            _print_alerts(pipeline.finish(), as_json)
         _describe_reading(scan.result)
-        incidents = pipeline.take_updates()
+        incidents = pipeline.servers.take_updates()
         _summarise(pipeline, scan.result, list(incidents.values()))
         breaches = Counter(it.policy for it in incidents.values())
-        _say(
+        print_notes(
             f"Policy {it.name}: {plural(breaches[it.name], 'incident')}." for it in config.policies
         )
         if store:
             snapshot = pipeline.snapshot(everything=True) | scan.snapshot()
             rejects = [reject for stats in scan.result.stats for reject in stats.rejects]
             store.write(Changes(snapshot, incidents, rejects, pipeline.take_history()))
-            _say(describe_losses(store.history_lost))
-            _say(trim_history(store, config.history))
-            _say([f"Saved what was learned in {store.directory}."])
+            print_notes(describe_losses(store.history_lost))
+            print_notes(trim_history(store, config.history))
+            print_notes([f"Saved what was learned in {store.directory}."])
         if html:
             # A state directory also holds the incidents of the lines that were passed over.
             reported = store.incidents() if store else list(incidents.values())
             _write_report(html, pipeline, scan.result, reported, files, store)
 
 
-def _check_destination(report: Path) -> None:
-    if not report.parent.is_dir():
-        raise TxmonError(f"Cannot write {report}: there is no directory {report.parent}.")
-    # In `scan --html *.log` the first log stands where the report's name belongs.
-    if report.is_file() and report.stat().st_size and report.suffix.lower() != ".html":
-        raise TxmonError(f"--html would replace {report}. Give it a name such as report.html.")
-
-
-def _print(alerts: Sequence[Alert], as_json: bool) -> None:
+def _print_alerts(alerts: Sequence[Alert], as_json: bool) -> None:
     if not alerts:
         return
     clear_progress()
     if as_json:
-        sys.stdout.buffer.write(json.Encoder().encode_lines(alerts))
-        sys.stdout.buffer.flush()
+        print_json_lines(alerts)
         return
     for alert in alerts:
         if alert.status != "resolved":
             print_alert(alert, sys.stdout)
 
 
-def _say(lines: Iterable[str]) -> None:
-    for line in lines:
-        click.echo(harmless(line), err=True)
-
-
 def _describe_reading(read: ReadResult) -> None:
     if read.passed_over:
-        _say([f"Passed over {read.passed_over:,} lines read before."])
-    _say(_LEFT.format(place) for place in read.left)
-    _say(summary.describe_reading(read.stats))
+        print_notes([f"Passed over {read.passed_over:,} lines read before."])
+    print_notes(_UNFINISHED_RECORD.format(place) for place in read.left)
+    print_notes(summary.describe_reading(read.stats))
     if read.why_no_events:
         raise TxmonError(read.why_no_events)
 
@@ -150,9 +136,11 @@ def _notes(pipeline: Pipeline, read: ReadResult) -> list[str]:
 
 
 def _summarise(pipeline: Pipeline, read: ReadResult, incidents: Sequence[Alert]) -> None:
-    _say(f"  {line}" for note in _notes(pipeline, read) for line in note.splitlines())
-    _say(summary.describe_servers([it.detector.summary() for it in pipeline.servers.values()]))
-    _say(["", summary.describe_incidents(incidents)])
+    print_notes(f"  {line}" for note in _notes(pipeline, read) for line in note.splitlines())
+    print_notes(
+        summary.describe_servers([it.detector.summary() for it in pipeline.servers.values()])
+    )
+    print_notes(["", summary.describe_incidents(incidents)])
 
 
 def _write_report(
@@ -174,9 +162,4 @@ def _write_report(
         state=store.directory if store else None,
         overrides=store.overrides() if store else (),
     )
-    try:
-        path.touch(mode=0o600)
-        path.write_text(report, encoding="utf-8")
-    except OSError as error:
-        raise TxmonError(f"Cannot write {path}: {error.strerror}.") from None
-    _say([f"Wrote the report to {path}."])
+    write_report(path, report)

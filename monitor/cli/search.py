@@ -1,22 +1,18 @@
 """`txmon search`: who did what."""
 
-import sys
-from collections.abc import Iterable
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import click
-from msgspec import json
 
 from monitor.cli.connection import Api, connect, connection_options, iso_period
-from monitor.cli.history_options import period_options, print_lines
+from monitor.cli.options import period_options
+from monitor.cli.output import print_json_lines, print_lines, print_notes
 from monitor.history.query import parse_query
 from monitor.history.text import format_rows, format_totals
 from monitor.web.api import operations, records
 
 DEFAULT_LIMIT = 200
-LINES_A_WRITE = 1000
 
 
 @click.command("search")
@@ -71,33 +67,29 @@ def command(
             _print_latest(api, latest, as_json)
         else:
             query = records.SearchQuery(events=events, limit=1, **fields)
-            _print_json(api.all_rows(query))
-            print_lines(api.call(operations.search_history, query).gaps, err=True)
+            print_json_lines(api.all_rows(query))
+            print_notes(api.call(operations.search_history, query).gaps)
 
 
 def _print_latest(api: Api, query: records.SearchQuery, as_json: bool) -> None:
     found = api.call(operations.search_history, query)
     rows = found.rows[::-1]
-    _print_json(rows) if as_json else print_lines(format_rows(rows))
+    if as_json:
+        print_json_lines(rows)
+    else:
+        print_lines(format_rows(rows))
     _note_length(len(rows), found.more, "These are the latest. Narrow it, total it with --by, or")
-    print_lines(found.gaps, err=True)
+    print_notes(found.gaps)
 
 
 def _print_totals(api: Api, query: records.TotalsQuery, as_json: bool) -> None:
     found = api.call(operations.total_history, query)
     if as_json:
-        _print_json(it.as_record() for it in found.totals)
+        print_json_lines(it.as_record() for it in found.totals)
     else:
         print_lines(format_totals(found.totals, query.by))
     _note_length(len(found.totals), found.more, "These are the largest. Narrow it, or")
-    print_lines(found.gaps, err=True)
-
-
-def _print_json(rows: Iterable[object]) -> None:
-    rows, encode = iter(rows), json.Encoder().encode_lines
-    while lines := encode(islice(rows, LINES_A_WRITE)):
-        sys.stdout.buffer.write(lines)
-    sys.stdout.buffer.flush()
+    print_notes(found.gaps)
 
 
 def _note_length(shown: int, more: bool, advice: str) -> None:

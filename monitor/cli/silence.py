@@ -8,7 +8,8 @@ import click
 from monitor.admin.audit_log import local_author
 from monitor.admin.overrides import silence_matchers
 from monitor.cli.connection import connect, connection_options
-from monitor.cli.history_options import comment_option, print_lines
+from monitor.cli.options import comment_option
+from monitor.cli.output import print_lines, print_notes
 from monitor.policies.overrides import Silence
 from monitor.records.alert import SEVERITIES
 from monitor.web.api import operations, records
@@ -70,7 +71,9 @@ def command(
             print_lines([f"Withdrew {withdrawn.id}."])
         else:
             silences = api.call(operations.list_silences, records.Everything()).silences
-            print_lines(list(map(_describe, silences)) or ["No silences."], err=not silences)
+            print_lines(map(_describe, silences))
+            if not silences:
+                print_notes(["No silences."])
 
 
 def _describe(it: Silence) -> str:

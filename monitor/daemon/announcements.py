@@ -27,7 +27,7 @@ def announcement(entry: AuditEntry) -> Alert:
     )
 
 
-def channels_to_tell(routes: Iterable[Route], alert: Alert) -> list[str]:
+def channels_to_notify(routes: Iterable[Route], alert: Alert) -> list[str]:
     """Whatever else a channel selects by, the override may hide alerts that it would have had."""
 
     def covers_server(route: Route) -> bool:

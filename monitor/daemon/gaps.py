@@ -24,8 +24,8 @@ def gap_alert(gap: Gap, server: str, now: float) -> Alert:
         title="Part of the log was lost before txmon could read it",
         started=time,
         server=server,
-        reasons=(gap.words,),
-        evidence=(Evidence(GAP, gap.words),),
+        reasons=(gap.message,),
+        evidence=(Evidence(GAP, gap.message),),
         signals=(GAP,),
     )
 

@@ -119,13 +119,13 @@ class TopicState(StateStore):
         if (handover := self._claimed_under) and (
             spread := self._cluster.contested(handover.membership.generation_id, self._claims)
         ):
-            words = (
+            message = (
                 f"The records of server {', '.join(spread[:5])} are spread over partitions that "
                 "different workers hold, so none of them sees its whole log. Give its records "
                 "its name as their key, in topics of equally many partitions, or read it with a "
                 "group that has one worker."
             )
-            problems.append(Problem("workers", words))
+            problems.append(Problem("workers", message))
         return problems
 
     def _write_history(self, batches: list[HistoryBatch]) -> None:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from msgspec import json
 
 from monitor.config import LoggingSettings
-from monitor.text.words import harmless
+from monitor.text.words import escape_unprintable
 
 
 def _time(record: logging.LogRecord) -> str:
@@ -15,7 +15,7 @@ def _time(record: logging.LogRecord) -> str:
 
 class _TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        line = f"{_time(record)} {record.levelname:<7} {harmless(record.getMessage())}"
+        line = f"{_time(record)} {record.levelname:<7} {escape_unprintable(record.getMessage())}"
         return f"{line}\n{self.formatException(record.exc_info)}" if record.exc_info else line
 
 
@@ -25,7 +25,7 @@ class _JsonFormatter(logging.Formatter):
             "time": _time(record),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": harmless(record.getMessage()),
+            "message": escape_unprintable(record.getMessage()),
             **getattr(record, "fields", {}),
         }
         if record.exc_info:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from monitor.channels.dispatcher import Dispatcher
 from monitor.config import Config
 from monitor.daemon import gaps
-from monitor.daemon.announcements import announcement, channels_to_tell
+from monitor.daemon.announcements import announcement, channels_to_notify
 from monitor.daemon.checkpoint import CheckpointWriter
 from monitor.daemon.history import HistoryService
 from monitor.daemon.status import StatusReporter
@@ -26,11 +26,12 @@ from monitor.records.alert import Alert
 from monitor.records.errors import TxmonError
 from monitor.records.status import DaemonStatus, Problem
 from monitor.records.summary import ModelSummary
+from monitor.records.units import DAY, HOUR, MINUTE
 from monitor.sources.positions import is_scan_stream
 from monitor.sources.predecessors import heirs_of_scans
 from monitor.sources.source import Source, SourceReport
 from monitor.store import Changes, Store
-from monitor.text.words import harmless, utc
+from monitor.text.words import escape_unprintable, utc
 
 MAX_QUEUED_REPORTS = 8
 GATHER_SECONDS = 0.05  # a cycle visits every stream, so there is not one for each report
@@ -73,16 +74,16 @@ class MainLoop:
         self._alerted = False  # since the last checkpoint
         self._just_restored = True  # no checkpoint has followed the last restore
         self._restore(saved)
-        self._tasks: list[tuple[Callable[[], None], float]] = [
-            (self._pass_time, TICK_SECONDS),
-            (self._load_overrides, 0.5),
-            (self._follow_audit_log, 0.5),
-            (self.save, 1.0),
-            (self._publish_status, 0.5),
-            (self._resolve_overdue, 60.0),
-            (self._age_out, 3600.0),
-        ]
-        self._tasks_due = [0.0] * len(self._tasks)
+        self._intervals: dict[Callable[[], None], float] = {
+            self._pass_time: TICK_SECONDS,
+            self._load_overrides: 0.5,
+            self._follow_audit_log: 0.5,
+            self.save: 1.0,
+            self._publish_status: 0.5,
+            self._resolve_overdue: MINUTE,
+            self._age_out: HOUR,
+        }
+        self._due = dict.fromkeys(self._intervals, 0.0)
 
     def cycle(self) -> None:
         """Gather reports for a moment, take them through the pipeline, and do what is due."""
@@ -93,9 +94,9 @@ class MainLoop:
             source.paused = paused
 
         now = time.monotonic()
-        for number, (task, interval) in enumerate(self._tasks):
-            if now >= self._tasks_due[number]:
-                self._tasks_due[number] = now + interval
+        for task, interval in self._intervals.items():
+            if now >= self._due[task]:
+                self._due[task] = now + interval
                 task()
         self._notify(self._pipeline.servers.take_alerts())
         if self._writer.outbox.changed:  # until a delivery is saved, a crash would repeat it
@@ -151,6 +152,10 @@ class MainLoop:
         with suppress(TimeoutError):
             return summary.result(SUMMARY_SECONDS)
         return None
+
+    @property
+    def _all_attached(self) -> bool:
+        return self._tracker.attached.issuperset(self.sources)
 
     def _restore(self, saved: MutableMapping[str, bytes]) -> None:
         self._pipeline = pipeline = Pipeline(
@@ -210,7 +215,7 @@ class MainLoop:
             self.dispatcher.wake()
         self._tracker.take(report)
         if report.assigned is not None:
-            if self._tracker.attached.issuperset(self.sources):
+            if self._all_attached:
                 self._close_removed_streams()
             self.checkpoint()  # or a source that starts at the end would do so again after a crash
         if gap := report.gap:
@@ -219,11 +224,11 @@ class MainLoop:
             if not self._writer.outbox.holds(server):
                 self._load_server(server)
             self._reporter.note_gap(gap)
-            self._raise_own([gaps.gap_alert(gap, server, time.time())])
+            self._raise_daemon_alerts([gaps.gap_alert(gap, server, time.time())])
         if report.ended:
             self.sources.remove(report.source)
 
-    def _raise_own(self, alerts: Sequence[Alert]) -> None:
+    def _raise_daemon_alerts(self, alerts: Sequence[Alert]) -> None:
         self._incidents |= {alert.id: alert for alert in alerts}
         self._notify(alerts)
 
@@ -231,7 +236,7 @@ class MainLoop:
         """An alert does not wait for a checkpoint: its id keeps a replay from repeating it."""
         for alert in alerts:
             alert = replace(alert, url=self.config.web.incident_url(alert.id))
-            if self._writer.outbox.enter(alert, self.dispatcher.route(alert), time.time()):
+            if self._writer.outbox.add(alert, self.dispatcher.route(alert), time.time()):
                 self._notified[alert.severity] += alert.status != "resolved"
                 fields = {"incident": alert.id, "status": alert.status, "severity": alert.severity}
                 log.debug("Incident %s: %s.", alert.id, alert.status, extra={"fields": fields})
@@ -240,13 +245,13 @@ class MainLoop:
             self.save()
 
     def _take_changes(self, everything: bool = False) -> Changes:
-        incidents, self._incidents = self._pipeline.take_updates() | self._incidents, {}
+        incidents, self._incidents = self._pipeline.servers.take_updates() | self._incidents, {}
         announced, self._announcing = self._announcing, []
         outbox = self._writer.outbox.snapshot(everything=everything)
         return Changes(outbox, incidents, announced=announced)
 
     def _pass_time(self) -> None:
-        self._tracker.pass_time(time.monotonic(), self._tracker.attached.issuperset(self.sources))
+        self._tracker.pass_time(time.monotonic(), self._all_attached)
 
     def _load_overrides(self) -> None:
         with suppress(TxmonError):  # the writer reports a store that fails
@@ -274,11 +279,11 @@ class MainLoop:
             self._load_overrides()  # so that an accepted incident resolves first
             self._notify(self._pipeline.servers.take_alerts())
             if entry.action == "forget" and entry.server and not state.shared:
-                self._pipeline.watch(entry.server)  # which may have been evicted
+                self._pipeline.servers.watch(entry.server)  # which may have been evicted
             alert = announcement(entry)
-            channels = channels_to_tell(self.config.channels, alert)
-            self._writer.outbox.enter(alert, channels, time.time(), saved_with)
-            log.info("%s.", harmless(alert.title))
+            channels = channels_to_notify(self.config.channels, alert)
+            self._writer.outbox.add(alert, channels, time.time(), saved_with)
+            log.info("%s.", escape_unprintable(alert.title))
             self._announced.add(entry.id)
             self._announcing.append(entry.id)
             self._alerted = True
@@ -290,20 +295,19 @@ class MainLoop:
                 if self._writer.state.shared:  # the rest are for other workers to resolve
                     incidents = [it for it in incidents if self._writer.outbox.holds(it.server)]
                 resolved = gaps.overdue_resolutions(incidents, self._pipeline.servers, time.time())
-                self._raise_own(list(resolved))
+                self._raise_daemon_alerts(list(resolved))
 
     def _age_out(self) -> None:
         self._writer.outbox.age_out([channel.name for channel in self.config.channels], time.time())
         with suppress(TxmonError):
-            self._writer.state.age_out(time.time() - self.config.history.incident_days * 86_400)
+            self._writer.state.age_out(time.time() - self.config.history.incident_days * DAY)
 
     def _publish_status(self) -> None:
         now, writer, tracker = time.monotonic(), self._writer, self._tracker
-        attached = tracker.attached.issuperset(self.sources)
-        self._caught_up = attached and not tracker.behind(now)
+        self._caught_up = self._all_attached and not tracker.behind(now)
         status = replace(
             self._reporter.status(self._pipeline, self.status.started_at),
-            ready=attached,
+            ready=self._all_attached,
             lag_seconds=tracker.lag_seconds(now),
             lag_records=tracker.lag_records(),
             notifications=dict(self._notified),

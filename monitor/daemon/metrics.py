@@ -17,11 +17,11 @@ from monitor.records.event import Kind
 from monitor.records.history import GapReason
 from monitor.records.status import ChannelStatus, DaemonStatus
 from monitor.records.summary import SCORE_BOUNDS, Progress
-from monitor.text.words import harmless
+from monitor.records.units import DAY, HOUR
+from monitor.text.words import escape_unprintable
 
 MAX_SERVERS = 100  # with series of their own; server names may come from the log
 
-HOUR, DAY = 3600, 86_400
 
 # A series that first appears at 1 shows no increase, so the likely ones start at 0.
 COMMON_REJECTS = ("malformed", "too_long")
@@ -38,11 +38,11 @@ def build_registry(status: Callable[[], DaemonStatus]) -> CollectorRegistry:
 
 class _StatusCollector(Collector):
     def __init__(self, status: Callable[[], DaemonStatus]) -> None:
-        self._vitals = status
+        self._status = status
         self._version = version("txmon")
 
     def collect(self) -> Iterator[Metric]:
-        status = self._vitals()
+        status = self._status()
         yield _family("build_info", "The running version.", {(self._version,): 1}, "version")
         yield from _process(status)
         yield from _input(status)
@@ -78,7 +78,7 @@ def _input(status: DaemonStatus) -> Iterator[Metric]:
     yield _family("records_rejected_total", "Records that could not be read.", rejected, "reason")
     yield _single("late_events_total", "Events that came out of order.", status.late_events)
     wrong_times = sum(server.wrong_times for server in status.servers)
-    yield _single("wrong_times_total", "Events whose time was not capped.", wrong_times)
+    yield _single("wrong_times_total", "Events whose time was too far off to believe.", wrong_times)
     yield _single("lag_seconds", "How far reading is behind; 0 if caught up.", status.lag_seconds)
     yield _single("lag_records", "Kafka messages not yet read.", status.lag_records)
 
@@ -167,5 +167,5 @@ def _family(name: str, text: str, series: Series, *labels: str) -> Metric:
     family = kind(f"txmon_{name}", text, labels=labels)
     for values, value in series.items():
         if value is not None:
-            family.add_metric(list(map(harmless, values)), value)
+            family.add_metric(list(map(escape_unprintable, values)), value)
     return family

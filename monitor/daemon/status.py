@@ -24,8 +24,8 @@ MAX_LOGGED_LINES = 1000
 log = logging.getLogger(__name__)
 
 
-def _without_numbers(words: str) -> str:
-    return re.sub(r"[\d,.]+", "", words)  # so a rising count is logged once
+def _without_numbers(message: str) -> str:
+    return re.sub(r"[\d,.]+", "", message)  # so a rising count is logged once
 
 
 class StatusReporter:
@@ -60,42 +60,40 @@ class StatusReporter:
         )
 
     def note_gap(self, gap: Gap) -> None:
-        self._gaps[gap.stream] = gap.words, time.monotonic() + GAP_SECONDS
+        self._gaps[gap.stream] = gap.message, time.monotonic() + GAP_SECONDS
 
     def problems(self, pipeline: Pipeline, status: DaemonStatus) -> list[Problem]:
         now = time.monotonic()
         problems = [
-            Problem("gap", words, stream)
-            for stream, (words, until) in self._gaps.items()
+            Problem("gap", message, stream)
+            for stream, (message, until) in self._gaps.items()
             if now < until
         ]
         problems += _format_problems(pipeline)
         for channel in status.channels:
             if channel.last_error:
-                words = (
+                message = (
                     f"Cannot deliver to {channel.name}: {channel.last_error}. Its alerts are kept "
                     "and retried; after a change to the config, reload txmon."
                 )
-                problems.append(Problem("channel", words, channel.name))
+                problems.append(Problem("channel", message, channel.name))
         if status.lag_seconds < LAG_SECONDS:
             self._lag_is_due = now + LAG_GRACE_SECONDS
         elif now > self._lag_is_due:
-            words = (
+            message = (
                 f"Reading is {span(status.lag_seconds)} behind the log, so alerts are late. Unless "
                 "this is a backlog, check the source, give txmon more CPU, or add workers."
             )
-            problems.append(Problem("lag", words))
+            problems.append(Problem("lag", message))
         if pipeline.servers.evictions > self._evictions + MAX_SERVERS:
-            words = (
+            message = (
                 f"Far more servers are active than the {MAX_SERVERS:,} that stay in memory, which "
                 "slows txmon down. Check server_from, or add workers."
             )
-            problems.append(Problem("servers", words))
+            problems.append(Problem("servers", message))
         if now > self._evictions_due:
-            self._evictions, self._evictions_due = (
-                pipeline.servers.evictions,
-                now + EVICTION_SECONDS,
-            )
+            self._evictions = pipeline.servers.evictions
+            self._evictions_due = now + EVICTION_SECONDS
         return problems
 
     def log_changes(self, before: DaemonStatus, after: DaemonStatus, pipeline: Pipeline) -> None:
@@ -148,7 +146,7 @@ def _format_problems(pipeline: Pipeline) -> list[Problem]:
         if (
             (stats.records >= MIN_RECORDS or has_had_time)
             and not (is_idle and len(pipeline.streams) > 1)
-            and (words := stream.reader.diagnosis())
+            and (message := stream.reader.diagnosis())
         ):
-            problems[_without_numbers(words)] = Problem("format", words, name)
+            problems[_without_numbers(message)] = Problem("format", message, name)
     return list(problems.values())

@@ -65,7 +65,7 @@ class Tour:
         """The latest alert of each incident in these lines, resolutions aside."""
         append(self._log, lines)
         said = [alert for alerts in self._scan.read([str(self._log)]) for alert in alerts]
-        self._incidents |= self._pipeline.take_updates()
+        self._incidents |= self._pipeline.servers.take_updates()
         return list({alert.id: alert for alert in said if alert.status != "resolved"}.values())
 
     def save(self, directory: str) -> None:

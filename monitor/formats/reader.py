@@ -17,6 +17,7 @@ from monitor.records.codec import decode_state
 from monitor.records.event import Event, Kind
 from monitor.records.parse_stats import ParseStats
 from monitor.sql import CUT
+from monitor.text.words import format_counts
 
 STATE_VERSION = 2
 MAX_STREAMS = 2000
@@ -239,7 +240,7 @@ class Reader:
             return "The records are over 4 MiB. If they are JSON, `jq .` puts them on short lines."
         if not stats.rejected and not _ROUTINE.isdisjoint(stats.skipped):
             return None
-        reasons = ", ".join(f"{n:,} {why}" for why, n in (stats.rejected | stats.skipped).items())
+        reasons = format_counts((stats.rejected | stats.skipped).items())
         return f"No record held a statement, a login or a change ({reasons or 'none complete'})."
 
     def blind_spots(self) -> list[str]:

@@ -23,7 +23,7 @@ from monitor.policies.overrides import Silence
 from monitor.records.alert import Alert
 from monitor.records.risks import RISKS
 from monitor.store import Store
-from monitor.text.words import harmless, moment
+from monitor.text.words import escape_unprintable, moment
 
 Category = Literal["override", "breach", "privileged"]
 
@@ -189,7 +189,7 @@ def _text(value: object) -> str:
         return moment(value)
     if isinstance(value, tuple):
         value = " ".join(value)
-    return "" if value is None else harmless(str(value))
+    return "" if value is None else escape_unprintable(str(value))
 
 
 @lru_cache(MAX_CACHED)  # most cells repeat

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from monitor.history.query import Query
 from monitor.history.rows import HOUR_MS
 from monitor.policies.matchers import value_matches
-from monitor.records.history import HOUR, GapReason
+from monitor.records.history import GapReason
+from monitor.records.units import HOUR
 from monitor.store import Store
 from monitor.text.words import moment, plural, utc
 

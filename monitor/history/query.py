@@ -65,11 +65,12 @@ def row_filter(database: sqlite3.Connection, query: Query) -> str:
         return any(value_matches(field, pattern, value) for pattern in patterns[field])
 
     def wanted(column: str, tests: list[str], values: Sequence[str] = ()) -> list[str]:
-        if tests:
-            database.execute(f"CREATE TEMP TABLE wanted_{column}s (id INTEGER PRIMARY KEY)")
-            select = f"SELECT id FROM {column}s WHERE {' AND '.join(tests)}"
-            database.execute(f"INSERT INTO wanted_{column}s {select}", values)
-        return [f"{column} IN wanted_{column}s"] * bool(tests)
+        if not tests:
+            return []
+        database.execute(f"CREATE TEMP TABLE wanted_{column}s (id INTEGER PRIMARY KEY)")
+        select = f"SELECT id FROM {column}s WHERE {' AND '.join(tests)}"
+        database.execute(f"INSERT INTO wanted_{column}s {select}", values)
+        return [f"{column} IN wanted_{column}s"]
 
     database.create_function("fits", 2, fits)
     on_origin = [f"fits('{field}', {field})" for field in CONNECTION_FIELDS if field in patterns]

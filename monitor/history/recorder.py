@@ -7,7 +7,8 @@ from math import inf
 
 from monitor.policies.matchers import names_table
 from monitor.records.event import Event
-from monitor.records.history import HOUR, CountKey, HistoryBatch, HourlyCount, Span, count_key
+from monitor.records.history import CountKey, HistoryBatch, HourlyCount, Span, count_key
+from monitor.records.units import HOUR
 
 BATCH_ROWS = 20_000  # a batch of more is due to be taken
 MAX_KEPT_AN_HOUR = 500  # single events, for each account and reason; the counts have no limit
@@ -95,7 +96,8 @@ class Recorder:
         for incident, event in self._without_repeats(evidence):
             connection = _connection(event)
             is_followed = self._follows(incident, connection)
-            self._batch.evidence.append((incident, (event.session or "") * is_followed, event))
+            session = event.session if is_followed else None
+            self._batch.evidence.append((incident, session or "", event))
             if is_followed:
                 times.setdefault(connection, []).append(event.time)
                 followed[connection] = event.time + CONTEXT_SECONDS

@@ -9,7 +9,7 @@ from msgspec import Struct, json
 
 from monitor.policies.actions import Action
 from monitor.records.event import ErrorClass, Kind
-from monitor.records.history import HOUR
+from monitor.records.units import HOUR
 from monitor.text.words import utc
 
 MAX_CACHED = 20_000

@@ -52,9 +52,10 @@ def search(store: Store, query: Query, *, newest_first: bool = False) -> Generat
     """
     with store.reading() as database:
         builder, period = RowBuilder(database), _period(query)
+        order = "DESC" if newest_first else "ASC"
         select = (
             f"SELECT {COUNT_COLUMNS} FROM counts WHERE hour = :hour"
-            f" AND {_count_filter(database, query)} ORDER BY first {'DESC' * newest_first}"
+            f" AND {_count_filter(database, query)} ORDER BY first {order}"
         )
         for (hour,) in sorted(database.execute(_HOURS, period), reverse=newest_first):
             yield from starmap(builder.build, database.execute(select, period | {"hour": hour}))
@@ -67,8 +68,9 @@ def search_events(
     with store.reading() as database:
         sessions = query.patterns.get("session", ())
         tests = ["time >= ?", "time < ?", row_filter(database, query)]
-        tests += [f"({' OR '.join(['session GLOB ?'] * len(sessions))})"] * bool(sessions)
-        order = "DESC" * newest_first
+        if sessions:
+            tests.append(f"({' OR '.join(['session GLOB ?'] * len(sessions))})")
+        order = "DESC" if newest_first else "ASC"
         found = database.execute(
             f"SELECT {EVENT_COLUMNS} FROM events"
             f" WHERE {' AND '.join(tests)} ORDER BY time {order}, id {order}",
@@ -125,7 +127,8 @@ def _values(row: HistoryRow, field: str) -> Sequence[Any]:
 def _count_filter(database: sqlite3.Connection, query: Query) -> str:
     if "session" in query.patterns:
         raise TxmonError("Only single events have a session, so it cannot be counted or totalled.")
-    return row_filter(database, query) + f" AND {_OVERLAPS}" * bool(query.since or query.until)
+    test = row_filter(database, query)
+    return f"{test} AND {_OVERLAPS}" if query.since or query.until else test
 
 
 def _period(query: Query) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""History as lines for a terminal. They still hold log text: pass them through `harmless`."""
+"""History as lines for a terminal. They hold log text, so escape them before printing."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from itertools import groupby
 
 from monitor.history.rows import HistoryRow
 from monitor.history.search import Total
-from monitor.history.triage import ConnectionStory, IncidentDetails
+from monitor.history.triage import ConnectionHistory, IncidentDetails
 from monitor.text.words import plural, span
 
 MAX_PADDING = 40
@@ -32,8 +32,11 @@ def format_rows(rows: Sequence[HistoryRow]) -> Iterator[str]:
     header = ("TIME (UTC)", "SERVER", "USER", "CLIENT", "APPLICATION", "SESSION", "COUNT", "ROWS")
     cells = [
         (
-            *(_time(row.time), row.server * several_servers, row.user or "", row.client or ""),
-            *(row.application or "", row.session or "", _number(row.count), _number(row.rows)),
+            _time(row.time),
+            row.server if several_servers else "",
+            *(it or "" for it in (row.user, row.client, row.application, row.session)),
+            _number(row.count),
+            _number(row.rows),
             _statement(row),
         )
         for row in rows
@@ -76,13 +79,13 @@ def format_details(details: IncidentDetails, statements: Sequence[str]) -> Itera
         yield from (f"  {step.question}", f"    {step.command}")
 
 
-def _heading(it: ConnectionStory) -> str:
+def _heading(it: ConnectionHistory) -> str:
     parts = (("", it.session), ("of ", it.user), ("from ", it.client), ("with ", it.application))
     return " ".join(["Connection", *(word + value for word, value in parts if value)])
 
 
 def _outcome(run: Sequence[HistoryRow]) -> str:
-    parts = [f"{len(run)} times"] * (len(run) > 1)
+    parts = [f"{len(run)} times"] if len(run) > 1 else []
     if rows := [it.rows for it in run if it.rows is not None]:
         parts.append(plural(sum(rows), "row"))
     if (slowest := max(it.duration_ms or 0 for it in run)) >= SLOW_MS:

@@ -1,5 +1,6 @@
-"""An incident's whole story: its statements, what surrounded them, and what to check next."""
+"""An incident's details: its statements, what surrounded them, and what to check next."""
 
+import glob
 import re
 import shlex
 import sqlite3
@@ -31,7 +32,7 @@ _CATALOGS = ("pg_", "information_schema.")
 _POSTGRES_SESSION = re.compile(r"([0-9a-f]{8})\.([0-9a-f]{1,6})")
 
 
-class ConnectionStory(Struct, frozen=True):
+class ConnectionHistory(Struct, frozen=True):
     """What one connection did from shortly before its part in an incident until shortly after."""
 
     session: str | None
@@ -52,7 +53,7 @@ class NextStep(Struct, frozen=True):
 
 class IncidentDetails(Struct, frozen=True):
     activity: tuple[HistoryRow, ...]  # each distinct statement and origin, in order of time
-    connections: tuple[ConnectionStory, ...]
+    connections: tuple[ConnectionHistory, ...]
     next_steps: tuple[NextStep, ...]
 
 
@@ -75,7 +76,9 @@ def incident_details(store: Store, incident: Alert) -> IncidentDetails:
         activity = tuple(starmap(builder.build, database.execute(_ACTIVITY, (incident.id,))))
         by_session = database.execute(_EVIDENCE, (incident.id,))
         parts = _by_connection(starmap(builder.build, by_session))
-        connections = tuple(_story(database, builder, it) for it in parts[:CONNECTIONS_SHOWN])
+        connections = tuple(
+            _connection_history(database, builder, it) for it in parts[:CONNECTIONS_SHOWN]
+        )
     connections = tuple(it for it in connections if it.events)
     session = next(
         (it.session for it in parts[::-1] if it.session), None if activity else incident.session
@@ -99,7 +102,9 @@ def _by_connection(rows: Iterator[HistoryRow]) -> list[HistoryRow]:
     return list(parts.values())
 
 
-def _story(database: sqlite3.Connection, builder: RowBuilder, part: HistoryRow) -> ConnectionStory:
+def _connection_history(
+    database: sqlite3.Connection, builder: RowBuilder, part: HistoryRow
+) -> ConnectionHistory:
     def events(since: float, until: float, order: str, limit: int) -> list[HistoryRow]:
         found = database.execute(
             f"SELECT {EVENT_COLUMNS} FROM events JOIN origins ON origins.id = origin"
@@ -115,7 +120,7 @@ def _story(database: sqlite3.Connection, builder: RowBuilder, part: HistoryRow) 
     found = events(first - CONTEXT_SECONDS, first, "DESC", CONTEXT_BEFORE)[::-1]
     found += events(first, last + CONTEXT_SECONDS, "ASC", EVENTS_SHOWN + 1)
     shown, more = tuple(found[:EVENTS_SHOWN]), len(found) > EVENTS_SHOWN
-    return ConnectionStory(part.session, part.user, part.client, part.application, shown, more)
+    return ConnectionHistory(part.session, part.user, part.client, part.application, shown, more)
 
 
 def _next_steps(
@@ -152,7 +157,7 @@ def _next_steps(
 
 def _pattern_for(field: str, value: str) -> str:
     """One that fits this value alone, although a client such as [local] looks like a pattern."""
-    return value if field == "shape" else re.sub(r"[*?\[]", r"[\g<0>]", value)
+    return value if field == "shape" else glob.escape(value)
 
 
 def _connection_query(session: str) -> str | None:

@@ -3,8 +3,8 @@
 import time
 
 from monitor.history.settings import HistorySettings
+from monitor.records.units import DAY
 from monitor.store import Store
-from monitor.store.retention import DAY
 from monitor.text.words import plural
 
 

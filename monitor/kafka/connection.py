@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 from kafka.net import KafkaNetClient
 
+from monitor.kafka.options import client_options
 from monitor.kafka.settings import KafkaConnection
 from monitor.records.batch import Batch
 from monitor.records.errors import TxmonError
@@ -35,7 +36,7 @@ class _BootstrapErrors(logging.Handler):
 
 def connect(client: Callable[..., Client], connection: KafkaConnection, **options: Any) -> Client:
     """A kafka-python consumer, producer or admin client that has reached a broker."""
-    options = connection.client_options() | options
+    options = client_options(connection) | options
     _check_credentials(options)
     listener, logger = _BootstrapErrors(), logging.getLogger("kafka")
     networks = []
@@ -69,7 +70,7 @@ def _check_credentials(options: Mapping[str, Any]) -> None:
     if tokens := options.get("sasl_oauth_token_provider"):
         tokens.token()
     elif options.get("sasl_mechanism") == "AWS_MSK_IAM":
-        from monitor.aws import check_credentials  # needs an extra
+        from monitor.aws.connection import check_credentials  # needs an extra
 
         check_credentials()
 

@@ -1,14 +1,13 @@
 """The config keys that say how to reach a cluster."""
 
 import re
-import ssl
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from monitor.records.config_types import FilePath, as_list
-from monitor.records.errors import TxmonError
 
+ApiVersion = Annotated[str, Meta(pattern=r"^\d+(\.\d+)+$")]
 TOKEN_URL = re.compile(r"https://|http://(localhost|127\.0\.0\.1)(:\d+)?/")
 
 
@@ -17,19 +16,6 @@ class Tls(Struct, frozen=True, forbid_unknown_fields=True):
     cert_file: FilePath | None = None
     key_file: FilePath | None = None
     key_password: str | None = None
-
-    def context(self) -> ssl.SSLContext:
-        try:
-            context = ssl.create_default_context(cafile=self.ca_file)
-            if self.cert_file:
-                context.load_cert_chain(self.cert_file, self.key_file, self.key_password or "")
-        except OSError as error:
-            files = ", ".join(filter(None, (self.ca_file, self.cert_file, self.key_file)))
-            raise TxmonError(
-                f"Cannot load the TLS files ({files}): {error.strerror}. "
-                "They must be readable PEM files, and an encrypted key needs key_password."
-            ) from None
-        return context
 
 
 class Sasl(Struct, frozen=True, forbid_unknown_fields=True):
@@ -56,17 +42,6 @@ class Sasl(Struct, frozen=True, forbid_unknown_fields=True):
         if self.token_url is not None and not TOKEN_URL.match(self.token_url):
             raise ValueError("token_url is sent the secret, so it must start with https://")
 
-    def client_options(self) -> dict[str, Any]:
-        options: dict[str, Any] = {"sasl_mechanism": self.mechanism}
-        if self.mechanism == "OAUTHBEARER":
-            from monitor.kafka.oauth import TokenProvider  # slow to import
-
-            return options | {"sasl_oauth_token_provider": TokenProvider(self)}
-        return options | {
-            "sasl_plain_username": self.username,
-            "sasl_plain_password": self.password,
-        }
-
 
 class KafkaConnection(Struct, frozen=True, forbid_unknown_fields=True):
     """How to reach a cluster."""
@@ -74,7 +49,7 @@ class KafkaConnection(Struct, frozen=True, forbid_unknown_fields=True):
     brokers: str | tuple[str, ...]
     tls: bool | Tls = False
     sasl: Sasl | None = None
-    api_version: Annotated[str, Meta(pattern=r"^\d+(\.\d+)+$")] | None = None  # else negotiated
+    api_version: ApiVersion | None = None  # else negotiated
 
     def __post_init__(self) -> None:
         if not self.addresses:
@@ -90,13 +65,6 @@ class KafkaConnection(Struct, frozen=True, forbid_unknown_fields=True):
     def protocol(self) -> str:
         return ("SASL_" if self.sasl else "") + ("SSL" if self.tls else "PLAINTEXT")
 
-    def client_options(self) -> dict[str, Any]:
-        """Keyword arguments for any kafka-python client."""
-        options: dict[str, Any] = {"bootstrap_servers": list(self.addresses), "client_id": "txmon"}
-        if self.tls:
-            options["ssl_context"] = (Tls() if self.tls is True else self.tls).context()
-        if self.sasl:
-            options |= self.sasl.client_options()
-        if self.api_version:
-            options["api_version"] = tuple(map(int, self.api_version.split(".")))
-        return options | {"security_protocol": self.protocol}
+    @property
+    def tls_settings(self) -> Tls | None:
+        return Tls() if self.tls is True else self.tls or None

@@ -13,7 +13,7 @@ from monitor.formats.reader import Reader
 from monitor.formats.settings import FormatSettings
 from monitor.history.recorder import Recorder
 from monitor.pipeline.merge import EventQueue, Merge
-from monitor.pipeline.servers import Server, ServerPool
+from monitor.pipeline.servers import ServerPool
 from monitor.policies.settings import DetectionSettings, Policy
 from monitor.records.alert import Alert
 from monitor.records.batch import Batch
@@ -110,10 +110,6 @@ class Pipeline:
         saved = self._saved[STREAM_KEY + name] = self._saved.pop(STREAM_KEY + former, b"")
         self._closed |= {STREAM_KEY + former: b"", STREAM_KEY + name: saved}
 
-    def watch(self, name: str) -> Server:
-        """The server of this name, restored if it was saved."""
-        return self.servers.watch(name)
-
     def unopened_streams(self) -> list[str]:
         return [key.removeprefix(STREAM_KEY) for key, saved in self._saved.items() if saved]
 
@@ -184,10 +180,6 @@ class Pipeline:
         self.servers.finish()
         return alerts + self.advance()
 
-    def take_updates(self) -> dict[str, Alert]:
-        """The latest view of each incident that has changed, by id."""
-        return self.servers.take_updates()
-
     def take_history(self) -> list[HistoryBatch]:
         """What was recorded since the last call. It must be saved with the next snapshot."""
         batch = self.recorder.take_batch() if self.recorder else None
@@ -212,7 +204,7 @@ class Pipeline:
 
     def _link(self, stream: str, servers: Set[str]) -> None:
         for name in sorted(servers):
-            self.watch(name).streams.add(stream)
+            self.servers.watch(name).streams.add(stream)
         self.streams[stream].servers |= servers
 
     def _unlink(self, server: str, streams: Set[str]) -> None:

@@ -206,6 +206,7 @@ class ServerPool(Mapping[str, Server]):
         return alerts
 
     def take_updates(self) -> dict[str, Alert]:
+        """The latest view of each incident that has changed, by id."""
         updates, self._updates = self._updates, {}
         for name in sorted(self._touched):
             updates |= {it.id: it for it in self._servers[name].detector.take_updates()}

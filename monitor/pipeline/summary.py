@@ -8,7 +8,7 @@ from monitor.formats.reader import Reader
 from monitor.records.alert import SEVERITIES, Alert
 from monitor.records.parse_stats import ParseStats, Reject, total_of
 from monitor.records.summary import ModelSummary
-from monitor.text.words import moment, plural, utc
+from monitor.text.words import format_counts, moment, plural, utc
 
 SERVERS_SHOWN = 10
 ANOMALIES_SHOWN = 5
@@ -66,7 +66,7 @@ def describe_servers(summaries: Sequence[ModelSummary]) -> Iterator[str]:
 
 def describe_incidents(incidents: Sequence[Alert]) -> str:
     sent = Counter(incident.severity for incident in incidents if not incident.suppressed)
-    counts = ", ".join(f"{sent[level]} {level}" for level in reversed(SEVERITIES) if sent[level])
+    counts = format_counts((it, sent[it]) for it in reversed(SEVERITIES))
     words = f"{plural(sent.total(), 'alert')}: {counts}." if sent else "No alerts."
     if held := Counter(it.suppressed.partition(":")[0] for it in incidents if it.suppressed):
         words += f" Held back: {_by_reason(held)}."
@@ -99,7 +99,7 @@ def _describe_server(summary: ModelSummary) -> Iterator[str]:
 
 
 def _by_reason(counts: Mapping[str, int]) -> str:
-    reasons = ", ".join(f"{n:,} {reason}" for reason, n in Counter(counts).most_common())
+    reasons = format_counts(Counter(counts).most_common())
     return f"{sum(counts.values()):,} ({reasons})" if len(counts) > 1 else reasons
 
 

@@ -48,7 +48,7 @@ def _accesses(event: Event, operations: tuple[str, ...]) -> Iterator[Action]:
     # A lone COPY or MERGE also goes by that name. An INSERT's read is no insert.
     shared = event.analysis.statements == 1 and event.operation not in _ROW_OPERATIONS
     for access in event.analysis.accesses:
-        names = _OPERATIONS[access.verb] + operations * shared
+        names = _OPERATIONS[access.verb] + (operations if shared else ())
         yield Action(access.table, names, _risks_on(event, access.table))
 
 

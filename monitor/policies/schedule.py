@@ -1,11 +1,12 @@
 """Hours that recur every week, for silences and policies."""
 
 from datetime import time, timedelta
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
 from monitor.records.errors import TxmonError
+from monitor.text.times import parse_zone
 from monitor.text.words import utc
 
 _DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -32,13 +33,6 @@ class WeeklyWindow(Struct, frozen=True):
     def __str__(self) -> str:
         days = ",".join(_DAYS[day] for day in self.weekdays)
         return f"every {days} {self.opens:%H:%M}-{self.closes:%H:%M} {self.zone}"
-
-
-def parse_zone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise TxmonError(f"{name!r} is no time zone. Name one such as Europe/Paris.") from None
 
 
 def parse_window(days: str | None, hours: str | None, zone: str) -> WeeklyWindow:

@@ -81,4 +81,5 @@ class Alert(Struct, frozen=True, kw_only=True):
     @property
     def notification_id(self) -> str:
         """The same for a repeated delivery, and different for each step of the incident."""
-        return f"{self.id}-{self.status}-{self.severity}" + f"-{self.step}" * bool(self.step)
+        step = f"-{self.step}" if self.step else ""
+        return f"{self.id}-{self.status}-{self.severity}{step}"

@@ -7,8 +7,6 @@ from msgspec import Struct
 
 from monitor.records.event import Event
 
-HOUR = 3600
-
 _ORIGIN = ("server", "user", "client", "application", "database")
 _SHAPE = ("kind", "operation", "shape", "error", "tables", "analysis")
 origin_key, shape_key = attrgetter(*_ORIGIN), attrgetter(*_SHAPE)

@@ -1,1 +1,1 @@
-"""Where records come from: whole files, followed files, standard input and Kafka."""
+"""Where records come from: whole files, followed files, standard input, Kafka, CloudWatch."""

@@ -67,7 +67,8 @@ class FileFinder:
             except FileNotFoundError:
                 continue
             except READ_ERRORS as error:
-                problems += [explain(path, error)] * named
+                if named:
+                    problems.append(explain(path, error))
         if not any(found.named for found in seen.values()):
             problems.append(self._why_none())
         self._seen, self.problem = seen, next(iter(problems), None)

@@ -20,13 +20,7 @@ from monitor.records.batch import Batch
 from monitor.sources.bookmarks import saved_bookmark
 from monitor.sources.discovery import FileFinder, FoundFile
 from monitor.sources.logfile import READ_ERRORS, LogFile, explain
-from monitor.sources.positions import (
-    FileBookmark,
-    FilePosition,
-    FilePositions,
-    digest,
-    file_stream,
-)
+from monitor.sources.positions import FileBookmark, FilePosition, FilePositions, digest, file_stream
 from monitor.sources.predecessors import find_predecessors
 from monitor.sources.settings import FileSource, SourceSettings
 from monitor.sources.source import Gap, Source, StreamUpdate, split_replay
@@ -167,7 +161,7 @@ class FileFollower(Source):
             for found, failure in self._failures.items()
             if failure[0] > now and found in files
         }
-        damage = (words for _, words in self._failures.values())
+        damage = (message for _, message in self._failures.values())
         self.problem = self._finder.problem or next(damage, None)
         plain = {found.head for found in files if not found.compressed}
         return [it for it in files if not (it.compressed and it.head in plain)]
@@ -254,11 +248,11 @@ class FileFollower(Source):
         return time.time() - self._looked_at < IDLE_SECONDS < self._looked_at - self._ended
 
     def _report_gap(self, position: FilePosition, what_happened: str) -> None:
-        words = (
+        message = (
             f"{position.path} {what_happened}. Lines after line {position.lines:,} may not have "
             "been judged. Rotate it by renaming, and keep the rotated files beside it."
         )
-        self.report(gap=Gap(self._stream, f"{position.digest.hex()}:{position.offset}", words))
+        self.report(gap=Gap(self._stream, f"{position.digest.hex()}:{position.offset}", message))
 
     def _skip_history(self, files: list[FoundFile], *, continues: bool) -> None:
         """For `start: end`: pass over the files from before anything of this log was read."""

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from monitor.formats.settings import DEFAULT_SERVER, FormatSettings
-from monitor.kafka.settings import KafkaConnection, Sasl, Tls
+from monitor.kafka.settings import ApiVersion, KafkaConnection, Sasl, Tls
 from monitor.records.config_types import FilePath, Name, as_list
 from monitor.records.errors import TxmonError
 
@@ -44,7 +44,7 @@ class KafkaSource(_SourceSettings, frozen=True, kw_only=True, tag="kafka"):
     session_timeout: Annotated[float, Meta(ge=6, le=300)] = 15  # seconds
     tls: bool | Tls = False
     sasl: Sasl | None = None
-    api_version: Annotated[str, Meta(pattern=r"^\d+(\.\d+)+$")] | None = None
+    api_version: ApiVersion | None = None
 
     def __post_init__(self) -> None:
         if bool(self.topic_names) == bool(self.topic_pattern):

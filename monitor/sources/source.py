@@ -41,7 +41,7 @@ class Gap(Struct, frozen=True):
 
     stream: str
     key: str  # the same if this gap is found again after a crash
-    words: str
+    message: str
 
 
 class Handover(Struct, eq=False):

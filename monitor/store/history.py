@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 from operator import itemgetter
 
-from monitor.records.history import HOUR, GapReason, HistoryBatch, HourlyCount, Span
+from monitor.records.history import GapReason, HistoryBatch, HourlyCount, Span
+from monitor.records.units import HOUR
 from monitor.store.identifiers import Identifiers
 
 MERGE_COUNTS = """DO UPDATE SET count = count + excluded.count,

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from monitor.policies.actions import actions_of
 from monitor.records.analysis import Analysis
 from monitor.records.event import Event, Kind
-from monitor.records.history import HOUR, origin_key, shape_key
+from monitor.records.history import origin_key, shape_key
+from monitor.records.units import HOUR
 
 MAX_CACHED = 30_000
 # In an hour. Past these, events are still counted, but under OVERFLOW.

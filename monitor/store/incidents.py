@@ -60,7 +60,9 @@ def select_incidents(
     offset: int,
     worst_first: bool,
 ) -> list[Alert]:
-    order = f"{_RANK} DESC, " * worst_first + f"{INCIDENT_STARTED} DESC, id"
+    order = f"{INCIDENT_STARTED} DESC, id"
+    if worst_first:
+        order = f"{_RANK} DESC, {order}"
     page = f"ORDER BY {order} LIMIT {-1 if limit is None else limit:d} OFFSET {offset:d}"
     return [_decode(alert) for (alert,) in _query(database, "alert", server, filters, page)]
 

@@ -14,11 +14,12 @@ from msgspec import Struct, field, msgpack
 from msgspec.structs import replace
 
 from monitor.records.alert import ANNOUNCEMENT, Alert
+from monitor.records.units import DAY
 
 OUTBOX_KEY = "mail/"
 MAX_QUEUED = 20_000  # for each server
 MAX_NOTIFICATION_IDS = 2000  # for each server; far more than a crash can replay
-ORPHAN_SECONDS = 7 * 86_400  # messages wait this long for a channel that left the config
+ORPHAN_SECONDS = 7 * DAY  # messages wait this long for a channel that left the config
 
 log = logging.getLogger(__name__)
 
@@ -74,10 +75,10 @@ class Outbox:
                         self.last_number += 1
                         box.messages[name] = replace(message, number=self.last_number)
 
-    def enter(
+    def add(
         self, alert: Alert, channels: Iterable[str], now: float, saved_with: str | None = None
     ) -> bool:
-        """False if this notification was entered before, as it is when a crash is replayed."""
+        """False if this notification was added before, as it is when a crash is replayed."""
         with self._mutex:
             server = saved_with or alert.server
             box = self._by_server.setdefault(server, ServerOutbox())
@@ -119,8 +120,7 @@ class Outbox:
             ]
         return sorted(messages, key=attrgetter("number"))[:limit]
 
-    def settle(self, messages: list[OutboxMessage]) -> None:
-        """These were delivered."""
+    def mark_delivered(self, messages: list[OutboxMessage]) -> None:
         with self._mutex:
             for message in messages:
                 box = self._remove(message)

@@ -2,11 +2,10 @@
 
 import sqlite3
 
-from monitor.records.history import HOUR
+from monitor.records.units import DAY, HOUR
 
 MAX_INCIDENTS = 100_000
 SHRINK_TO = 0.9  # of the size limit, so that it is not reached again at once
-DAY = 24 * HOUR
 
 
 def delete_old_incidents(database: sqlite3.Connection, before: float) -> list[str]:

@@ -5,7 +5,7 @@ from textwrap import shorten
 from typing import TextIO
 
 from monitor.records.alert import ANNOUNCEMENT, Alert
-from monitor.text.words import harmless, moment, plural, span
+from monitor.text.words import escape_unprintable, moment, plural, span
 
 MAX_SHAPE = 300
 SHAPE_PREFIX = 40  # a reason may quote a statement in part
@@ -73,10 +73,10 @@ def render_alert(alert: Alert, colour: bool = False) -> str:
     """The lines of an alert, without a final line feed. A resolution leaves out the reasons."""
 
     def paint(text: str, style: str) -> str:
-        return f"{style}{harmless(text)}{RESET}" if colour else harmless(text)
+        return f"{style}{escape_unprintable(text)}{RESET}" if colour else escape_unprintable(text)
 
     lines = [f"{paint(label(alert), COLOURS[label(alert)])}  {paint(marked_title(alert), BOLD)}"]
-    lines += map(harmless, explanation(alert))
+    lines += map(escape_unprintable, explanation(alert))
     lines.append(paint(f"{extent(alert)}.", DIM))
     if alert.url and alert.status != "resolved":
         lines.append(paint(alert.url, DIM))

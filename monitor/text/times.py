@@ -1,13 +1,22 @@
-"""Times and lengths of time as people type them."""
+"""Times, zones and lengths of time as people type them."""
 
 import re
 from datetime import UTC, datetime, time, timedelta, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from monitor.records.errors import TxmonError
+from monitor.records.units import DAY, HOUR, MINUTE
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_SECONDS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
 _LENGTH = re.compile(r"(?:\d{1,5}[smhdw]){1,3}", re.IGNORECASE)
 _DAYS_AGO = {"today": 0, "yesterday": 1}
+
+
+def parse_zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise TxmonError(f"{name!r} is no time zone. Name one such as Europe/Paris.") from None
 
 
 def parse_length(text: str) -> timedelta:

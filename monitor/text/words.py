@@ -1,8 +1,10 @@
 """Amounts, times and untrusted text, as people are shown them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from math import ceil, floor, log10
+
+from monitor.records.units import DAY, HOUR, MINUTE
 
 # The last moment that a datetime can hold in every zone.
 _LAST_TIME = datetime(9999, 12, 30, tzinfo=UTC).timestamp()
@@ -17,7 +19,7 @@ def moment(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
-def harmless(text: str) -> str:
+def escape_unprintable(text: str) -> str:
     """Spell out whatever could move the cursor, start a line or turn the text around."""
     if text.isprintable():
         return text
@@ -28,8 +30,14 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def format_counts(counts: Iterable[tuple[str, int]]) -> str:
+    """Such as "1,200 blank, 3 malformed". Zeros are left out."""
+    return ", ".join(f"{count:,} {name}" for name, count in counts if count)
+
+
 def span(seconds: float) -> str:
-    for unit, size in (("days", 86400), ("hours", 3600), ("min", 60), ("s", 1)):
+    """A duration in its most fitting unit, such as "90 s" or "2.5 hours"."""
+    for unit, size in (("days", DAY), ("hours", HOUR), ("min", MINUTE), ("s", 1)):
         if seconds >= 2 * size:
             return f"{figure(seconds / size)} {unit}"
     return f"{figure(seconds * 1000)} ms"
@@ -47,6 +55,7 @@ def round_up(amount: float) -> float:
 
 
 def listing(names: Sequence[str], most: int = 3) -> str:
+    """Such as "a, b and c", or "a, b, c and 2 more"."""
     if len(names) > most:
         return f"{', '.join(names[:most])} and {len(names) - most} more"
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

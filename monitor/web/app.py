@@ -17,7 +17,7 @@ from werkzeug.exceptions import Forbidden
 from monitor.web import errors, forms, pages
 from monitor.web.api import routes
 from monitor.web.auth import Authenticator
-from monitor.web.backend import Backend, stall
+from monitor.web.backend import Backend, why_stalled
 from monitor.web.rendering import CONTENT_SECURITY_POLICY
 from monitor.web.throttle import CpuThrottle, RateLimit
 
@@ -97,11 +97,11 @@ class Application:
             return Response(encode(self._registry), content_type=content_type)
 
     def _health(self) -> Response:
-        return _verdict(stall(self._status()))
+        return _verdict(why_stalled(self._status()))
 
     def _readiness(self) -> Response:
         status = self._status()  # its problems name files and hosts, and this answer is public
-        return _verdict(stall(status) or (None if status.ready else "not ready"))
+        return _verdict(why_stalled(status) or (None if status.ready else "not ready"))
 
     def _log_in(self) -> Response:
         response = redirect("./", HTTPStatus.SEE_OTHER)

@@ -18,7 +18,7 @@ STALLED_SECONDS = 60  # far longer than any cycle, and shorter than systemd's wa
 class Backend:
     """Used from the server's threads, and only when somebody asks."""
 
-    store: Store  # a connection of its own, so that a slow query never holds up the main loop
+    store: Store  # not the main loop's, so that a slow query never holds that up
     status: Callable[[], DaemonStatus]
     summary: Callable[[str], ModelSummary | None]  # of one server; None if it cannot be had now
     policies: Callable[[], Sequence[Policy]]
@@ -30,7 +30,7 @@ def backend() -> Backend:
     return found
 
 
-def stall(status: DaemonStatus) -> str | None:
+def why_stalled(status: DaemonStatus) -> str | None:
     """Why the daemon counts as hung, if it does. A restart cures no other problem."""
     idle = time.time() - status.cycled_at
     return f"the main loop has not run for {idle:.0f} s" if idle > STALLED_SECONDS else None

@@ -1,16 +1,15 @@
 """What surrounds every view: txmon's own health, the open incidents and the chosen server."""
 
 import time
-from collections import Counter, defaultdict
 
 from flask import request
 
 from monitor.admin.overrides import in_force
 from monitor.policies.overrides import Acceptance
 from monitor.records.summary import ModelSummary
-from monitor.web.backend import backend, stall
+from monitor.web.backend import backend, why_stalled
 from monitor.web.links import PageLinks
-from monitor.web.rendering import render, worst_servers_first
+from monitor.web.rendering import count_by_server, render, worst_servers_first
 
 
 class Frame:
@@ -18,9 +17,7 @@ class Frame:
         self._status = backend().status()
         # From the store, as the detectors know nothing of gaps and count only what was sent.
         self.open_incidents = backend().store.incidents(only_open=True)
-        self._counts: dict[str, Counter[str]] = defaultdict(Counter)
-        for alert in self.open_incidents:
-            self._counts[alert.server][alert.severity] += 1
+        self._counts = count_by_server(self.open_incidents)
         self.servers = worst_servers_first(self._status.servers, self._counts)
         self.chosen = request.args.get("server") or None
         self.server = self.chosen or next((it.server for it in self.servers), None)
@@ -32,7 +29,7 @@ class Frame:
 
     def render(self, view: str, **context: object) -> str:
         problems = [problem.message for problem in self._status.problems]
-        if stalled := stall(self._status):
+        if stalled := why_stalled(self._status):
             problems.insert(0, f"Nothing is being watched: {stalled}. Restart txmon.")
         return render(
             f"pages/{view}.html",

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +16,7 @@ from markupsafe import Markup
 
 from monitor.records.alert import SEVERITIES, Alert, rank
 from monitor.records.summary import AccountSummary, ModelSummary, Progress
-from monitor.text.words import harmless, plural, span
+from monitor.text.words import escape_unprintable, plural, span
 from monitor.web import filters
 from monitor.web.timeline import Timeline, bars
 
@@ -81,11 +82,17 @@ def worst_first(incidents: Iterable[Alert]) -> list[Alert]:
     return sorted(incidents, key=lambda it: (rank(it.severity), it.started), reverse=True)
 
 
+def count_by_server(incidents: Iterable[Alert]) -> dict[str, Counter[str]]:
+    """Each server's number of incidents by severity."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for alert in incidents:
+        counts[alert.server][alert.severity] += 1
+    return counts
+
+
 def worst_servers_first(
     servers: Iterable[Progress], counts: Mapping[str, Mapping[str, int]]
 ) -> list[Progress]:
-    """`counts` holds each server's number of incidents by severity."""
-
     def order(progress: Progress) -> tuple[list[int], str]:
         of_server = counts.get(progress.server, {})
         return [-of_server.get(severity, 0) for severity in reversed(SEVERITIES)], progress.server
@@ -115,4 +122,4 @@ _templates.globals |= {"CONTENT_SECURITY_POLICY": CONTENT_SECURITY_POLICY}
 
 def render(template: str, *, links: Links, **context: object) -> str:
     html = _templates.get_template(template).render(links=links, **context)
-    return DECEPTIVE.sub(lambda found: harmless(found[0]), html)
+    return DECEPTIVE.sub(lambda found: escape_unprintable(found[0]), html)

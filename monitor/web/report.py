@@ -1,7 +1,7 @@
 """The overview, the incidents and the accounts as one HTML file that needs nothing else."""
 
 import shlex
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,14 @@ from monitor.policies.overrides import Acceptance, Override
 from monitor.records.alert import Alert
 from monitor.records.parse_stats import ParseStats
 from monitor.records.summary import ModelSummary
-from monitor.web.rendering import MAX_INCIDENTS, Panel, render, worst_first, worst_servers_first
+from monitor.web.rendering import (
+    MAX_INCIDENTS,
+    Panel,
+    count_by_server,
+    render,
+    worst_first,
+    worst_servers_first,
+)
 
 
 @dataclass(frozen=True)
@@ -43,10 +50,7 @@ def render_report(
     of_server = defaultdict(list)
     for alert in shown:
         of_server[alert.server].append(alert)
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for alert in incidents:
-        counts[alert.server][alert.severity] += 1
-
+    counts = count_by_server(incidents)
     by_name = {summary.progress.server: summary for summary in summaries}
     servers = worst_servers_first((summary.progress for summary in summaries), counts)
     return render(

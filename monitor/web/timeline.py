@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from monitor.records.alert import Alert, rank
 from monitor.records.summary import Period
+from monitor.records.units import DAY, HOUR, MINUTE
 from monitor.web.filters import moment
 
-MINUTE, HOUR, DAY = 60, 3600, 86400
 ROUND_SECONDS = (
     *(1, 5, 15),
     *(n * MINUTE for n in (1, 2, 5, 15, 30)),

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from itsdangerous import BadData, URLSafeTimedSerializer
 
+from monitor.records.units import DAY
 from monitor.web.settings import MIN_TOKEN_LENGTH
 
 TOKEN_FILE = "web-token"  # in the state directory, unless the config has a token
 URL_FILE = "web-url"  # beside it, so that `txmon login` needs none of the daemon's flags
 LINK_SECONDS = 3600
-SESSION_SECONDS = 30 * 86_400
+SESSION_SECONDS = 30 * DAY
 
 
 class Signer:

@@ -18,7 +18,7 @@ MINUTE, HOUR, DAY = 60, 3600, 86_400
 
 
 def enter(outbox, channels, alert, now):
-    outbox.enter(alert, channels, now)
+    outbox.add(alert, channels, now)
     outbox.release(outbox.last_number)
 
 

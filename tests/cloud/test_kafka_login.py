@@ -10,7 +10,7 @@ import pytest
 from benchmarks.drills.traffic import intrusion, routine
 from monitor.kafka.settings import Sasl
 from monitor.records.errors import TxmonError
-from monitor.sources.sample import sample_kafka
+from monitor.sources.kafka.sample import sample_kafka
 from monitor.sources.settings import KafkaSource
 from tests.servers.support import free_port
 from tests.servers.txmon import daemon
@@ -102,7 +102,7 @@ def test_msk_names_what_it_lacks(account, monkeypatch):
         monkeypatch.delenv(f"AWS_{name}")
         with pytest.raises(TxmonError, match=remedy):
             sample_kafka(source)
-    monkeypatch.delitem(sys.modules, "monitor.aws")
+    monkeypatch.delitem(sys.modules, "monitor.aws.connection")
     monkeypatch.setitem(sys.modules, "boto3", None)
     with pytest.raises(TxmonError, match=r"txmon\[aws\]"):
         sample_kafka(source)

@@ -16,7 +16,7 @@ from benchmarks.drills.traffic import intrusion, routine
 from monitor.kafka.settings import Sasl, Tls
 from monitor.records.errors import TxmonError
 from monitor.sources.kafka.follower import TOPIC_ID_SECONDS, KafkaFollower
-from monitor.sources.sample import sample_kafka
+from monitor.sources.kafka.sample import sample_kafka
 from monitor.sources.settings import KafkaSource
 from monitor.store import Changes, Store
 from tests.servers.kafka import kafka
@@ -225,7 +225,7 @@ def test_a_log_that_diverges_is_a_gap_and_is_read_from_there(broker, topic, monk
 
     until(lambda report: report.updates)
     monkeypatch.setattr(KafkaConsumer, "poll", diverge)
-    assert "from offset 10 to 7" in until(lambda report: report.gap).gap.words
+    assert "from offset 10 to 7" in until(lambda report: report.gap).gap.message
     assert until(lambda report: report.updates).updates[0].batch.records == [b"7", b"8", b"9"]
     follower.stopping.set()
     follower.join(10)

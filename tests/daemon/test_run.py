@@ -229,8 +229,8 @@ def test_an_evicted_server_comes_back_with_its_model(tmp_path, log, config):
         assert running.stop() == 0
     with Store(running.state) as store:
         pipeline = Pipeline(DetectionSettings(), store.state())
-    assert pipeline.watch("first").detector.progress().events == 6
-    assert pipeline.watch(f"pod-{MAX_SERVERS - 1}").detector.progress().events == 1
+    assert pipeline.servers.watch("first").detector.progress().events == 6
+    assert pipeline.servers.watch(f"pod-{MAX_SERVERS - 1}").detector.progress().events == 1
 
 
 def test_no_secret_reaches_the_state_the_log_or_an_alert(tmp_path, log, config, receiver):

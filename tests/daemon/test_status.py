@@ -35,7 +35,7 @@ def test_lag_is_a_problem_only_once_it_lasts(pipeline, monkeypatch):
 def test_a_gap_is_shown_for_a_while(pipeline, monkeypatch):
     reporter, gap = StatusReporter(), Gap("kafka/db/log/0", "600", "Offsets expired.")
     reporter.note_gap(gap)
-    assert [it.message for it in reporter.problems(pipeline, status())] == [gap.words]
+    assert [it.message for it in reporter.problems(pipeline, status())] == [gap.message]
     monkeypatch.setattr("monitor.daemon.status.GAP_SECONDS", 0)
     reporter.note_gap(gap)
     assert reporter.problems(pipeline, status()) == []
@@ -45,7 +45,7 @@ def test_servers_that_are_evicted_all_the_time_are_a_problem(pipeline):
     reporter = StatusReporter()
     assert reporter.problems(pipeline, status()) == []
     for number in range(2 * MAX_SERVERS + 1):
-        pipeline.watch(f"pod-{number}")
+        pipeline.servers.watch(f"pod-{number}")
     pipeline.advance()
     assert len(pipeline.servers) <= MAX_SERVERS
     assert [it.kind for it in reporter.problems(pipeline, status())] == ["servers"]

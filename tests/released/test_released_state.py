@@ -42,7 +42,9 @@ def test_every_model_is_restored(state):
     with Store(state) as store:
         pipeline = Pipeline(DetectionSettings(), store.state())
     accounts = {
-        name: {habits.account for habits in pipeline.watch(name).detector.summary().accounts}
+        name: {
+            habits.account for habits in pipeline.servers.watch(name).detector.summary().accounts
+        }
         for name in ("db", "till", "stream", "ledger")
     }
     assert accounts["db"] == {"web", "mailer", "archiver", "analyst"}

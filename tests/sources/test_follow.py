@@ -162,7 +162,7 @@ def test_a_file_lost_while_down_is_one_gap(log):
             pass
     assert log.read == log.written
     (gap,) = log.gaps
-    assert "db.log was removed or overwritten" in gap.words and "after line 3 " in gap.words
+    assert "db.log was removed or overwritten" in gap.message and "after line 3 " in gap.message
 
 
 def test_a_file_cut_short_in_place_is_read_again(log):

@@ -116,23 +116,23 @@ def restarted(outbox):
 
 def test_each_channel_has_its_own_queue_across_restarts():
     outbox = Outbox()
-    outbox.enter(OPEN, ["chat", "pager"], 0)
+    outbox.add(OPEN, ["chat", "pager"], 0)
     assert outbox.waiting("chat", 9) == []
     outbox.release(outbox.last_number)
-    outbox.settle(outbox.waiting("chat", 9))
-    outbox.enter(RESOLVED, ["chat", "pager"], 1)
+    outbox.mark_delivered(outbox.waiting("chat", 9))
+    outbox.add(RESOLVED, ["chat", "pager"], 1)
 
     outbox = restarted(outbox)
     assert [parcel.alert for parcel in outbox.waiting("pager", 9)] == [OPEN, RESOLVED]
     assert (outbox.firing("chat"), outbox.firing("pager")) == ([OPEN], [])
-    outbox.settle(outbox.waiting("chat", 9))
+    outbox.mark_delivered(outbox.waiting("chat", 9))
     assert outbox.firing("chat") == outbox.waiting("chat", 9) == []
 
 
-def test_a_replayed_notification_is_not_entered_again():
+def test_a_replayed_notification_is_not_added_again():
     outbox = Outbox()
-    assert outbox.enter(OPEN, ["chat"], 0)
-    assert not restarted(outbox).enter(replace(OPEN, count=2), ["chat"], 5)
+    assert outbox.add(OPEN, ["chat"], 0)
+    assert not restarted(outbox).add(replace(OPEN, count=2), ["chat"], 5)
 
 
 def test_state_is_migrated_step_by_step_and_a_newer_one_is_refused():

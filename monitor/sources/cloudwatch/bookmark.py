@@ -9,11 +9,12 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from monitor.records.units import DAY
 from monitor.sources.cloudwatch.client import LogEvent
 
 READ_AT_AGES = (15, 60, 3600)
 MIN_REREAD_SECONDS = 60  # or reading again would triple the number of requests
-MAX_SILENCE_SECONDS = 86_400  # a log group that stops uploading can catch up on this much
+MAX_SILENCE_SECONDS = DAY  # a log group that stops uploading can catch up on this much
 
 
 class Bookmark(Struct, frozen=True):

@@ -7,7 +7,7 @@ from email.utils import parsedate_to_datetime
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from monitor import aws
+from monitor.aws import connection as aws
 from monitor.records.errors import TxmonError
 from monitor.sources.settings import CloudWatchSource
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from msgspec import msgpack
 
 from monitor.records.errors import TxmonError
+from monitor.records.units import DAY
 from monitor.sources.bookmarks import BOOKMARK_KEY, saved_bookmark
 from monitor.sources.cloudwatch.bookmark import Bookmark
 from monitor.sources.cloudwatch.client import LogGroup, LogsClient
@@ -14,7 +15,6 @@ from monitor.sources.settings import CloudWatchSource
 from monitor.sources.source import Gap, Source, StreamUpdate
 from monitor.text.words import utc
 
-DAY = 86_400
 DISCOVERY_SECONDS = 60.0
 POLL_SECONDS = 5.0
 POLLS_PER_SECOND = 2.0  # the quota can be as low as 5 requests a second, for the whole account
@@ -89,11 +89,11 @@ class CloudWatchFollower(Source):
         if group.retention_days and start < (
             end := self._client.now() - group.retention_days * DAY
         ):
-            words = (
+            message = (
                 f"The events of {group.name} from {utc(start):%Y-%m-%d %H:%M} to "
                 f"{utc(end):%Y-%m-%d %H:%M} UTC are past its retention period."
             )
-            self.report(gap=Gap(stream, str(start), words))
+            self.report(gap=Gap(stream, str(start), message))
 
     def _poll(self, stream: str) -> None:
         reader = self._readers[stream]

@@ -6,6 +6,7 @@ import msgspec
 
 from monitor.formats.envelopes.cloud import cloudwatch_sender
 from monitor.records.batch import Batch
+from monitor.records.units import DAY
 from monitor.sources.cloudwatch.bookmark import Bookmark
 from monitor.sources.cloudwatch.client import LogEvent, LogsClient
 from monitor.text.words import utc
@@ -13,7 +14,7 @@ from monitor.text.words import utc
 # A range is held whole, to be sorted. One that is too large is halved, down to a second.
 MIN_RANGE_EVENTS, MAX_RANGE_EVENTS = 2_000, 40_000
 MAX_RANGE_CHARACTERS = 32_000_000
-MAX_RANGE_SECONDS = 2 * 86_400
+MAX_RANGE_SECONDS = 2 * DAY
 SETTLE_SECONDS = 5  # a younger upload may have appeared between two pages, and be seen in part
 
 

@@ -1,12 +1,13 @@
 """A sample of each log group, for `txmon check`."""
 
 from monitor.records.batch import Batch
+from monitor.records.units import DAY
 from monitor.sources.cloudwatch.client import LogsClient
 from monitor.sources.cloudwatch.group import batch_of
 from monitor.sources.settings import CloudWatchSource
 
 MAX_GROUPS = 32
-PERIODS = (600, 86_400, 14 * 86_400)  # seconds: recent events say most about today's settings
+PERIODS = (600, DAY, 14 * DAY)  # seconds: recent events say most about today's settings
 
 
 def sample_cloudwatch(settings: CloudWatchSource) -> list[list[Batch]]:

@@ -18,8 +18,12 @@ class PartitionBookmark(Struct, frozen=True, array_like=True):
         return replace(self, offset=offset, epoch=None) if offset > self.offset else self
 
 
+# Format 1 saved the offset alone.
+_DECODER: msgpack.Decoder[int | PartitionBookmark] = msgpack.Decoder(int | PartitionBookmark)
+
+
 def decode_bookmark(saved: bytes) -> PartitionBookmark:
-    bookmark = _decode(saved)
+    bookmark = _DECODER.decode(saved)
     return PartitionBookmark(bookmark) if isinstance(bookmark, int) else bookmark
 
 
@@ -35,8 +39,3 @@ def group_offsets(bookmarks: Mapping[str, object]) -> dict[TopicPartition, int]:
         assert isinstance(bookmark, PartitionBookmark)
         offsets[partition_of(stream)] = max(bookmark.offset, bookmark.replay_until)
     return offsets
-
-
-# Format 1 saved the offset alone.
-_decoder: msgpack.Decoder[int | PartitionBookmark] = msgpack.Decoder(int | PartitionBookmark)
-_decode = _decoder.decode

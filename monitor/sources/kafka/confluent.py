@@ -17,7 +17,6 @@ from kafka import ConsumerGroupMetadata, KafkaConsumer, TopicPartition, errors
 
 from monitor.kafka.connection import connect, name_of
 from monitor.kafka.oauth import TokenProvider
-from monitor.kafka.settings import Tls
 from monitor.records.batch import Batch
 from monitor.records.errors import TxmonError
 from monitor.sources.kafka import consumer as base
@@ -199,11 +198,8 @@ def _config(settings: KafkaSource, worker: str) -> dict[str, Any]:
         "fetch.queue.backoff.ms": 10,
         "queued.max.messages.kbytes": 2 * base.FETCH_BYTES // 1024,
     }
-    if settings.tls:
-        tls, system = (
-            Tls() if settings.tls is True else settings.tls,
-            ssl.get_default_verify_paths(),
-        )
+    if tls := settings.connection.tls_settings:
+        system = ssl.get_default_verify_paths()
         config["ssl.ca.location"] = tls.ca_file or system.cafile or system.capath
         config["ssl.certificate.location"] = tls.cert_file
         config["ssl.key.location"] = tls.key_file or tls.cert_file

@@ -9,6 +9,7 @@ from kafka import ConsumerGroupMetadata, KafkaAdminClient, TopicPartition, error
 from msgspec.structs import replace
 
 from monitor.kafka.connection import connect, explain, name_of
+from monitor.kafka.options import client_options
 from monitor.records.batch import Batch
 from monitor.records.errors import TxmonError
 from monitor.sources.bookmarks import saved_bookmark
@@ -54,8 +55,8 @@ class KafkaFollower(Source):
         take_over: TakeOver | None = None,
     ) -> None:
         super().__init__(settings, saved)
-        settings.connection.client_options()  # refuses unreadable TLS files now
-        self._join = client_for(settings)
+        client_options(settings.connection)  # refuses unreadable TLS files now
+        self._open_consumer = client_for(settings)
         self._worker = worker
         self._take_over = take_over
         self._streams: dict[TopicPartition, str] = {}
@@ -77,7 +78,7 @@ class KafkaFollower(Source):
         while True:
             try:
                 with (
-                    closing(self._join(self.settings, self._worker)) as self._consumer,
+                    closing(self._open_consumer(self.settings, self._worker)) as self._consumer,
                     closing(connect(KafkaAdminClient, self.settings.connection)) as self._admin,
                 ):
                     with suppress(Stopped):
@@ -212,10 +213,8 @@ class KafkaFollower(Source):
             self._ends, self._ends_due = {}, time.monotonic() + RETRY_SECONDS
             self.problem = explain(self.settings.connection, error)
             return
-        self._ends_due, self.problem = (
-            time.monotonic() + END_OFFSETS_SECONDS,
-            self._assignment_problem,
-        )
+        self._ends_due = time.monotonic() + END_OFFSETS_SECONDS
+        self.problem = self._assignment_problem
 
     def _skip_gaps(self) -> None:
         """Move each partition that has lost its offset to where it can be read from."""
@@ -227,19 +226,19 @@ class KafkaFollower(Source):
             first, end = firsts[partition], consumer.truncated_at.get(partition, ends[partition])
             if self._is_recreated(partition) or (old.offset > end and not old.topic_id):
                 new = PartitionBookmark(first, self._topic_ids.get(partition.topic))
-                words = (
+                message = (
                     f"The topic of {name} was deleted and created again. Any records after offset "
                     f"{old.offset:,} of the old one are lost. txmon is reading the new one."
                 )
             elif old.offset > end:
                 new = PartitionBookmark(max(first, end), old.topic_id)
-                words = (
+                message = (
                     f"Kafka truncated {name} from offset {old.offset:,} to {end:,}, so records may "
                     "be lost. Turn off unclean leader election, and produce with acks=all."
                 )
             elif old.offset < first:
                 new = old.skipped_to(first)
-                words = (
+                message = (
                     f"Offsets {old.offset:,} to {first - 1:,} of {name} expired before txmon read "
                     "them. Raise the topic's retention, or shorten txmon's downtime."
                 )
@@ -249,7 +248,7 @@ class KafkaFollower(Source):
             self._next[partition] = new
             # What expires during a replay was judged before.
             is_lost = not old.offset < first <= new.replay_until
-            gap = Gap(stream, f"{old.topic_id}:{old.offset}", words) if is_lost else None
+            gap = Gap(stream, f"{old.topic_id}:{old.offset}", message) if is_lost else None
             self.report(gap=gap, updates=[StreamUpdate(stream, None, new)])
         consumer.out_of_range, consumer.truncated_at = False, {}
         self._start()
@@ -265,7 +264,6 @@ class KafkaFollower(Source):
         if bookmarks is self._committed and not wait:
             return
         self._committed = bookmarks
-        if offsets := {
-            it: at for it, at in group_offsets(bookmarks).items() if it in self._streams
-        }:
+        offsets = {it: at for it, at in group_offsets(bookmarks).items() if it in self._streams}
+        if offsets:
             self._consumer.commit(offsets, wait=wait)

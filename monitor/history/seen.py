@@ -10,7 +10,7 @@ from monitor.records.event import Event
 from monitor.store import Store
 
 
-class Vocabulary:
+class SeenValues:
     def __init__(self) -> None:
         self.values: defaultdict[str, set[str]] = defaultdict(set)  # by field
         self.has_rows: bool | None = None

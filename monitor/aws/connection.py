@@ -1,4 +1,4 @@
-"""boto3, for CloudWatch Logs and MSK, with its errors turned into causes and remedies."""
+"""Connecting to AWS with boto3, and saying in plain words why that failed."""
 
 from typing import Any
 

@@ -1,0 +1,1 @@
+"""Reaching AWS, for the CloudWatch source and for Kafka on MSK."""
