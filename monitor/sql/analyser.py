@@ -16,7 +16,7 @@ from monitor.sql import splitting
 from monitor.sql.combining import combined, distinct_tables, including
 from monitor.sql.command import QUERIES, Command
 from monitor.sql.lexer import END_LOST
-from monitor.sql.redaction import looks_broken, redacted
+from monitor.sql.redaction import looks_broken, redacted, redacted_in_doubt
 from monitor.sql.risks import risks_of
 from monitor.sql.shape import capped, normalised, shape_of, stem_of, unless_pasted
 from monitor.sql.statement import Statement
@@ -87,7 +87,7 @@ class _Analyser:
         if not (statement.operation or self._procedural or tokens.words[0] in _CONTROL_FLOW):
             return redacted(replace(statement, shape=unless_pasted(statement.shape)), parsed=False)
         if ambiguous or looks_broken(shape):
-            return redacted(statement, parsed=False)
+            return redacted_in_doubt(statement)
         return statement
 
     def _oversize(self, shape: str, ambiguous: bool) -> Statement:

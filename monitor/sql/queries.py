@@ -288,6 +288,8 @@ class Queries:
         words, query = self._words, self._query
         if not query or (words[at - 1] == "DISTINCT" and words[at - 2] in ("IS", "NOT")):
             return  # outside a query it belongs to EXTRACT, REVOKE and the like
+        if self._clause == "where":
+            return  # a word of a string whose quotes are broken
         self._enter("from", at)
         if query.verb == "DELETE" and not query.targets:
             if (name := table_at(self._tokens, at + 1)) > 0:

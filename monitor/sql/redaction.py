@@ -4,6 +4,7 @@ In `WHERE password = hunter2` or `VALUES ({"token": "abc"})` the lexer sees name
 """
 
 import re
+from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import lru_cache
 
@@ -21,10 +22,14 @@ from monitor.sql.vocabulary import KEYWORDS, is_builtin
 _PART = r'(?:[\w$#]++|"[^"]*+"|`[^`]*+`|\[[\w ]++\])++'
 _TOKEN = re.compile(rf"{_PART}(?:\.++(?:{_PART}|\*))*+|\S")
 _QUOTES = str.maketrans("", "", '"`[]')
-# Curly quotes, a backslash, or a brace that opens no JDBC escape, outside quoted names.
+# Outside quoted names: curly quotes, a backslash, a brace that opens no JDBC escape, a URL, an
+# e-mail address in a value's place, or what the lexer leaves of a UUID.
 _NO_PART_OF_SQL = re.compile(
-    r'"[^"]*+"|`[^`]*+`|([\u2018-\u201e]|[\\{](?! ?(?i:call|fn|oj|ts|d|t|\?) ))'
+    r'"[^"]*+"|`[^`]*+`|([\u2018-\u201e]|[\\{](?! ?(?i:call|fn|oj|ts|d|t|\?) )'
+    r"|\w://|(?:(?<!(?i:definer))(?<!(?i:definer) )=|\(|\?,) ?[\w.+?-]++@[\w-]++\."
+    r"|[?\w](?:-(?:\?|[a-fA-F][\da-fA-F]{3})){3}-[?\w])"
 )
+_ODD_CHARACTER = re.compile(r"[{\\@/-]")
 _HIDDEN_RUN = re.compile(r"[?\0]?\0(?:[ ,?]*+\0)*+\??")
 _UNLIKE_A_NAME = re.compile(r'"[^"]*[ @:/][^"]*"')
 
@@ -58,33 +63,44 @@ def redact(event: Event, cause_known: bool = True) -> None:
 
 def looks_broken(shape: str) -> bool:
     """Whether the text itself shows a syntax error, for logs that do not tell."""
-    has_odd_character = "{" in shape or "\\" in shape or not shape.isascii()
+    has_odd_character = not shape.isascii() or _ODD_CHARACTER.search(shape) is not None
     return has_odd_character and any(_NO_PART_OF_SQL.findall(shape))
 
 
 def redacted(statement: Statement, parsed: bool) -> Statement:
     """`parsed` says that the grammar was right, so that values can stand only in their places."""
-    shape = _redacted_shape(statement.shape, parsed)
-    analysis = statement.analysis
-    risks = tuple(  # whose statements may come from a string, as in a DO block
-        replace(risk, statement=risk.statement and _redacted_shape(risk.statement, parsed))
-        for risk in analysis.risks
-    )
-    if shape == statement.shape and risks == analysis.risks and CUT not in shape:
-        return statement
-    analysis = replace(analysis, risks=risks, stem=stem_of(shape, statement.tables))
-    statement = replace(statement, shape=shape, analysis=analysis)
+    statement = _with_redacted_text(statement, parsed)
     return statement if parsed else _with_shown_names(statement)
 
 
 _cached = lru_cache(maxsize=256)(redacted)
 
 
-def _with_shown_names(statement: Statement) -> Statement:
+def redacted_in_doubt(statement: Statement) -> Statement:
+    """For SQL that looks broken but may have run. It keeps its tables, which policies need."""
+    accessed = (it.table for it in statement.analysis.accesses if it.verb != "call")
+    tables = {*statement.tables, *accessed}
+    defines = tuple((key, redacted_in_doubt(body)) for key, body in statement.defines)
+    kept = _with_shown_names(_with_redacted_text(statement, parsed=False), tables)
+    return replace(kept, defines=defines, runs=statement.runs)
+
+
+def _with_redacted_text(statement: Statement, parsed: bool) -> Statement:
+    shape, analysis = _redacted_shape(statement.shape, parsed), statement.analysis
+    risks = tuple(  # whose statements may come from a string, as in a DO block
+        replace(risk, statement=risk.statement and _redacted_shape(risk.statement, parsed))
+        for risk in analysis.risks
+    )
+    is_same = shape == statement.shape and CUT not in shape
+    stem = analysis.stem if is_same else stem_of(shape, statement.tables)
+    return replace(statement, shape=shape, analysis=replace(analysis, risks=risks, stem=stem))
+
+
+def _with_shown_names(statement: Statement, also: Iterable[str] = ()) -> Statement:
     """A word that was hidden from the shape may also have been taken for a table."""
     analysis = statement.analysis
     text = " ".join([statement.shape, *(risk.statement or "" for risk in analysis.risks)])
-    shown = {_bare(token) for token in _TOKEN.findall(text)}
+    shown = {*map(_bare, _TOKEN.findall(text)), *map(str.lower, also)}
 
     def known(name: str | None) -> str | None:
         return name if name and (name.lower() in shown or name in _KNOWN) else None

@@ -35,9 +35,12 @@ _BRANCHES = re.compile(
 )
 
 # A password typed without quotes, or in the wrong ones, is still a password.
-_ACCOUNT_COMMAND = re.compile(r"(?i)\b(?:create|alter) (?:user|role|group|login)\b|\bidentified\b")
+_ACCOUNT_COMMAND = re.compile(
+    r"(?i)\b(?:create|alter) (?:user|role|group|login|server)\b|\bidentified\b|^(?:change|start) "
+)
 _BARE_PASSWORD = re.compile(
-    r"(?i)\b(password|identified (?:with \S+ )?by)(?: ?= ?| |(?=\"))"
+    r"(?i)\b((?:master_|source_)?password|identified (?:with \S+ )?by(?: \? replace)?+)"
+    r"(?: ?= ?| |(?=\"))"
     r"(?!\?|(?:null|expire|history|reuse|require|password|random)\b(?![^ ])).++"
 )
 _ASSIGNMENT = re.compile(

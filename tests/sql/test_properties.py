@@ -261,6 +261,30 @@ def test_no_value_leaves_whether_or_not_a_backslash_escapes(dialect, escapes):
         assert "zq" not in output(dialect, sql), sql
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "UPDATE t SET a = zq WHERE email = zq.zq@zq.example",
+        "INSERT INTO t VALUES (1, zq@zq.example)",
+        "SELECT a FROM t WHERE b = https://zq/zq",
+        "SELECT a FROM t WHERE b = 550e8400-e29b-41d4-a716-zq6655440000",
+        "SELECT a FROM t WHERE b = 'O'zq (zq) from zq's'",
+        "CHANGE REPLICATION SOURCE TO SOURCE_PASSWORD = zq",
+        "START REPLICA USER = 'a' PASSWORD = zq",
+        "ALTER USER ann IDENTIFIED BY 'a' REPLACE zq",
+    ],
+)
+def test_no_value_leaves_broken_sql_in_a_log_that_shows_no_errors(sql):
+    assert "zq" not in output(MYSQL, sql)
+
+
+@pytest.mark.parametrize("column", ["'a'b", "1 AS \u201cb\u201d", "a=b@c.d"])
+def test_sql_that_only_looks_broken_keeps_its_tables(column):
+    sql = f"SELECT {column}, number FROM cards"
+    assert verdict(POSTGRES, sql) == {("bulk_read", "cards", None)}
+    assert verdict(POSTGRES, f"PREPARE p AS {sql}; EXECUTE p") == verdict(POSTGRES, sql)
+
+
 def test_deep_nesting_takes_memory_in_proportion_to_the_text():
     sql = "SELECT " + "(" * 100_000 + "1" + ")" * 100_000
     tracemalloc.start()
