@@ -1,6 +1,7 @@
 """One server's detector: events in, alerts out, on event time alone."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from math import inf
 from time import thread_time
 
@@ -143,6 +144,12 @@ class Detector:
         """Whether the account often does new things, as people do and applications do not."""
         account = self._profiles.accounts.get(account_name(user))
         return account is not None and account.is_person
+
+    def safe_to_save(self, event: Event) -> Event:
+        """An event that has not been observed yet, without a name that may be a password."""
+        if event.kind == "login" and event.error:
+            self._scorer.hide_unknown_name(event := copy(event))
+        return event
 
     def forget(self, user: str) -> bool:
         """Drop what was learned of an account. Returns whether there was anything."""

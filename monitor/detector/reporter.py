@@ -12,7 +12,7 @@ from monitor.incidents.incident import Incident, joint_score
 from monitor.incidents.manager import IncidentManager
 from monitor.policies.breaches import PolicySet, matching_tables
 from monitor.policies.overrides import Acceptance, Override, Silence
-from monitor.policies.settings import DetectionSettings
+from monitor.policies.settings import DetectionSettings, Policy
 from monitor.profiles.names import MAX_NAME
 from monitor.records.event import Event
 from monitor.records.finding import CRITICAL, INFO, MIN_SCORE, WARNING, Finding
@@ -87,8 +87,10 @@ class Reporter:
             uncommitted[event.session] = (*uncommitted[event.session], *keys)[:MAX_UNCOMMITTED]
         return incident
 
-    def report_breaches(self, event: Event) -> None:
-        for policy in self.policies.breaches(event) if self.policies else ():
+    def report_breaches(
+        self, event: Event, breached: Sequence[Policy], silence: Silence | None
+    ) -> None:
+        for policy in breached:
             subject = (event.user or event.client or "someone")[:MAX_NAME]
             finding = Finding(
                 "policy",
@@ -100,7 +102,7 @@ class Reporter:
                 actual=listing(matching_tables(policy, event)),
                 usual=policy.description,
             )
-            self._incidents.report_breach(finding, self.silence_of(event))
+            self._incidents.report_breach(finding, silence)
 
     def report_disorder(self, server: str, problem: Problem, seconds: float) -> None:
         """All kinds have one key, so that a log that is out of order is reported once."""

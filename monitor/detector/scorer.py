@@ -46,8 +46,9 @@ class EventScorer:
         if event.kind == "login" and event.error:
             self._count_failed_login(event, statement, is_late)
             return
-        self._reporter.report_breaches(event)
         silence = self._reporter.silence_of(event)
+        if policies := self._reporter.policies:
+            self._reporter.report_breaches(event, policies.breaches(event), silence)
         is_hidden = silence is not None and silence.hides("warning")
         account = self._account(event, is_hidden)
         if statement.accesses and account.is_newcomer(self._clock):
@@ -113,16 +114,26 @@ class EventScorer:
             [],
         )
 
-    def _count_failed_login(self, event: Event, statement: StatementInfo, is_late: bool) -> None:
-        name = account_name(event.user or "")
-        account = self._profiles.accounts.get(name) if name != "*" else None
-        if account is None and event.user:
-            # It may be a password typed in the wrong place, and then so is the default database.
-            name, event.user = f"{zlib.crc32(name.encode(errors='replace')) % 4096}", None
+    def hide_unknown_name(self, event: Event) -> None:
+        """That of a failed login may be a password, and then so is the default database."""
+        if event.user and self._known_account(event.user) is None:
+            event.user = None
             if not self._profiles.everyone.seen("database", event.database or ""):
                 event.database = None
-        self._reporter.report_breaches(event)
+
+    def _known_account(self, user: str) -> AccountProfile | None:
+        name = account_name(user)
+        return self._profiles.accounts.get(name) if name != "*" else None
+
+    def _count_failed_login(self, event: Event, statement: StatementInfo, is_late: bool) -> None:
+        name, account = account_name(event.user or ""), self._known_account(event.user or "")
+        if account is None and event.user:
+            name = f"{zlib.crc32(name.encode(errors='replace')) % 4096}"
+        # Policies and silences may name an account that has never logged in.
+        breaches = self._reporter.policies.breaches(event)
         silence = self._reporter.silence_of(event)
+        self.hide_unknown_name(event)
+        self._reporter.report_breaches(event, breaches, silence)
         if is_late or (silence and silence.hides("warning")):
             return
         if event.error not in _WRONG_CREDENTIALS:

@@ -56,9 +56,12 @@ class LogStream:
         self.replaying = False  # its latest records were replayed
         self.changed = False
 
-    def snapshot(self, replayed_ids: Set[int]) -> bytes:
+    def snapshot(self, replayed_ids: Set[int], servers: ServerPool) -> bytes:
         reader, queued = self.reader.snapshot(), self.queue.events
         replayed = sum(id(event) in replayed_ids for event in queued) if replayed_ids else 0
+        queued = [
+            servers.watch(it.server).detector.safe_to_save(it) if it.error else it for it in queued
+        ]
         state = SavedStream(
             reader, queued, sorted(self.servers), self.quiet, replayed, self.renamed
         )
@@ -197,7 +200,7 @@ class Pipeline:
         state, self._closed = self._closed, {}
         for name, stream in self.streams.items():
             if everything or stream.changed:
-                state[STREAM_KEY + name] = stream.snapshot(self._replayed)
+                state[STREAM_KEY + name] = stream.snapshot(self._replayed, self.servers)
             # What is saved as queued must be saved again once it has left the queue.
             stream.changed = bool(stream.queue.events)
         return state | self.servers.snapshot(everything=everything)

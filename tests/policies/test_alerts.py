@@ -66,3 +66,11 @@ def test_a_silence_with_a_ceiling_lets_a_critical_through(site):
     assert [(it["user"], it["severity"]) for it in found] == [("web", "critical")]
     (breach,) = (it for it in site.json("audit") if it["category"] == "breach")
     assert breach["comment"].startswith("not sent")
+
+
+@pytest.mark.parametrize(("user", "count"), [("root", 1), ("backup", 0)])
+def test_a_failed_login_is_matched_by_a_name_that_never_logged_in(tmp_path, user, count):
+    policy = "{name: p, match: {user: [root, 'b*']}, exclude: {user: backup}}"
+    site = Site(tmp_path, f"policies: [{policy}]")
+    failure = event(5, None, user, kind="login", error="authentication")
+    assert len([it for it in alerts(site, [*traffic(1), failure]) if it["policy"]]) == count
