@@ -162,6 +162,15 @@ def test_idle_sessions_are_forgotten_only_if_their_records_say_everything():
     ]
 
 
+def test_logins_that_run_nothing_are_forgotten_where_records_name_the_application():
+    authorized = "connection authorized: user=ann database=shop application_name=psql"
+    reader, _ = reader_of(
+        record(0, "statement: SELECT 1", dbname="shop", application_name="psql"),
+        *(record(n, authorized, session=f"s{n}", dbname="shop") for n in range(3000)),
+    )
+    assert len(reader.snapshot()) < 50_000
+
+
 def test_a_slow_bind_is_an_event_where_only_slow_steps_are_logged():
     log = [
         record(9, "duration: 9000.000 ms  bind S_1: SELECT a FROM t"),

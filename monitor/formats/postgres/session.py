@@ -79,15 +79,14 @@ class PgSession(Struct, gc=False, omit_defaults=True):
         host = "" if "host" in self.confirmed else record.host
         self._learn(user, database, host, record.application)
 
-    @property
-    def is_named_by_records(self) -> bool:
+    def is_named_by_records(self, records_name_applications: bool) -> bool:
         """Whether each record gives all that is known of who it is, so it can be forgotten."""
-        user, host, application = self.stated or ("", "", "")
+        user, host, _ = self.stated or ("", "", "")
         return (
             self.states_database
             and user not in UNKNOWN
             and bool(host or not self.peer)
-            and (application not in UNKNOWN or not self.application)
+            and (records_name_applications or not self.application)
         )
 
     @property

@@ -50,6 +50,8 @@ class SessionTable:
             self.note_user(session)
         if record.user:
             self._evidence.add("named")
+        if record.application not in UNKNOWN:  # a login's own records never have it yet
+            self._evidence.add("application field")
         if session.pooler:
             self._evidence.add("pooled")
         return session
@@ -87,10 +89,11 @@ class SessionTable:
 
     def _evict(self, now: float) -> None:
         """Without log_disconnections, a session that has ended looks like one that is idle."""
+        has_applications = "application field" in self._evidence
         for session in list(self.by_id.values()):
             timeout = LONG_WAIT if session.affects_later_records else IDLE_SECONDS
-            is_idle = now - session.seen >= timeout
-            if is_idle and session.is_named_by_records and session.id not in self._pairing.waiting:
+            is_idle = now - session.seen >= timeout and session.id not in self._pairing.waiting
+            if is_idle and session.is_named_by_records(has_applications):
                 del self.by_id[session.id]
         if self.limit == MAX_SESSIONS:
             oldest_first = sorted(self.by_id.values(), key=attrgetter("seen"))
