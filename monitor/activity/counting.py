@@ -199,10 +199,8 @@ class WindowCounter:
         if len(self._counts.previous) > MAX_SESSIONS:
             self._counts.previous.clear()
         if len(window.repeats) > MAX_KEYS:
-            window.repeats = {key: runs for key, runs in window.repeats.items() if runs > 1}
-            window.repeats = dict(list(window.repeats.items())[:MAX_KEYS]) or {
-                next(iter(window.latest)): 1
-            }
+            repeated = [(key, runs) for key, runs in window.repeats.items() if runs > 1]
+            window.repeats = dict(repeated[:MAX_KEYS] or [(next(iter(window.latest)), 1)])
             window.latest = {key: window.latest[key] for key in window.repeats}
 
     def _time(self, actor: Actor, shape: ShapeStats, key: str, ms: float, event: Event) -> None:
@@ -246,11 +244,8 @@ class WindowCounter:
             return
         shape.out_of_order += 1
         before = actor.shapes.get(previous)
-        if (
-            before is None
-            or before.born > shape.born + DAY
-            or shape.out_of_order > MIN_IN_ORDER + shape.in_order / 20
-        ):  # the code has changed
+        has_code_changed = before is None or before.born > shape.born + DAY
+        if has_code_changed or shape.out_of_order > MIN_IN_ORDER + shape.in_order / 20:
             shape.in_order = shape.out_of_order = 0
         elif self._clock.age - shape.born < 4 * DAY:
             shape.in_order //= 2  # a rule that breaks this early was chance

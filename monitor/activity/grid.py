@@ -12,7 +12,7 @@ from monitor.records.finding import MIN_SCORE
 WIDTH = 0.5
 NEIGHBOURS = 3
 PEELED = 0.02
-GAIN = 1.35
+GAIN = 1.35  # the grid lowers the score of ordinary vectors, so the rest can count for more
 # A further column keeps people's vectors apart from programs', so each is held to its own kind.
 PERSON, APART = "person", 8.0
 _NAMES = [*COLUMNS, PERSON]
@@ -23,8 +23,8 @@ Vector = Mapping[str, float]  # by column; one that is left out is 0
 class GridState(Struct, gc=False):
     columns: list[str] = []
     grid: bytes | None = None
-    # Until the next refit: each actor's longest vector for each leading column. Mass must not
-    # grow with repetition, or a long incident would make itself normal.
+    # Until the next refit: the longest vector of each actor, or shared cause, by leading column.
+    # Mass must not grow with repetition, or a long or server-wide incident would become normal.
     waiting: dict[tuple[str, str], dict[str, float]] = {}
 
 
@@ -59,12 +59,12 @@ class ActivityGrid:
         length = hypot(*vector.values())
         if GAIN * length < MIN_SCORE or not self.cells:
             return length
-        return (
-            GAIN * WIDTH * float(self._grid.score([_row({**vector, PERSON: APART * is_person})])[0])
-        )
+        row = _row({**vector, PERSON: APART * is_person})
+        return GAIN * WIDTH * float(self._grid.score([row])[0])
 
     def learn(self, actor: str, vector: Vector, is_person: bool) -> None:
-        key = actor, max(vector, key=vector.__getitem__)
+        lead = max(vector, key=vector.__getitem__)
+        key = COLUMNS[lead].cause or actor, lead
         vector = {**vector, PERSON: APART * is_person}
         if hypot(*vector.values()) > hypot(*self._waiting.get(key, {}).values()):
             self._waiting[key] = vector

@@ -184,11 +184,8 @@ class Detector:
             self._profiles,
             self._incidents,
         )
-        connections, counter, reporter = (
-            self._routine.connections,
-            self._activity.counter,
-            self._reporter,
-        )
+        connections, counter = self._routine.connections, self._activity.counter
+        reporter = self._reporter
         count, origin, policies = counter.count, clock.origin, reporter.policies or None
         for event in events:
             now = event.time
@@ -234,10 +231,9 @@ class Detector:
 
     def _earliest(self) -> float:
         order = self._state.order
-        needs_care = (
-            order.doubted or order.ahead or order.late_in_a_row or self._state.is_window_empty
-        )
-        return inf if needs_care else self._clock.now - MAX_LATENESS
+        if order.doubted or order.ahead or order.late_in_a_row or self._state.is_window_empty:
+            return inf
+        return self._clock.now - MAX_LATENESS
 
     def _due(self) -> float:
         """The log time at which the next timer falls due."""

@@ -127,10 +127,8 @@ def joint_score(findings: Iterable[Finding]) -> float:
     best = {"action": 0.0, "amount": 0.0, "detail": 0.0}
     riskiest = 0.0
     for finding in findings:
-        if (finding.high_risk and finding.part != "amount") or finding.signal in (
-            "policy",
-            "field",
-        ):
+        is_risky_act = finding.high_risk and finding.part != "amount"
+        if is_risky_act or finding.signal in ("policy", "field"):
             riskiest = max(riskiest, finding.score)
         if finding.part == "origin":
             origins[finding.name] = max(origins.get(finding.name, 0.0), finding.score)

@@ -140,7 +140,10 @@ def _title(shown: list[Finding], findings: list[Finding]) -> str:
     lead = shown[0]
     others = sorted({it.subject for it in findings if it.name == lead.name} - {lead.subject})
     suffix = f" (also {listing(others, 2)})" if others else ""
-    if title := describe(lead).title:
+    # Failed logins across many roles are better named for that than for their number.
+    alike = (it for it in shown if it.cause == lead.cause and it.score >= INFO)
+    named = next((it for it in alike if it.name == "failing_roles"), lead)
+    if title := describe(named).title:
         return title + suffix
     halves = (it for it in shown if it.subject == lead.subject and it.part != "detail")
     other = [it for it in halves if (it.part == "origin") != (lead.part == "origin")][:1]

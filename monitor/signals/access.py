@@ -14,7 +14,7 @@ from monitor.text.words import listing
 OWN_TABLE = 0.6  # it already uses the table in another way
 UNUSED_TABLE = 0.7  # no other account has a habit of using the table
 IN_DEPLOY = 0.6
-_PAST_TENSE: dict[Verb, str] = {
+_PAST_TENSE = {
     "read": "read",
     "insert": "inserted into",
     "update": "updated",
@@ -146,7 +146,7 @@ class AccessSignal(Signal):
                 return Text("ran a usual query with more SQL added", "adds SQL to a usual query")
             case "shape":
                 return Text("ran a new statement", "a statement that it has not run before")
-        did = f"{_PAST_TENSE[finding.name]} {finding.actual}"  # type: ignore[index]
+        did = f"{_PAST_TENSE[finding.name]} {finding.actual}"
         return Text(
             f"{did} for the first time",
             f"has not {did} before" + f" (it mostly uses {finding.usual})" * bool(finding.usual),

@@ -34,9 +34,11 @@ def remoteness(context: ScoringContext, subnet: str, wider: str) -> float:
     if _roams(context) and _came_before(everyone.seen("roamed network", wider), since):
         return surprise * FOLLOWING
     if not everyone.has_habit("wider network", wider, clock):
+        stability = everyone.stability("wider network", clock)
+        if account.is_application:  # however much the staff travel
+            return max(surprise, stability, account.stability("wider network", clock))
         # It takes a week for everyone to show the networks that they use.
-        completeness = 1.0 if account.is_application else min(1.0, clock.age / WEEK)
-        return max(surprise, completeness * everyone.stability("wider network", clock))
+        return max(surprise, stability * min(1.0, clock.age / WEEK))
     if account.is_newcomer(clock):
         return 0.0
     if is_staff and people.has_habit("wider network", wider, clock):

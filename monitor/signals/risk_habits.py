@@ -50,7 +50,7 @@ def unusualness(context: ScoringContext, risk: Risk, habit: str) -> Unusualness:
     if _is_usual(context, risk, habit) or _is_scratch(context, risk):
         return Unusualness(0.0)
     precedent: Precedent = "similar" if account.knows("risk", risk.name, clock) else "never"
-    if account.seen("risk", habit):
+    if (seen := account.seen("risk", habit)) and seen.first < clock.age - clock.visit_gap:
         precedent = "unconfirmed"
     if family == "takeover":
         return Unusualness(1.0, precedent)
@@ -94,10 +94,11 @@ def _is_scratch(context: ScoringContext, risk: Risk) -> bool:
 def _injection_share(context: ScoringContext, risk: Risk) -> float:
     account = context.account
     is_practised = account.has_habit("risk", risk.name, context.clock)
-    if extends_usual_query(context) and not (is_practised and RISKS[risk.name].weight < WARNING):
+    is_weak_sign = RISKS[risk.name].weight < WARNING  # such as a UNION, which a release may bring
+    if extends_usual_query(context) and not (is_practised and is_weak_sign):
         return account.repetitiveness * SPLICED
     share = account.repetitiveness * context.profiles.maturity
-    return share * (PRACTISED if is_practised or context.follows_deploy else 1.0)
+    return share * (PRACTISED if is_practised or (context.follows_deploy and is_weak_sign) else 1.0)
 
 
 def _share(context: ScoringContext, risk: Risk, habit: str) -> float:

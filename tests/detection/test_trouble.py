@@ -149,6 +149,33 @@ def test_guessing_spraying_and_getting_in():
         failed_login(NOON + 9 * MINUTE * n, role, "10.8.0.1") for n, role in enumerate("abcde")
     ]
     assert "password spraying" in one_incident(watch(spray)).title
+    roles = enumerate(sorted("abcdefghi" * 3))
+    thrice = [failed_login(NOON + n / 10, role, "10.8.0.1") for n, role in roles]
+    detector = learned()
+    watch(thrice, detector=detector)
+    assert "password spraying" in detector.take_updates()[-1].title
+
+
+def test_the_staff_s_travels_do_not_excuse_an_application_s_new_network():
+    trips = [
+        statement(LEARNED + n * 9 * HOUR, "analyst", "SELECT 1", client=f"{20 + n}.1.1.1")
+        for n in range(8)
+    ]
+    pods = [
+        statement(LEARNED + n * 9 * HOUR, "web", FIND_USER, client=f"10.1.{20 + n}.5")
+        for n in range(8)
+    ]
+    stolen = statement(NOON + 3 * DAY, "web", FIND_USER, client="203.0.113.9")
+    alerts = warnings_in(watch([*trips, *pods, stolen], days=4))
+    assert stolen.client in [alert.client for alert in alerts]
+
+
+def test_a_release_does_not_excuse_an_injection():
+    release = statement(NOON, "analyst", "ALTER TABLE users ADD COLUMN plan text")
+    sql = "SELECT id FROM users WHERE name = 'a' AND ascii(substr(current_user, 1, 1)) > 9"
+    probes = [statement(NOON + HOUR + step, "web", sql) for step in range(3)]
+    [alert] = [it for it in warnings_in(watch([release, *probes])) if it.user == "web"]
+    assert "which it has not done before" in alert.reasons[0]
 
 
 def test_a_familiar_statement_repeated_far_too_often():
@@ -168,6 +195,22 @@ def test_a_plan_that_has_changed_but_not_one_slow_run():
 
     assert not slowed(2)
     assert "has taken about 80 ms" in one_incident(slowed(60)).reasons[0]
+
+
+def test_one_server_wide_slowdown_does_not_make_slow_queries_usual():
+    services = [f"service_{letter}" for letter in "abcdefgh"]
+    events = ordinary(LEARNED, 6) + [
+        statement(LEARNED + second, user, f"SELECT a FROM {user} WHERE id = 1")
+        for second in range(0, 6 * DAY, 60)
+        for user in services
+    ]
+    for event in events:
+        is_hit = event.user in services and 0 < event.time - NOON - 3 * DAY < 40 * MINUTE
+        is_regressed = "orders" in event.tables and 0 < event.time - NOON - 5 * DAY < 40 * MINUTE
+        if is_hit or is_regressed:
+            event.duration_ms = 80.0
+    alerts = warnings_in(learned().observe(in_order(events)))
+    assert "Slow query from web" in [alert.title for alert in alerts]
 
 
 def test_a_pile_up_across_accounts_is_one_incident():
