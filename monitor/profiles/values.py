@@ -1,12 +1,14 @@
 """The values of one kind that an account has had, and how often a new one comes."""
 
 from heapq import nlargest
+from itertools import islice
 
 from msgspec import Struct
 
 from monitor.profiles.clock import DAY, WEEK, Clock
 
 MAX_VALUES = 10_000
+MAX_SEARCHED = 200
 MAX_NOVELTIES = 64
 
 
@@ -46,7 +48,9 @@ class ValueCounts(Struct, array_like=True, gc=False):
         return (1 - chance) ** 2 / (1 + each_day / 2)
 
     def commonest(self, count: int, before: float) -> list[str]:
-        earlier = {value: seen.visits for value, seen in self.values.items() if seen.first < before}
+        """Common values are among the first seen, so a flood of new ones is not searched."""
+        oldest = islice(self.values.items(), MAX_SEARCHED)
+        earlier = {value: seen.visits for value, seen in oldest if seen.first < before}
         return nlargest(count, earlier, key=earlier.__getitem__)
 
     def expire(self, before: float) -> None:
@@ -55,4 +59,5 @@ class ValueCounts(Struct, array_like=True, gc=False):
     def shrink(self, count: int) -> None:
         """Keep those that have recurred, and among equals the most recent."""
         ranked = sorted(self.values.items(), key=lambda it: (min(it[1].visits, 3), it[1].last))
-        self.values = dict(ranked[-count:])
+        kept = dict(ranked[-count:])
+        self.values = {value: seen for value, seen in self.values.items() if value in kept}
