@@ -19,8 +19,10 @@ def note_gap(actor: Actor, clock: Clock) -> float:
     if actor.last_active is None:
         return float("inf")
     gap = clock.age - actor.last_active
+    gaps, length = actor.gaps, max(gap, 1.0)
     for hour in _hours(clock.now - gap, clock.now):
-        actor.gaps[hour] = max(actor.gaps[hour], gap, 1.0)
+        if length > gaps[hour]:
+            gaps[hour] = length
     actor.daily_gaps[-1] = max(actor.daily_gaps[-1], gap)
     return gap
 
@@ -36,7 +38,7 @@ def pause(actor: Actor, clock: Clock, until: float) -> Excess | None:
     if actor.last_active is None or actor.is_absent or clock.age - actor.born < YOUNG:
         return None
     gap = until - actor.last_active
-    if gap <= max(HOUR / 12, actor.gaps[hour_of(clock.now)]):
+    if gap <= HOUR / 12 or gap <= actor.gaps[hour_of(clock.now)]:
         return None
     began = clock.origin + actor.last_active
     gaps = [actor.gaps[hour] for hour in _hours(began - HOUR, began + gap + HOUR)]

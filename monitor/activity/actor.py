@@ -63,7 +63,8 @@ class ActorWindow(Struct, gc=False):
             amounts["rows_read", ""] = self.rows_read
         if self.rows_written:
             amounts["rows_written", ""] = self.rows_written
-        return amounts | self.sums
+        amounts.update(self.sums)
+        return amounts
 
     def example(self, key: Key) -> Event:
         if event := self.examples.get(key) or self.latest.get(key[1]):

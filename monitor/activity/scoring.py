@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from heapq import nlargest
 from math import exp
 
+from msgspec.structs import replace
+
 from monitor.activity.actor import LOGINS, SERVER, STATEMENTS, Actor, ActorWindow, Key, Scale
 from monitor.activity.columns import COLUMNS
 from monitor.activity.grid import ActivityGrid
@@ -45,7 +47,7 @@ class WindowScorer:
     ) -> None:
         age = self._clock.age
         peers = self._peers(actor) if age - actor.born < YOUNG else self._group(actor)
-        peers = [peer for peer in peers if age - peer.born >= YOUNG]
+        peers = peers and [peer for peer in peers if age - peer.born >= YOUNG]
         found = [*excesses(actor, window, amounts, peers, self._clock), *more]
         if self._profiles.slow_log_only:
             found = [_as_slowness(excess) for excess in found]
@@ -62,7 +64,7 @@ class WindowScorer:
         for excess in sorted(found, key=lambda excess: -excess.value):
             value = excess.value * (1 - improvisation * (1 - COLUMNS[excess.key[0]].people))
             if value > MIN_VALUE:
-                columns.setdefault(excess.key[0], excess._replace(value=value))
+                columns.setdefault(excess.key[0], replace(excess, value=value))
         if not columns:
             return 0.0
         vector = {name: excess.value for name, excess in columns.items()}
@@ -158,4 +160,4 @@ def _as_slowness(excess: Excess) -> Excess:
     """In a log of slow statements, a statement's rate is how often it is slow."""
     column, shape = excess.key
     is_rate = column in ("statements", "repeats", "job_work")
-    return excess._replace(key=("slow_statements", shape)) if is_rate else excess
+    return replace(excess, key=("slow_statements", shape)) if is_rate else excess

@@ -1,10 +1,10 @@
 """Measures a window against its actor's past, and against its peers' where it has little."""
 
 from collections.abc import Iterator, Sequence
-from heapq import nlargest
 from math import inf, log2, sqrt
 from statistics import median
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from monitor.activity.actor import WINDOW, Actor, ActorWindow, Key, Scale
 from monitor.activity.columns import COLUMNS, MAXIMA
@@ -21,7 +21,7 @@ _IN_FORMAT_1 = ("statements", "repeats", "connections", "broken", "failed", "slo
 _FLOORS = {name: column.floor for name, column in COLUMNS.items()}
 
 
-class Excess(NamedTuple):
+class Excess(Struct, gc=False):
     """One column of a vector, with the amounts behind it."""
 
     value: float
@@ -30,6 +30,26 @@ class Excess(NamedTuple):
     usual: float
     scale: Scale | None = None
     amount: float | None = None  # in the present ten minutes
+
+
+class _Traffic(Struct, gc=False):
+    """An actor's main statements at one scale, looked up only when they are needed."""
+
+    scale: Scale
+    amounts: dict[Key, float]
+    rises: dict[Key, float] | None = None
+
+    def rise_besides(self, key: Key) -> float:
+        """How far the others are above their own usual."""
+        if self.rises is None:
+            peaks, totals = self.scale.peaks, self.scale.totals
+            usuals = {it: peak.usual for it, peak in peaks.items() if it[0] == "repeats"}
+            self.rises = {
+                it: (totals.get(it, 0) + self.amounts.get(it, 0) + 1) / (usuals[it] + 1)
+                for it in sorted(usuals, key=usuals.__getitem__, reverse=True)[: MAIN_SHAPES + 1]
+            }
+        others = [rise for it, rise in self.rises.items() if it != key][:MAIN_SHAPES]
+        return max(1.0, median(others)) if others else 1.0
 
 
 def value_of(column: str, actual: float, usual: float) -> float:
@@ -46,32 +66,34 @@ def excesses(
 ) -> Iterator[Excess]:
     """Every amount that is above the usual, at every scale."""
     for scale in actor.scales if actor.is_job(clock.age) else actor.scales[:-1]:
-        totals, peaks = scale.totals, scale.peaks
+        totals, peaks, traffic = scale.totals, scale.peaks, _Traffic(scale, amounts)
         for key, amount in (amounts | window.maxima if scale is actor.short else amounts).items():
             total = totals.get(key, 0) + amount
-            peak = peaks.get(key)
-            if (peak is None or total > 1.15 * peak.usual) and total > _FLOORS[key[0]]:
-                excess = _excess(actor, scale, key, amounts, total, peers, clock)
+            if total > _FLOORS[key[0]] and (not (it := peaks.get(key)) or total > 1.15 * it.usual):
+                excess = _excess(actor, scale, key, traffic, total, peers, clock)
                 if excess and _is_going_on(actor, excess, scale, amount, clock):
-                    yield excess._replace(amount=amount)
+                    excess.amount = amount
+                    yield excess
 
 
 def _excess(
     actor: Actor,
     scale: Scale,
     key: Key,
-    amounts: dict[Key, float],
+    traffic: _Traffic,
     total: float,
     peers: Sequence[Actor],
     clock: Clock,
 ) -> Excess | None:
-    name, usual = key[0], scale.usual(key, clock)
+    name = key[0]
     column, confidence = COLUMNS[name], 1.0
-    if value_of(name, total, usual) < MIN_VALUE:
+    needs_record = column.needs_record or scale is actor.day
+    if needs_record and not _has_record(actor, scale, key, peers, clock.age):
         return None
-    if column.needs_record or scale is actor.day:
-        if not _has_record(actor, scale, key, peers, clock.age):
-            return None
+    usual = scale.usual(key, clock)
+    if value_of(name, total, usual) < MIN_VALUE:  # each step below can only lower it
+        return None
+    if needs_record:
         if _lacks_own_record(actor, scale, key, clock.age) or _is_loop(actor, key, total, clock):
             usual = max(usual, scale.highs.get(name, 0.0))
         if clock.age - actor.born < YOUNG:
@@ -79,8 +101,9 @@ def _excess(
         elif len(peers) > 1:
             usual = max(usual, _peer_usual(peers, scale, key))
         confidence = max(0.5, min(1.0, sqrt((clock.age - actor.born) / MATURE)))
-    traffic = _traffic(scale, key, amounts) if column.scales_with_traffic else 1.0
-    value = confidence * value_of(name, total, usual * traffic)
+    value = confidence * value_of(name, total, usual)
+    if value >= MIN_VALUE and usual and column.scales_with_traffic:
+        value = confidence * value_of(name, total, usual * traffic.rise_besides(key))
     return Excess(value, key, total, usual, scale) if value >= MIN_VALUE else None
 
 
@@ -124,11 +147,12 @@ def follow_streaks(
             if stats and clock.age - stats.born >= YOUNG:
                 actor.streaks[shape], rises[shape] = min(earlier.get(shape, 0) + 1, 12), rise
     lasting = [shape for shape in rises if actor.streaks[shape] > 2]
-    if len(lasting) > max(1, min(MAIN_SHAPES, len(window.repeats)) / 2):
-        return  # a busy day
+    if not lasting or len(lasting) > max(1, min(MAIN_SHAPES, len(window.repeats)) / 2):
+        return  # nothing, or a busy day
+    traffic = _Traffic(scale, amounts)
     for shape in lasting:
         seconds = actor.streaks[shape] * WINDOW
-        rise = rises[shape] / _traffic(scale, ("repeats", shape), amounts)
+        rise = rises[shape] / traffic.rise_besides(("repeats", shape))
         value = value_of("persistent", seconds - 2 * WINDOW, 0) * min(1.0, log2(rise) / 1.5)
         yield Excess(value, ("persistent", shape), seconds, 0)
 
@@ -151,14 +175,3 @@ def _is_going_on(actor: Actor, excess: Excess, scale: Scale, amount: float, cloc
     even_share = excess.usual * WINDOW / (scale.seconds or inf)
     is_adding = amount >= max(2 * even_share, (excess.actual - excess.usual) / 24)
     return scale is actor.short or is_adding
-
-
-def _traffic(scale: Scale, key: Key, amounts: dict[Key, float]) -> float:
-    """How far the actor's main statements, but for this one, are above their own usual."""
-    usuals = {it: peak.usual for it, peak in scale.peaks.items() if it[0] == "repeats"}
-    usuals.pop(key, None)
-    rises = [
-        (scale.totals.get(it, 0) + amounts.get(it, 0) + 1) / (usuals[it] + 1)
-        for it in nlargest(MAIN_SHAPES, usuals, key=usuals.__getitem__)
-    ]
-    return max(1.0, median(rises)) if rises else 1.0

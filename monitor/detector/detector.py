@@ -192,9 +192,9 @@ class Detector:
             if not earliest <= now < due:
                 return event
             order.last_event = now
-            if now > clock.now:
-                clock.now = now
-            age = clock.now - origin
+            if now > clock.now:  # `advance`, without the call
+                clock.now, clock.age = now, now - origin
+            age = clock.age
             profiles.events += 1
             statement = statement_info(
                 event.kind, event.shape, event.operation, event.tables, event.analysis
@@ -203,8 +203,8 @@ class Detector:
             connection = connections.get(key)
             if (
                 connection is not None
-                and (age < connection[0] or self._routine.renew(key))
-                and (limits := connection[3].get(statement.identity)) is not None
+                and (age < connection.until or self._routine.renew(key))
+                and (limits := connection.statements.get(statement.identity)) is not None
                 and age < limits[0]
                 and (event.rows or 0) <= limits[1]
                 and (event.duration_ms or 0.0) <= limits[2]
@@ -213,12 +213,12 @@ class Detector:
                 and not (incidents.silences and reporter.silence_of(event))
             ):
                 if not statement.is_trivial:
-                    connection[1].statements += 1
-                    count(connection[2], event, statement, age)
+                    connection.account.statements += 1
+                    count(connection.actor, event, statement, age)
                 elif statement is LOGIN:
-                    counter.add(connection[2], ("connections", ""), event)
+                    counter.add(connection.actor, ("connections", ""), event)
                 elif event.operation == "COMMIT":
-                    counter.count_commit(connection[2], event, statement.key)
+                    counter.count_commit(connection.actor, event, statement.key)
             else:
                 self._scorer.score(event, statement)
                 if profiles.is_crowded or self._activity.is_crowded:
@@ -278,7 +278,7 @@ class Detector:
         """Run the timers that fall due by then, each as of its own moment."""
         state, clock = self._state, self._clock
         while (due := self._due()) <= time:
-            clock.now = max(clock.now, due)
+            clock.advance(due)
             if clock.origin + self._incidents.due == due:
                 self._incidents.run_due()
             elif state.activity.closes_at == due:
@@ -289,7 +289,7 @@ class Detector:
                 state.journal.start_period(clock, self._profiles.events)
             else:
                 self._refit()
-        clock.now = max(clock.now, time)
+        clock.advance(time)
 
     def _refit(self) -> None:
         """Being a few milliseconds' work, it needs no thread."""

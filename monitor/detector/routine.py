@@ -1,7 +1,5 @@
 """Connections and statements that were lately found ordinary, and need not be scored again."""
 
-from typing import NamedTuple
-
 from msgspec import Struct
 
 from monitor.activity.actor import Actor
@@ -23,7 +21,7 @@ class RoutineState(Struct, gc=False):
     added: int = 0
 
 
-class Connection(NamedTuple):
+class Connection(Struct, gc=False):
     until: float  # the age at which its hour, or its account's visit, ends
     account: AccountProfile
     actor: Actor
@@ -64,7 +62,7 @@ class Routine:
                 return False
             connection.account.learn("hour", hour, clock)
             self._profiles.note_visit(connection.account)
-            self.connections[key] = connection._replace(until=clock.age + clock.rest_of_visit)
+            connection.until = clock.age + clock.rest_of_visit
         return True
 
     def clear(self) -> None:

@@ -4,19 +4,22 @@ import zlib
 from collections.abc import Sequence
 from typing import get_args
 
+from msgspec.structs import astuple
+
 from monitor.activity.actor import Actor
 from monitor.activity.counting import WindowCounter
 from monitor.detector.reporter import Reporter
 from monitor.detector.routine import ConnectionKey, Routine
 from monitor.detector.state import DetectorState
+from monitor.incidents.incident import Incident
 from monitor.profiles.account import AccountProfile
 from monitor.profiles.clock import DAY, MINUTE
 from monitor.profiles.names import account_name, networks_of
 from monitor.profiles.peers import find_peers
 from monitor.profiles.statement import StatementInfo
 from monitor.records.event import Event, Kind
-from monitor.records.finding import INFO, MIN_SCORE
-from monitor.signals.access import access_of, extends_usual_query
+from monitor.records.finding import INFO
+from monitor.signals.access import extends_usual_query
 from monitor.signals.signal import Bounds, ScoringContext, Signal
 
 UNNAMED = "someone"  # the account of events whose log names no user
@@ -36,7 +39,11 @@ class EventScorer:
         self._profiles, self._clock = state.profiles, state.profiles.clock
         self._quarantine = state.incidents.quarantine
         self._signals = {
-            kind: [it for it in signals if kind in it.kinds] for kind in get_args(Kind)
+            (kind, is_verified): [
+                it for it in signals if kind in it.kinds and not (is_verified and it.per_connection)
+            ]
+            for kind in get_args(Kind)
+            for is_verified in (False, True)
         }
         self._login_signals = [it for it in signals if it.learns_failed_logins]
         self._counter, self._routine, self._reporter = counter, routine, reporter
@@ -47,19 +54,18 @@ class EventScorer:
             self._count_failed_login(event, statement, is_late)
             return
         silence = self._reporter.silence_of(event)
-        if policies := self._reporter.policies:
-            self._reporter.report_breaches(event, policies.breaches(event), silence)
+        if breaches := self._reporter.policies.breaches(event):
+            self._reporter.report_breaches(event, breaches, silence)
         is_hidden = silence is not None and silence.hides("warning")
         account = self._account(event, is_hidden)
         if statement.accesses and account.is_newcomer(self._clock):
             find_peers(account, statement.key, self._profiles.accounts.values())
-        context, signals = self._context(event, statement, account), self._signals[event.kind]
         key = (event.user, event.client, event.pooler, event.application, event.database)
         is_verified = self._routine.renew(key)
-        if is_verified:
-            signals = [signal for signal in signals if not signal.per_connection]
+        signals = self._signals[event.kind, is_verified]
+        context = self._context(event, statement, account)
         for signal in signals:
-            context.findings += signal.score(context)
+            context.findings.extend(signal.score(context))
         if is_unanalysed := statement.key in account.unanalysed:
             account.unanalysed.remove(statement.key)
             if all(it.part != "origin" for it in context.findings):
@@ -81,12 +87,15 @@ class EventScorer:
         if silence or event.error or is_late:
             return
         # The next events like this one go unscored, for as long as nothing could change.
-        odd = {it.part for it in findings if it.score >= MIN_SCORE}
-        is_saturated = incident is None or incident.count > MAX_SCORED
-        grace = min(MINUTE, self._clock.visit_gap) * is_saturated
+        grace = {it.part: self._grace(incident) for it in findings}
         if not is_verified:
-            self._trust_connection(key, account, grace if "origin" in odd else None)
-        self._trust_statement(context, signals, grace if "action" in odd else None)
+            self._trust_connection(key, account, grace.get("origin"))
+        self._trust_statement(context, signals, grace.get("action"))
+
+    def _grace(self, incident: Incident | None) -> float:
+        """For how many seconds the repeats of something unusual go unscored."""
+        is_saturated = incident is None or incident.count > MAX_SCORED
+        return min(MINUTE, self._clock.visit_gap) * is_saturated
 
     def _account(self, event: Event, is_hidden: bool) -> AccountProfile:
         clock, accounts = self._clock, self._profiles.accounts
@@ -115,32 +124,36 @@ class EventScorer:
         )
 
     def hide_unknown_name(self, event: Event) -> None:
-        """That of a failed login may be a password, and then so is the default database."""
-        if event.user and self._known_account(event.user) is None:
-            event.user = None
-            if not self._profiles.everyone.seen("database", event.database or ""):
-                event.database = None
+        if event.user and self._known_account(account_name(event.user)) is None:
+            self._hide_name(event)
 
-    def _known_account(self, user: str) -> AccountProfile | None:
-        name = account_name(user)
+    def _hide_name(self, event: Event) -> None:
+        """That of a failed login may be a password, and then so is the default database."""
+        event.user = None
+        if not self._profiles.everyone.seen("database", event.database or ""):
+            event.database = None
+
+    def _known_account(self, name: str) -> AccountProfile | None:
         return self._profiles.accounts.get(name) if name != "*" else None
 
     def _count_failed_login(self, event: Event, statement: StatementInfo, is_late: bool) -> None:
-        name, account = account_name(event.user or ""), self._known_account(event.user or "")
-        if account is None and event.user:
-            name = f"{zlib.crc32(name.encode(errors='replace')) % 4096}"
         # Policies and silences may name an account that has never logged in.
         breaches = self._reporter.policies.breaches(event)
         silence = self._reporter.silence_of(event)
-        self.hide_unknown_name(event)
+        name = account_name(event.user or "")
+        account = self._known_account(name)
+        if account is None and event.user:
+            name = f"{zlib.crc32(name.encode(errors='replace')) % 4096}"
+            self._hide_name(event)
         self._reporter.report_breaches(event, breaches, silence)
         if is_late or (silence and silence.hides("warning")):
             return
         if event.error not in _WRONG_CREDENTIALS:
             self._counter.count_server_error(event)
             return
-        subnet, _ = networks_of(event.client or "")
-        is_strange = account is None or bool(event.client and not account.seen("network", subnet))
+        is_strange = account is None or bool(
+            event.client and not account.seen("network", networks_of(event.client)[0])
+        )
         self._counter.count_failed_login(event, name, is_strange)
         for signal in self._login_signals:
             signal.learn(self._context(event, statement, self._profiles.everyone))
@@ -160,19 +173,17 @@ class EventScorer:
             counter.count(actor, event, statement, self._clock.age)
         elif actor.last_active is not None:  # it is not silent, and its retries are no repeats
             actor.last_active = self._clock.age
-        if any(it.name == "hour" and it.score >= INFO for it in context.findings):
-            counter.add(actor, ("off_hours", ""), event)
+        for finding in context.findings:
+            if finding.name == "hour" and finding.score >= INFO:
+                counter.add(actor, ("off_hours", ""), event)
         if account.seen("shape", statement.key) or self._profiles.slow_log_only:
             return
         if extends_usual_query(context):
             counter.add(actor, ("variants", event.analysis.stem or ""), event)
         if not event.error:
             counter.add(actor, ("new_shapes", ""), event)
-            for verb, table in statement.accesses:
-                if not (
-                    account.seen("table", access_of(statement, verb, table))
-                    or context.was_just_created(table)
-                ):
+            for _, table, habit in statement.accesses:
+                if not (account.seen("table", habit) or context.was_just_created(table)):
                     counter.add(actor, ("new_tables", ""), event)
 
     def _learn(self, context: ScoringContext, signals: list[Signal]) -> None:
@@ -194,9 +205,12 @@ class EventScorer:
     def _trust_statement(
         self, context: ScoringContext, signals: list[Signal], grace: float | None
     ) -> None:
-        age = self._clock.age
-        bounds = [Bounds(), *filter(None, [signal.bounds(context) for signal in signals])]
-        seconds, rows, duration_ms = map(min, zip(*bounds, strict=True))
-        if seconds := min(seconds, max(age / 4, MINUTE) if grace is None else grace):
-            limits = age + seconds, rows, duration_ms
+        age, bounds = self._clock.age, Bounds()
+        for signal in signals:
+            if narrower := signal.bounds(context):
+                if not narrower.seconds:
+                    return
+                bounds = Bounds(*map(min, astuple(bounds), astuple(narrower)))
+        if seconds := min(bounds.seconds, max(age / 4, MINUTE) if grace is None else grace):
+            limits = age + seconds, bounds.rows, bounds.duration_ms
             self._routine.add_statement(context.statement.identity, context.account, limits)

@@ -38,7 +38,7 @@ class PolicySet:
 
     def breaches(self, event: Event) -> Sequence[Policy]:
         """In the order of the config."""
-        if candidates := self._candidates(event):
+        if self.policies and (candidates := self._candidates(event)):
             return [it.policy for it in candidates if it.is_breached(event)]
         return ()
 

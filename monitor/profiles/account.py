@@ -9,6 +9,7 @@ from monitor.profiles.names import table_name
 from monitor.profiles.values import Seen, ValueCounts
 
 MIGRATION_SECONDS = HOUR / 2
+RUNS_PER_NOVELTY = 8  # a person runs at least one statement in so many only once
 
 
 class AccountProfile(Struct, gc=False):
@@ -41,15 +42,17 @@ class AccountProfile(Struct, gc=False):
 
     @property
     def improvisation(self) -> float:
-        """1 when one statement in eight, or more, is run only once."""
-        return min(1.0, 8 * len(self.single_use) / max(self.statements, 1))
+        """From 0 to 1, by the share of its statements that it runs only once."""
+        return min(1.0, RUNS_PER_NOVELTY * len(self.single_use) / max(self.statements, 1))
 
     @property
     def is_person(self) -> bool:
-        return self.improvisation == 1
+        """Whether its improvisation is 1."""
+        return bool(self.single_use) and RUNS_PER_NOVELTY * len(self.single_use) >= self.statements
 
     def is_newcomer(self, clock: Clock) -> bool:
-        return clock.age - self.born <= min(DAY, clock.age / 2)
+        known_for = clock.age - self.born
+        return known_for <= DAY and known_for <= clock.age / 2
 
     def is_migrating(self, clock: Clock) -> bool:
         return clock.age - self.deployed_at < MIGRATION_SECONDS
@@ -76,10 +79,10 @@ class AccountProfile(Struct, gc=False):
             self.last_visit = clock.age
 
     def learn(self, kind: str, value: str, clock: Clock) -> None:
-        counts = self.known.get(kind)
-        if counts is None:
-            counts = self.known[kind] = ValueCounts()
-        counts.learn(value, clock)
+        if counts := self.known.get(kind):
+            counts.learn(value, clock)
+        else:
+            self.known[kind] = ValueCounts({value: Seen(1, clock.age, clock.age)}, [clock.age])
 
     def seen(self, kind: str, value: str) -> Seen | None:
         counts = self.known.get(kind)

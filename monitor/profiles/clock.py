@@ -16,10 +16,10 @@ class Clock(Struct, gc=False):
     hours_trusted_from: float = 0.0  # an age: after a jump, the time of day may be another
     # Sightings closer than this count as one visit, so that a burst cannot make itself normal.
     visit_gap: float = 5.0
+    age: float = 0.0  # `now - origin`, kept as a field because scoring reads it all the time
 
-    @property
-    def age(self) -> float:
-        return self.now - self.origin
+    def __post_init__(self) -> None:
+        self.age = self.now - self.origin
 
     @property
     def trusts_hours(self) -> bool:
@@ -34,10 +34,15 @@ class Clock(Struct, gc=False):
         """It grows with age, which lets a server watched for a minute have a minute's habits."""
         self.visit_gap = min(max(self.age / 20, self.visit_gap), HOUR)
 
+    def advance(self, time: float) -> None:
+        """An earlier time changes nothing."""
+        if time > self.now:
+            self.now, self.age = time, time - self.origin
+
     def jump(self, time: float) -> None:
         """Go to another log time without growing older."""
         self.origin += time - self.now
-        self.now = time
+        self.now, self.age = time, time - self.origin
 
 
 def hour_of(time: float) -> int:

@@ -3,21 +3,28 @@
 import zlib
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from monitor.profiles.names import MAX_NAME, table_name, without_serials
-from monitor.records.analysis import Analysis, Verb
+from monitor.records.analysis import Access, Analysis, Risk, Verb
 from monitor.records.event import Kind
 
 MAX_KEY = 160
 _SESSION_CONTROL = ("BEGIN", "COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE", "DISCARD", "DEALLOCATE")
 
 
+class TableUse(NamedTuple):
+    verb: Verb
+    table: str  # folded
+    habit: str  # both, as an account's profile knows them
+
+
 class StatementInfo(Struct, frozen=True, gc=False):
     key: str  # the shape, the same for every partition and every tenant's schema
     identity: str  # also tells apart calls of one function that did different things
-    accesses: tuple[tuple[Verb, str], ...] = ()  # with folded table names
+    accesses: tuple[TableUse, ...] = ()
     schema: str | None = None  # the first that is not the default
     writes: bool = False
     is_trivial: bool = False  # says nothing about its author: a login, BEGIN, a ping
@@ -37,21 +44,42 @@ def statement_info(
 ) -> StatementInfo:
     if kind == "login":
         return LOGIN
-    schemas = schemas_of(tables)
-    key = shape_key(shape or f"{operation or 'event'} {', '.join(tables)}", schemas)
-    accesses = tuple(dict.fromkeys([(it.verb, table_name(it.table)) for it in analysis.accesses]))
-    schema = next((it[:MAX_NAME] for it in schemas if it != "public" and accesses), None)
-    effects = (accesses, schema, [(risk.name, risk.detail) for risk in analysis.risks])
-    does_nothing = not (accesses or analysis.risks)
+    effects = _effects(tables, analysis.accesses, analysis.risks)
+    key = shape_key(shape or f"{operation or 'event'} {', '.join(tables)}", effects.schemas)
+    does_nothing = not (analysis.accesses or analysis.risks)
     return StatementInfo(
         key,
-        _digest(f"{key} {effects}"),
-        accesses,
-        schema,
-        writes=any(verb not in ("read", "call") for verb, _ in accesses),
+        _digest(f"{key} {effects.summary}"),
+        effects.accesses,
+        effects.schema,
+        effects.writes,
         is_trivial=does_nothing and (key == "select ?" or operation in _SESSION_CONTROL),
         bounds_transaction=operation == "BEGIN" or analysis.ends is not None,
     )
+
+
+class _Effects(Struct, frozen=True, gc=False):
+    accesses: tuple[TableUse, ...]
+    schemas: list[str]
+    schema: str | None
+    writes: bool
+    summary: str  # it goes into saved identities
+
+
+@lru_cache(maxsize=1024)
+def _effects(
+    tables: tuple[str, ...], accesses: tuple[Access, ...], risks: tuple[Risk, ...]
+) -> _Effects:
+    """A query builder's endless shapes share a few of these."""
+    schemas = schemas_of(tables)
+    folded = tuple(dict.fromkeys([(it.verb, table_name(it.table)) for it in accesses]))
+    schema = next((it[:MAX_NAME] for it in schemas if it != "public" and accesses), None)
+    verbs = {verb for verb, _ in folded}
+    # What a routine does for an account is no precedent for doing the same directly.
+    how = " by routine" if "call" in verbs else ""
+    uses = [TableUse(verb, it, f"{verb} {it}{how * (verb != 'call')}") for verb, it in folded]
+    summary = str((folded, schema, [(risk.name, risk.detail) for risk in risks]))
+    return _Effects(tuple(uses), schemas, schema, not verbs <= {"read", "call"}, summary)
 
 
 def schemas_of(tables: tuple[str, ...]) -> list[str]:

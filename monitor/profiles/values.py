@@ -1,6 +1,6 @@
 """The values of one kind that an account has had, and how often a new one comes."""
 
-from heapq import nlargest
+from bisect import bisect_right
 from itertools import islice
 
 from msgspec import Struct
@@ -29,7 +29,8 @@ class ValueCounts(Struct, array_like=True, gc=False):
                 self.shrink(MAX_VALUES * 3 // 4)
             self.values[value] = Seen(1, age, age)
             if not self.novelties or age - self.novelties[-1] >= clock.visit_gap:
-                self.novelties = [*self.novelties[1 - MAX_NOVELTIES :], age]
+                self.novelties.append(age)
+                del self.novelties[:-MAX_NOVELTIES]
         elif age - seen.last >= clock.visit_gap:
             seen.visits += 1
             seen.last = age
@@ -42,7 +43,7 @@ class ValueCounts(Struct, array_like=True, gc=False):
         """
         since = max(born + (clock.age - born) / 3, clock.age - 2 * WEEK)
         until = clock.age - clock.visit_gap
-        novel = sum([since < age <= until for age in self.novelties])
+        novel = max(0, bisect_right(self.novelties, until) - bisect_right(self.novelties, since))
         chance = min(1.0, (novel + 0.5) / (visits + 1))
         each_day = novel / max((clock.age - since) / DAY, 1.0)
         return (1 - chance) ** 2 / (1 + each_day / 2)
@@ -51,7 +52,7 @@ class ValueCounts(Struct, array_like=True, gc=False):
         """Common values are among the first seen, so a flood of new ones is not searched."""
         oldest = islice(self.values.items(), MAX_SEARCHED)
         earlier = {value: seen.visits for value, seen in oldest if seen.first < before}
-        return nlargest(count, earlier, key=earlier.__getitem__)
+        return sorted(earlier, key=earlier.__getitem__, reverse=True)[:count]
 
     def expire(self, before: float) -> None:
         self.values = {value: seen for value, seen in self.values.items() if seen.last >= before}

@@ -1,21 +1,32 @@
 """What the recorder hands to the store."""
 
-from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct
 
 from monitor.records.event import Event
 
-_ORIGIN = ("server", "user", "client", "application", "database")
-_SHAPE = ("kind", "operation", "shape", "error", "tables", "analysis")
-origin_key, shape_key = attrgetter(*_ORIGIN), attrgetter(*_SHAPE)
-count_key = attrgetter(*_ORIGIN, *_SHAPE)  # events that agree in these are counted together
 CountKey = tuple[object, ...]
 
 # disk: there was no room. flood: counted, but not under their own statement or origin.
 # elsewhere: another worker read them, history was off, or they were dropped unwritten.
 GapReason = Literal["disk", "flood", "elsewhere"]
+
+
+def origin_key(it: Event) -> CountKey:
+    return it.server, it.user, it.client, it.application, it.database
+
+
+def shape_key(it: Event) -> CountKey:
+    return it.kind, it.operation, it.shape, it.error, it.tables, it.analysis
+
+
+def count_key(it: Event) -> CountKey:
+    """Events that agree in origin and shape are counted together. One flat tuple is quickest."""
+    return (
+        it.server, it.user, it.client, it.application, it.database,
+        it.kind, it.operation, it.shape, it.error, it.tables, it.analysis,
+    )  # fmt: skip
 
 
 class HourlyCount(Struct, gc=False):

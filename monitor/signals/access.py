@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 
 from monitor.profiles.names import table_name
-from monitor.profiles.statement import StatementInfo
 from monitor.profiles.values import MAX_VALUES
-from monitor.records.analysis import Verb
-from monitor.records.finding import Finding, Text
+from monitor.records.finding import MIN_SCORE, Finding, Text
 from monitor.signals.signal import SENSITIVE, Bounds, ScoringContext, Signal, usually
 from monitor.text.words import listing
 
@@ -31,7 +29,8 @@ class AccessSignal(Signal):
             return []
         findings = [*self._tables(context), *self._columns(context)]
         if not context.profiles.slow_log_only:  # else it may have done so before, quickly
-            findings += [*self._first_write(context), *self._schema(context), *self._shape(context)]
+            novelties = self._first_write(context), self._schema(context), self._shape(context)
+            findings += filter(None, novelties)
         return findings
 
     def learn(self, context: ScoringContext) -> None:
@@ -43,8 +42,8 @@ class AccessSignal(Signal):
         elif len(account.single_use) < MAX_VALUES:
             account.single_use.add(statement.identity)
         account.learn("shape", statement.key, context.clock)
-        for verb, table in statement.accesses:
-            profiles.learn(account, "table", access_of(statement, verb, table))
+        for _, table, habit in statement.accesses:
+            profiles.learn(account, "table", habit)
             if account.is_application:
                 profiles.everyone.learn("application table", table, context.clock)
         if statement.schema:
@@ -63,20 +62,23 @@ class AccessSignal(Signal):
         return Bounds(seconds=0) if is_single_use else None
 
     def _tables(self, context: ScoringContext) -> Iterator[Finding]:
-        for verb, table in context.statement.accesses:
-            access = access_of(context.statement, verb, table)
-            if not (context.is_new("table", access) and context.is_new("table", f"{verb} {table}")):
+        for verb, table, habit in context.statement.accesses:
+            if not (context.is_new("table", habit) and context.is_new("table", f"{verb} {table}")):
                 continue
             spelling = _spelling(context, table)
             is_sensitive = context.is_sensitive(spelling)
-            share = context.surprise("table", access)
+            share = context.surprise("table", habit)
             people = context.profiles.people
             is_analyst = context.account.is_person and not _is_administrator(context)
-            if is_analyst and not people.knows("table", access, context.clock):
+            if is_analyst and not people.knows("table", habit, context.clock):
                 share = max(share, people.stability("table", context.clock))
             share *= context.profiles.maturity
-            # The operator has listed it, so no curiosity excuses it.
-            share = SENSITIVE * max(share, 0.8) if is_sensitive else share * _share(context, table)
+            if is_sensitive:  # the operator has listed it, so no curiosity excuses it
+                share = SENSITIVE * max(share, 0.8)
+            elif share:
+                share *= _share(context, table)
+            if self.weights[verb] * share < MIN_SCORE:
+                continue
             yield self.finding(
                 context,
                 verb,
@@ -87,26 +89,26 @@ class AccessSignal(Signal):
                 high_risk=f"access to {table}" if is_sensitive else None,
             )
 
-    def _first_write(self, context: ScoringContext) -> Iterator[Finding]:
+    def _first_write(self, context: ScoringContext) -> Finding | None:
         account, clock = context.account, context.clock
         if not context.statement.writes or account.knows("verb", "write", clock):
-            return
-        if account.is_newcomer(clock):
-            return
-        written = [table for verb, table in context.statement.accesses if verb != "read"]
-        if not (_is_administrator(context) or all(map(context.was_just_created, written))):
-            share = context.surprise("verb", "write") * context.profiles.maturity
-            yield self.finding(context, "first_write", "", share, actual=written[0])
+            return None
+        if account.is_newcomer(clock) or _is_administrator(context):
+            return None
+        written = [it.table for it in context.statement.accesses if it.verb != "read"]
+        if all(map(context.was_just_created, written)):
+            return None
+        share = context.surprise("verb", "write") * context.profiles.maturity
+        return self.finding(context, "first_write", "", share, actual=written[0])
 
-    def _schema(self, context: ScoringContext) -> Iterator[Finding]:
-        schema = context.statement.schema
-        # A schema that nobody has used is a new tenant's, and not someone else's.
-        is_in_use = schema and context.profiles.everyone.has_habit("schema", schema, context.clock)
-        if schema and is_in_use and not context.account.is_migrating(context.clock):
-            share = context.surprise("schema", schema) * context.account.repetitiveness
-            yield self.finding(
-                context, "schema", schema, share, usual=context.usual("schema", schema)
-            )
+    def _schema(self, context: ScoringContext) -> Finding | None:
+        schema, account, clock = context.statement.schema, context.account, context.clock
+        if not (schema and context.is_new("schema", schema)) or account.is_migrating(clock):
+            return None
+        if not context.profiles.everyone.has_habit("schema", schema, clock):
+            return None  # a schema that nobody has used is a new tenant's, and not someone else's
+        share = context.surprise("schema", schema) * account.repetitiveness
+        return self.finding(context, "schema", schema, share, usual=context.usual("schema", schema))
 
     def _columns(self, context: ScoringContext) -> Iterator[Finding]:
         for column in context.event.columns:
@@ -115,17 +117,16 @@ class AccessSignal(Signal):
                 usual = context.usual("column", column)
                 yield self.finding(context, "column", column, share, usual=usual)
 
-    def _shape(self, context: ScoringContext) -> Iterator[Finding]:
+    def _shape(self, context: ScoringContext) -> Finding | None:
         key, account = context.statement.key, context.account
         if account.is_newcomer(context.clock) or not context.is_new("shape", key):
-            return
+            return None
         stability = account.stability("shape", context.clock) * account.repetitiveness
         if _is_stacked(context) and not account.knows("verb", "stack", context.clock):
-            yield self.finding(context, "stacked", key, account.repetitiveness)
-        elif extends_usual_query(context) and not context.follows_deploy:
-            yield self.finding(context, "extended", key, stability)
-        else:
-            yield self.finding(context, "shape", key, stability, part="detail")
+            return self.finding(context, "stacked", key, account.repetitiveness)
+        if extends_usual_query(context) and not context.follows_deploy:
+            return self.finding(context, "extended", key, stability)
+        return self.finding(context, "shape", key, stability, part="detail")
 
     @staticmethod
     def describe(finding: Finding) -> Text:
@@ -151,12 +152,6 @@ class AccessSignal(Signal):
             f"{did} for the first time",
             f"has not {did} before" + f" (it mostly uses {finding.usual})" * bool(finding.usual),
         )
-
-
-def access_of(statement: StatementInfo, verb: Verb, table: str) -> str:
-    """What a routine does for an account is no precedent for doing the same directly."""
-    is_indirect = verb != "call" and any(it == "call" for it, _ in statement.accesses)
-    return f"{verb} {table} by routine" if is_indirect else f"{verb} {table}"
 
 
 def extends_usual_query(context: ScoringContext) -> bool:

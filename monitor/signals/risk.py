@@ -36,11 +36,12 @@ class RiskSignal(Signal):
     kinds = ("statement", "change", "server")
 
     def score(self, context: ScoringContext) -> list[Finding]:
-        return [it for risk in context.event.analysis.risks if (it := _finding(context, risk))]
+        risks = context.event.analysis.risks
+        return [it for risk in risks if (it := _finding(context, risk))] if risks else []
 
     def learn(self, context: ScoringContext) -> None:
         event, account, clock = context.event, context.account, context.clock
-        if event.error or is_undone(event):
+        if not (event.analysis.risks or event.analysis.creates) or event.error or is_undone(event):
             return
         for risk in event.analysis.risks:
             habit, size = f"{risk.name} {target_of(context, risk)}".strip(), _size(context, risk)
@@ -59,14 +60,15 @@ class RiskSignal(Signal):
             account.learn("created", table.lower(), clock)
 
     def bounds(self, context: ScoringContext) -> Bounds | None:
-        risks = context.event.analysis.risks
+        if not (risks := context.event.analysis.risks):
+            return None
         if any(RISKS[risk.name].family == "takeover" for risk in risks):
             return Bounds(seconds=0)  # it may name another role, in the same folded shape
         if any(RISKS[risk.name].weight * _size(context, risk) >= WARNING for risk in risks):
             return Bounds(seconds=10 * MINUTE)  # at another hour it would be out of place
         if any(risk.name in _READS for risk in risks):
             return Bounds(rows=READ_ROWS[0], duration_ms=10 * READ_ROWS[0] / ROWS_PER_MS)
-        return Bounds(rows=WRITE_ROWS[1] / 10) if context.statement.writes and risks else None
+        return Bounds(rows=WRITE_ROWS[1] / 10) if context.statement.writes else None
 
     @staticmethod
     def describe(finding: Finding) -> Text:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Container, Mapping, Sequence
 from math import inf
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from msgspec import Struct
 
@@ -22,7 +22,7 @@ NEWCOMER = 0.75  # once the week's jobs and people have all been seen
 DEPLOY_SECONDS = 3 * HOUR
 
 
-class Bounds(NamedTuple):
+class Bounds(Struct, frozen=True, gc=False):
     """How long, and up to what size, an account's next runs of a statement may go unscored."""
 
     seconds: float = DAY
@@ -73,8 +73,8 @@ class ScoringContext(Struct, gc=False):
         return sum(peer.has_habit(kind, value, self.clock) for peer in peers)
 
     def usual(self, kind: str, besides: str) -> str | None:
-        commonest = self.account.commonest(kind, 4, self.clock)
-        return listing([value for value in commonest if value != besides][:3]) or None
+        others = [it for it in self.account.commonest(kind, 4, self.clock) if it != besides]
+        return listing(others[:3]) if others else None
 
     def is_sensitive(self, table: str) -> bool:
         return bool(self.sensitive_tables) and names_table(self.sensitive_tables, table)
