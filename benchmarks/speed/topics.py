@@ -11,7 +11,7 @@ from kafka import KafkaConsumer, TopicPartition
 
 from benchmarks.markdown import print_table
 from benchmarks.speed.meter import TRIES, Cost, call_cost, count_lines, run_costs
-from monitor.pipeline.memory import tune_memory
+from monitor.pipeline.process import tune_process
 from monitor.sources.kafka.consumer import RECORDS_A_POLL
 
 CLIENTS = ("kafka-python", "confluent-kafka")
@@ -50,7 +50,7 @@ class Topics(NamedTuple):
 
     def _consuming_cost(self, log: Path) -> Cost:
         """With no group, and with every setting that makes the daemon's own consumer faster."""
-        tune_memory()
+        tune_process()
         topic = self.create()
         count = self._fill(topic, log)
         consumer = KafkaConsumer(

@@ -2,11 +2,8 @@
 
 import logging
 import re
-import ssl
 import time
 from collections.abc import Mapping
-from email.utils import parsedate_to_datetime
-from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from monitor.channels.channel import Channel, DeliveryError
@@ -35,7 +32,10 @@ logging.getLogger("httpcore").setLevel(logging.WARNING)
 
 class HttpChannel(Channel):
     def __init__(self, settings: HttpSettings) -> None:
-        import httpx  # slow to import
+        import ssl  # these are slow to import
+        from importlib.metadata import version
+
+        import httpx
 
         try:
             trust = ssl.create_default_context(cafile=settings.ca_file)
@@ -86,6 +86,8 @@ def _failure(response: "httpx.Response") -> DeliveryError:
 
 
 def _seconds_to_wait(retry_after: str) -> float:
+    from email.utils import parsedate_to_datetime
+
     if retry_after.isdecimal():
         return float(retry_after)
     try:

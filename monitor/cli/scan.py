@@ -15,7 +15,7 @@ from monitor.history.gaps import describe_losses
 from monitor.history.upkeep import trim_history
 from monitor.pipeline import MAX_SERVERS, Pipeline, summary
 from monitor.pipeline.files import ReadResult
-from monitor.pipeline.memory import tune_memory
+from monitor.pipeline.process import tune_process
 from monitor.pipeline.scan import Scan, is_worth_parallel
 from monitor.records.alert import Alert
 from monitor.records.errors import TxmonError
@@ -66,7 +66,7 @@ def command(
     settings = log_settings(config, files, flags)
     if html:
         check_report_path(html)
-    tune_memory()
+    tune_process()
 
     with Store(state, owner=True) if state else nullcontext() as store:
         saved = store.state() if store else None

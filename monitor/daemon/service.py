@@ -16,7 +16,7 @@ from monitor.daemon.history import HistoryService
 from monitor.daemon.loop import MainLoop
 from monitor.daemon.metrics import build_registry
 from monitor.daemon.state import LocalState
-from monitor.pipeline.memory import tune_memory
+from monitor.pipeline.process import tune_process
 from monitor.records.errors import TxmonError
 from monitor.sources.follow import FileFollower
 from monitor.sources.settings import (
@@ -45,7 +45,7 @@ def run(config: Config, reread: Callable[[], Config] | None = None) -> None:
     """Run until SIGTERM, SIGINT or the end of all sources. `reread` gives the config on SIGHUP."""
     check_together(config.sources)
     logs.configure(config.logging)
-    tune_memory()
+    tune_process()
     with ExitStack() as stack:
         signals = stack.enter_context(_catch_signals())
         store = stack.enter_context(Store(config.state_directory, owner=True))

@@ -1,42 +1,48 @@
 """Events in a form that is cheap to pass between processes: what recurs is sent only once."""
 
-from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
+from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from monitor.records.event import Event
 
 MAX_TEMPLATES = 10_000
 
-_VARYING = ("time", "session", "transaction", "duration_ms", "rows", "labels", "numbers")
-_varying = attrgetter(*_VARYING)
-_recurring = attrgetter(*(name for name in Event.__struct_fields__ if name not in _VARYING))
 
-
-class PackedEvents(NamedTuple):
+class _PackedEvents(Struct, array_like=True):
     starts_afresh: bool  # the earlier templates are forgotten
     new_templates: list[Event]
-    templates: list[int]  # for each event
-    values: list[tuple[Any, ...]]  # and the fields in which it differs from its template
+    events: list[Any]  # each is the number of its template, and the fields that vary
+
+
+_decode = msgpack.Decoder(_PackedEvents).decode
 
 
 class EventPacker:
     def __init__(self) -> None:
         self._numbers: dict[object, int] = {}
 
-    def pack(self, events: list[Event]) -> PackedEvents:
+    def pack(self, events: list[Event]) -> bytes:
         numbers = self._numbers
         if len(numbers) > MAX_TEMPLATES:
             numbers.clear()
-        packed = PackedEvents(not numbers, [], [], list(map(_varying, events)))
-        for event in events:
-            unused = len(numbers)
-            number = numbers.setdefault(_recurring(event), unused)
-            if number == unused:
-                packed.new_templates.append(event)
-            packed.templates.append(number)
-        return packed
+        packed = _PackedEvents(not numbers, [], [])
+        for it in events:
+            recurring = (
+                it.server, it.user, it.client, it.pooler, it.application, it.database,
+                it.kind, it.operation, it.shape, it.tables, it.columns, it.analysis,
+                it.error, it.outcome_logged, it.blocker,
+            )  # fmt: skip
+            if (number := numbers.get(recurring)) is None:
+                number = numbers[recurring] = len(numbers)
+                packed.new_templates.append(it)
+            varying = (
+                number, it.time, it.session, it.transaction,
+                it.duration_ms, it.rows, it.labels, it.numbers,
+            )  # fmt: skip
+            packed.events.append(varying)
+        return msgpack.encode(packed)
 
 
 class EventUnpacker:
@@ -46,17 +52,23 @@ class EventUnpacker:
         self._templates: list[Event] = []
         self._shared: dict[object, Any] = {}
 
-    def unpack(self, packed: PackedEvents) -> list[Event]:
+    def unpack(self, data: bytes) -> list[Event]:
+        packed, templates = _decode(data), self._templates
         if packed.starts_afresh:
-            self._templates.clear()
+            templates.clear()
             self._shared.clear()
-        share = self._shared.setdefault  # the detector's look-ups are quicker for the same object
-        for it in packed.new_templates:
-            it.shape, it.analysis = share(it.shape, it.shape), share(it.analysis, it.analysis)
-        self._templates += packed.new_templates
-        events = list(map(replace, map(self._templates.__getitem__, packed.templates)))
-        for it, values in zip(events, packed.values, strict=True):
-            it.time, it.session, it.transaction, it.duration_ms, it.rows, it.labels, it.numbers = (
-                values
-            )
+        templates += map(self._with_shared_values, packed.new_templates)
+        events = [replace(templates[varying[0]]) for varying in packed.events]
+        for it, varying in zip(events, packed.events, strict=True):
+            (
+                _, it.time, it.session, it.transaction,
+                it.duration_ms, it.rows, it.labels, it.numbers,
+            ) = varying  # fmt: skip
         return events
+
+    def _with_shared_values(self, it: Event) -> Event:
+        """The detector's look-ups are quicker for the same object than for an equal one."""
+        share = self._shared.setdefault
+        it.shape, it.tables = share(it.shape, it.shape), share(it.tables, it.tables)
+        it.analysis = share(it.analysis, it.analysis)
+        return it

@@ -9,7 +9,7 @@ from msgspec import Struct, msgpack
 from monitor.formats.reader import Reader
 from monitor.pipeline.child import has_second_core, iterate_in_child
 from monitor.pipeline.files import LogFiles, ReadResult, ReadStep
-from monitor.pipeline.packing import EventPacker, EventUnpacker, PackedEvents
+from monitor.pipeline.packing import EventPacker, EventUnpacker
 from monitor.pipeline.pipeline import Pipeline
 from monitor.records.alert import Alert
 from monitor.sources.bookmarks import BOOKMARK_KEY
@@ -19,7 +19,7 @@ from monitor.sources.settings import SourceSettings
 
 MIN_PARALLEL_BYTES = 1024 * 1024  # less is parsed in the time that a fork takes
 
-_PackedStep = tuple[dict[str, PackedEvents], set[str]]
+_PackedStep = tuple[dict[str, bytes], set[str]]
 
 
 class _ChildResult(Struct):

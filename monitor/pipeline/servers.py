@@ -1,10 +1,10 @@
 """A detector for each server. The least active are saved and evicted, and loaded on return."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, msgpack
 
-from monitor.detector import Detector
 from monitor.history.recorder import Recorder
 from monitor.policies.audit_log import AuditEntry
 from monitor.policies.breaches import PolicySet
@@ -13,6 +13,9 @@ from monitor.policies.settings import DetectionSettings, Policy
 from monitor.records.alert import Alert
 from monitor.records.capped import put_capped
 from monitor.records.event import Event
+
+if TYPE_CHECKING:
+    from monitor.detector import Detector
 
 SERVER_KEY = "server/"
 MAX_SERVERS = 1000  # in memory
@@ -32,7 +35,7 @@ class SavedServer(Struct):
 
 
 class Server:
-    def __init__(self, detector: Detector, state: SavedServer) -> None:
+    def __init__(self, detector: "Detector", state: SavedServer) -> None:
         self.detector = detector
         self.streams: set[str] = set()
         self.quiet = state.quiet
@@ -97,7 +100,7 @@ class ServerPool(Mapping[str, Server]):
             key = SERVER_KEY + name
             saved = self._evicted.pop(key, None) or self._saved.pop(key, None) or self._load(name)
             state = msgpack.decode(saved, type=SavedServer) if saved else SavedServer()
-            self._servers[name] = Server(Detector(name, self._detection, state.detector), state)
+            self._servers[name] = Server(self._detector(name, state.detector), state)
             self._prepare(name)
             self._apply_forgets(name, is_new=not saved)
         return self._servers[name]
@@ -213,6 +216,11 @@ class ServerPool(Mapping[str, Server]):
         self._touched.clear()
         return updates
 
+    def _detector(self, name: str, saved: bytes | None = None) -> "Detector":
+        from monitor.detector import Detector  # numpy loads while a scan's other process parses
+
+        return Detector(name, self._detection, saved)
+
     def _prepare(self, name: str) -> None:
         detector = self._servers[name].detector
         detector.policies = self._policies
@@ -229,7 +237,7 @@ class ServerPool(Mapping[str, Server]):
                 server.detector.forget(entry.user)
             elif not is_new:
                 self._resolve_incidents(name)
-                server.detector, server.retired = Detector(name, self._detection), True
+                server.detector, server.retired = self._detector(name), True
                 self._prepare(name)
 
     def _evict(self, name: str) -> None:

@@ -26,7 +26,7 @@ else:
     from backports import zstd
 
 STDIN = "-"
-CHUNK_BYTES = 256 * 1024
+CHUNK_BYTES = 512 * 1024
 GROWING_MINUTES = 5  # no writer stays in the middle of a line for so long
 READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 

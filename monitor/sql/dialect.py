@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from operator import itemgetter
-from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from monitor.sql.analyser import analyse, with_shape
+from monitor.sql.cache import SqlCache
 from monitor.sql.lexer import (
     CUT,
     MYSQL_LEXER,
@@ -23,8 +23,6 @@ from monitor.sql.simple import SimpleStatements
 from monitor.sql.statement import Statement
 from monitor.sql.tokens import Literals, Lookup, Syntax
 
-CACHE_BYTES = 4_000_000
-ENTRY_BYTES = 300  # what an entry costs beside its key
 MAX_TEMPLATE = 4000
 
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
@@ -32,29 +30,13 @@ _DIGITS = re.compile(r"[0-9]+")
 # The places where a digit's value decides syntax: a dollar quote's tag, Oracle's q'1...1'.
 _NUMBERED_QUOTE = re.compile(r"\$[^\W\d]++\d|[qQ]'\d")
 
-K = TypeVar("K", bound=Hashable)
-V = TypeVar("V")
-
-
-class _Cache(dict[K, V]):
-    """Starts afresh when full, which costs a hit nothing."""
-
-    room = CACHE_BYTES
-
-    def keep(self, key: K, value: V, size: int) -> None:
-        self.room -= size + ENTRY_BYTES
-        if self.room < 0:
-            self.clear()
-            self.room = CACHE_BYTES
-        self[key] = value
-
 
 class _Template(Struct, gc=False):
-    """Stands for all texts that differ from one only in digits that decide nothing."""
+    """Stands for all texts that differ only in their digits, most of which decide nothing."""
 
-    pick: Callable[[str], object] | None  # takes from a text the digits that do
-    digits: object
-    statement: Statement
+    places: list[slice]  # of those that do, as in a tenant's schema
+    pick: Callable[[str], object]  # takes them from a text
+    statements: dict[object, Statement]  # by those digits
 
 
 class Dialect:
@@ -62,12 +44,12 @@ class Dialect:
 
     def __init__(self, syntax: Syntax) -> None:
         self.syntax = syntax
-        self._by_text: _Cache[str, Statement] = _Cache()
-        self._by_zeros: _Cache[bytes, _Template | bool] = _Cache()
+        self._by_text: SqlCache[str, Statement] = SqlCache()
+        self._by_zeros: SqlCache[bytes, _Template | bool] = SqlCache()
         # For code whose analysis depends on some of its literals, as in `1 = 1`, this says which.
-        self._by_code: _Cache[str, Statement | tuple[Lookup, ...]] = _Cache()
-        self._by_values: _Cache[Hashable, Statement] = _Cache()
-        self._by_simple_key: _Cache[Hashable, Statement] = _Cache()
+        self._by_code: SqlCache[str, Statement | tuple[Lookup, ...]] = SqlCache()
+        self._by_values: SqlCache[Hashable, Statement] = SqlCache()
+        self._by_simple_key: SqlCache[Hashable, Statement] = SqlCache()
 
     def statement(self, sql: str) -> Statement:
         statement = self._by_text.get(sql)
@@ -75,13 +57,13 @@ class Dialect:
             return statement
         zeros = sql.encode("utf-8", "replace").translate(_ZEROS)
         known = self._by_zeros.get(zeros)
-        if type(known) is _Template and (not known.pick or known.pick(sql) == known.digits):
-            return known.statement
+        if type(known) is _Template and (statement := known.statements.get(known.pick(sql))):
+            return statement
         if known is None:
             if len(sql) <= MAX_TEMPLATE:
                 self._by_zeros.keep(zeros, True, len(sql))  # a template pays if the like recurs
             # Keys, names and addresses never repeat, but the text around them does.
-            outline = self.syntax.lexer.outline(sql) if "'" in sql else sql
+            outline = self.syntax.lexer.outline(sql)
             if len(outline) < len(sql) and not (statement := self.statement(outline)).needs_strings:
                 return statement
 
@@ -92,10 +74,12 @@ class Dialect:
         if statement is None:
             literals.consulted.clear()
             statement = self._analysed(key, code, literals)
-        elif known is True and not _NUMBERED_QUOTE.search(sql):
+        elif known and not _NUMBERED_QUOTE.search(sql):
             places = [*_name_digits(sql, code.text), *literals.consulted.values()]
-            pick = itemgetter(*places) if places else None
-            self._by_zeros[zeros] = _Template(pick, pick and pick(sql), statement)
+            if type(known) is not _Template or any(it not in known.places for it in places):
+                known = _Template(places, itemgetter(*places) if places else len, {})
+            known.statements[known.pick(sql)] = statement
+            self._by_zeros.keep(zeros, known, 0)
         self._by_text.keep(sql, statement, len(sql))
         return statement
 

@@ -15,9 +15,10 @@ END_LOST = f"\0{CUT}"  # ends SQL that the log has cut. A client could type CUT 
 
 # What may follow a literal in valid SQL, apart from an alias. Any other word suggests a quote
 # that was not escaped, as in 'O'Brien', after which code cannot be told from data.
-_STRAY_WORD = r"""(?!(?i:and|or|xor|not|as|from|where|union|select|order|group|having|limit|like|in
+_STRAY_WORD = r"""(?=[^\W\d])
+    (?!(?i:and|or|xor|not|as|from|where|union|select|order|group|having|limit|like|in
     |is|then|else|when|end|on|join|set|values|returning|collate|escape|between|with|for|at|ilike
-    |offset|fetch|into|to|except|intersect|asc|desc|using|language|identified)\b)[^\W\d]"""
+    |offset|fetch|into|to|except|intersect|asc|desc|using|language|identified)\b)"""
 _GLUED_WORD = re.compile(rf"\?{_STRAY_WORD}", re.VERBOSE)
 _NEXT_WORD = re.compile(rf"\?\s*+{_STRAY_WORD}", re.VERBOSE)
 _QUOTED_NAME = re.compile(r'"[^"]*+"|`[^`]*+`')
@@ -27,6 +28,7 @@ _NUMBER = r"(?:\d|\.\d)(?:\d++|[eE][-+]\d|(?!(?i:or|and|from|where|union)\b)[\w.
 _LINE_COMMENT = r"--[^\n\r]*+"
 _BLOCK_COMMENT = r"/\*(?>.*?(?:\*/|\Z))"
 _COMMENT_BRACKET = re.compile(r"/\*|\*/")
+_PLAIN_COMMENT = re.compile(r"[\w ,.:=%#@-]++\*/")
 _LAST_COMMENT = "\n/*"  # is appended, so that the last stretch of code ends in a comment too
 _MAX_LISTED = 100_000  # in a longer text, a list of all the matches would take much memory
 
@@ -79,13 +81,16 @@ class Lexer:
         return self._code(sql[: sql.index("\\")], self._pattern)._replace(ambiguous=True)
 
     def outline(self, sql: str) -> str:
-        """Without what stands between apostrophes, unless any of that might end a token.
+        """Without the text of strings and of a last comment, unless that might end a token.
 
         This is far quicker than `code`, which reads the result as it would read `sql` provided
         that no quoted name holds an apostrophe.
         """
-        pieces = sql.split("'")
-        if not len(pieces) & 1:
+        if sql[-2:] == "*/":  # where frameworks put the id of the request
+            head, opening, comment = sql.rpartition(" /*")
+            if opening and _PLAIN_COMMENT.fullmatch(comment):
+                sql = f"{head} /**/"
+        if "'" not in sql or not len(pieces := sql.split("'")) & 1:
             return sql
         outline, strings = "''".join(pieces[::2]), "".join(pieces[1::2])
         if "\\" in strings or (self._may_end_token(strings) and self._may_open_token(outline)):

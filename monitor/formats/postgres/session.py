@@ -26,6 +26,7 @@ _AUTHORIZED = re.compile(
     r"(?:replication )?connection authorized: user=(.*?)(?: database=(.*?))?"
     r"(?: application_name=(.*?))?(?: ?(?:SSL enabled|GSS) \(.*)?"
 )
+_authorized = lru_cache(maxsize=256)(_AUTHORIZED.fullmatch)
 _REFUSED = re.compile(r'(host|user|role|database) "(.*?)"(?=,| does| is|$)')
 CONNECTION_MESSAGE_READ = 600
 _TRANSACTION_CONTROL = frozenset(("BEGIN", "COMMIT", "ROLLBACK", "PREPARE"))
@@ -100,7 +101,7 @@ class PgSession(Struct, gc=False, omit_defaults=True):
         if match := _RECEIVED.match(message):
             name, inferred, stated = "host", [self.peer], [match[1]]
             self.peer = None
-        elif match := _AUTHORIZED.fullmatch(message):
+        elif match := _authorized(message):
             name, stated = "user", list(match.groups())
             inferred = [self.user, self.database, None if self.pooler else self.application]
             self.user = self.database = None
@@ -115,7 +116,7 @@ class PgSession(Struct, gc=False, omit_defaults=True):
         user = database = host = application = ""
         if match := _RECEIVED.match(message):
             host = match[1]
-        elif match := _AUTHORIZED.fullmatch(message):
+        elif match := _authorized(message):
             user, database, application = match.groups("")
         else:
             named = dict(_REFUSED.findall(message))

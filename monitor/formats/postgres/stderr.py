@@ -13,7 +13,7 @@ from monitor.formats.postgres.text import begins_entry
 from monitor.formats.postgres.textlog import TextLog
 from monitor.records.batch import MAX_RECORD_BYTES, Batch
 
-_NEXT_ENTRY = re.compile(rb"\n(?![\t ])")
+_FURTHER_LINES = re.compile(rb"\0++")
 _BEGINS_ENTRY = bytes(byte not in b"\t " for byte in range(256))
 
 
@@ -35,15 +35,17 @@ class Stderr(TextLog):
 
     def records(self, batch: Batch) -> Records:
         begins = bytes(map(itemgetter(0), batch.records)).translate(_BEGINS_ENTRY)
-        positions = list(compress(batch.positions, begins))
         text = b"\n".join(batch.records)
-        entries = _NEXT_ENTRY.split(text.replace(b"\r", b"") if b"\r" in text else text)
-        if not begins[0]:
-            more = entries.pop(0)
-            if self._held_from is None:
-                self.context.stats.skip("fragment", more.count(b"\n") + 1)
+        lines = text.replace(b"\r", b"").split(b"\n") if b"\r" in text else list(batch.records)
+        for further in _FURTHER_LINES.finditer(begins):
+            start, end = further.span()
+            if start:
+                lines[start - 1] = b"\n".join(lines[start - 1 : end])
+            elif self._held_from is None:
+                self.context.stats.skip("fragment", end)
             elif len(self._held) <= MAX_RECORD_BYTES:
-                self._held += b"\n" + more
+                self._held += b"\n" + b"\n".join(lines[:end])
+        positions, entries = list(compress(batch.positions, begins)), list(compress(lines, begins))
         if not entries:
             return ()
         if len(text) > MAX_RECORD_BYTES:
