@@ -21,6 +21,7 @@ SERVER, LOGINS = "\nserver", "\nlogins"
 
 Key = tuple[str, str]  # a column, and the shape, client or the like within it
 STATEMENTS: Key = ("statements", "")
+NEW_SHAPES: Key = ("new_shapes", "")
 
 
 class ShapeStats(Struct, array_like=True, gc=False):

@@ -112,6 +112,16 @@ class WindowCounter:
             self._check(actor)
             self._limit(window)
 
+    def count_in_totals(self, actor: Actor, event: Event, statement: StatementInfo) -> None:
+        """A small statement, in a window that has too many new shapes to count each by itself."""
+        window = actor.window or self._open(actor)
+        actor.last_active = self._clock.age
+        window.statements += 1
+        if statement.writes:
+            window.rows_written += event.rows or 0
+        else:
+            window.rows_read += event.rows or 0
+
     def count_commit(self, actor: Actor, event: Event, key: str) -> None:
         """It does nothing of its own, but is the first to show slow storage."""
         shape = actor.shapes.get(key) or self._add_shape(actor, key)

@@ -6,13 +6,14 @@ from typing import get_args
 
 from msgspec.structs import astuple
 
-from monitor.activity.actor import Actor
+from monitor.activity.actor import NEW_SHAPES, Actor
 from monitor.activity.counting import WindowCounter
 from monitor.detector.reporter import Reporter
 from monitor.detector.routine import ConnectionKey, Routine
 from monitor.detector.state import DetectorState
 from monitor.incidents.incident import Incident
 from monitor.profiles.account import AccountProfile
+from monitor.profiles.admission import MAX_NEW
 from monitor.profiles.clock import DAY, MINUTE
 from monitor.profiles.names import account_name, networks_of
 from monitor.profiles.peers import find_peers
@@ -72,14 +73,17 @@ class EventScorer:
                 context.findings = [it for it in context.findings if it.signal == "field"]
         findings = self._reporter.standing(context.findings, silence) if context.findings else []
         incident = self._reporter.file(findings, silence) if findings else None
-        if event.kind == "server":
+        if self._profiles.accounts.get(account.name) is not account:
             return
-        if account.name in self._profiles.accounts:
-            actor = self._counter.actor(account.name)
-            if not (is_late or is_hidden):
-                self._count(context, actor)
-            elif actor.last_active is not None:
-                actor.last_active = self._clock.age
+        actor = self._counter.actor(account.name)
+        if not (is_late or is_hidden):
+            if is_verified and not self._admits_shape(context, actor):
+                self._counter.count_in_totals(actor, event, statement)
+                self._count_novelty(context, actor)
+                return
+            self._count(context, actor)
+        elif actor.last_active is not None:
+            actor.last_active = self._clock.age
         if not is_hidden:
             self._learn(context, signals)
         if is_unanalysed:
@@ -98,14 +102,29 @@ class EventScorer:
         return min(MINUTE, self._clock.visit_gap) * is_saturated
 
     def _account(self, event: Event, is_hidden: bool) -> AccountProfile:
+        """Its profile, or a blank one. Only one that is kept among the accounts learns."""
         clock, accounts = self._clock, self._profiles.accounts
         if event.kind == "server":
             return AccountProfile("server", clock.age, clock.now)
         name = account_name(event.user) if event.user else UNNAMED
-        account = accounts.get(name) or AccountProfile(name, clock.age, clock.now)
-        if not is_hidden:
+        if account := accounts.get(name):
+            return account
+        account = AccountProfile(name, clock.age, clock.now)
+        if not is_hidden and self._profiles.admission.admits_account(name, event, clock.age):
             accounts[name] = account
         return account
+
+    def _admits_shape(self, context: ScoringContext, actor: Actor) -> bool:
+        new_shapes = actor.window.sums.get(NEW_SHAPES, 0.0) if actor.window else 0.0
+        statement = context.statement
+        if (
+            new_shapes < MAX_NEW
+            or statement.is_trivial
+            or context.account.seen("shape", statement.key)
+        ):
+            return True
+        name = f"{actor.name} {statement.identity}"
+        return not self._profiles.admission.must_wait(name, context.event)
 
     def _context(
         self, event: Event, statement: StatementInfo, account: AccountProfile
@@ -159,8 +178,7 @@ class EventScorer:
             signal.learn(self._context(event, statement, self._profiles.everyone))
 
     def _count(self, context: ScoringContext, actor: Actor) -> None:
-        event, statement, account = context.event, context.statement, context.account
-        counter = self._counter
+        event, statement, counter = context.event, context.statement, self._counter
         if event.kind == "login":
             counter.add(actor, ("connections", ""), event)
         if event.error:
@@ -173,6 +191,11 @@ class EventScorer:
             counter.count(actor, event, statement, self._clock.age)
         elif actor.last_active is not None:  # it is not silent, and its retries are no repeats
             actor.last_active = self._clock.age
+        self._count_novelty(context, actor)
+
+    def _count_novelty(self, context: ScoringContext, actor: Actor) -> None:
+        event, statement, account = context.event, context.statement, context.account
+        counter = self._counter
         for finding in context.findings:
             if finding.name == "hour" and finding.score >= INFO:
                 counter.add(actor, ("off_hours", ""), event)
@@ -181,7 +204,7 @@ class EventScorer:
         if extends_usual_query(context):
             counter.add(actor, ("variants", event.analysis.stem or ""), event)
         if not event.error:
-            counter.add(actor, ("new_shapes", ""), event)
+            counter.add(actor, NEW_SHAPES, event)
             for _, table, habit in statement.accesses:
                 if not (account.seen("table", habit) or context.was_just_created(table)):
                     counter.add(actor, ("new_tables", ""), event)

@@ -6,7 +6,7 @@ from ipaddress import ip_address, ip_network
 
 MAX_NAME = 200
 
-_DIGIT = re.compile(r"\d")
+_DIGIT = re.compile(r"[0-9]")  # far quicker than \d
 _SERIAL = re.compile(
     r"(?<![a-z\d])(?=[a-f]*\d)[\da-f]{8,}(?:[-_][\da-f]{4,12}){0,4}(?![a-z\d])|\d+"
 )
@@ -21,9 +21,13 @@ _GENERATED = re.compile(
 )
 
 
+def _lacks_digits(text: str) -> bool:
+    return text.isascii() and not _DIGIT.search(text)
+
+
 def without_serials(text: str) -> str:
     """`orders_2026_03` and `orders_2026_04` both become `orders_#`."""
-    if not _DIGIT.search(text):
+    if _lacks_digits(text):
         return text
     return _NUMBERS.sub("#", _SERIAL.sub("#", text))
 
@@ -41,6 +45,8 @@ def account_name(user: str) -> str:
 
 
 def without_generated(text: str) -> str:
+    if text.islower() and "*" not in text and _lacks_digits(text):  # only saves time
+        return text
     words = _WORD.sub(lambda word: "*" if _GENERATED.fullmatch(word[0]) else word[0], text)
     words = _DATE.sub("*", words)
     return re.sub(r"\*(?:[-_.]\*)+", "*", words)

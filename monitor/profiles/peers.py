@@ -12,9 +12,9 @@ MAX_SEARCHED = 200
 
 def find_peers(newcomer: AccountProfile, shape: str, accounts: Iterable[AccountProfile]) -> None:
     """Until it has a record to be grouped by, its peers are those who run its statements."""
-    for other in islice(accounts, MAX_SEARCHED):
-        # Nothing is learned from an account on its first visit, and a flood is made of those.
-        is_alike = other.visits > 1 and other is not newcomer and other.seen("shape", shape)
+    # Nothing is learned from an account on its first visit, and a flood is made of those.
+    for other in [it for it in islice(accounts, MAX_SEARCHED) if it.visits > 1]:
+        is_alike = other is not newcomer and other.seen("shape", shape)
         if is_alike and other.name not in newcomer.peers and len(newcomer.peers) < MAX_PEERS:
             newcomer.peers.append(other.name)
 
@@ -45,5 +45,7 @@ def group_peers(accounts: Iterable[AccountProfile]) -> None:
 
 def _overlaps(one: set[str], other: set[str]) -> bool:
     """One who has done little so far can share only a little with one who has done much."""
+    if one.isdisjoint(other):
+        return False
     smaller, larger = sorted([len(one), len(other)])
     return len(one & other) >= max(0.6 * smaller, 0.2 * larger)

@@ -3,6 +3,7 @@
 from msgspec import Struct, field
 
 from monitor.profiles.account import AccountProfile
+from monitor.profiles.admission import Admission
 from monitor.profiles.clock import DAY, Clock
 from monitor.profiles.peers import group_peers
 
@@ -27,6 +28,7 @@ class ProfileStore(Struct, gc=False):
     events: int = 0
     learned: int = 0  # values learned since the limits were last applied
     slow_log_only: bool = False  # the log leaves out fast statements
+    admission: Admission = field(default_factory=Admission)
 
     @property
     def is_warm(self) -> bool:
@@ -78,7 +80,7 @@ class ProfileStore(Struct, gc=False):
                 counts.expire(stale)
             if excess > 1:
                 counts.shrink(max(16, int(len(counts.values) / excess / 2)))
-        self.learned = 0
+        self.learned, self.admission.waiting = 0, {}
 
 
 def _standing(account: AccountProfile) -> tuple[int, int, float]:

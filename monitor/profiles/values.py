@@ -43,7 +43,8 @@ class ValueCounts(Struct, array_like=True, gc=False):
         """
         since = max(born + (clock.age - born) / 3, clock.age - 2 * WEEK)
         until = clock.age - clock.visit_gap
-        novel = max(0, bisect_right(self.novelties, until) - bisect_right(self.novelties, since))
+        earlier = bisect_right(self.novelties, since)
+        novel = bisect_right(self.novelties, until, earlier) - earlier
         chance = min(1.0, (novel + 0.5) / (visits + 1))
         each_day = novel / max((clock.age - since) / DAY, 1.0)
         return (1 - chance) ** 2 / (1 + each_day / 2)

@@ -121,9 +121,11 @@ class AccessSignal(Signal):
         key, account = context.statement.key, context.account
         if account.is_newcomer(context.clock) or not context.is_new("shape", key):
             return None
-        stability = account.stability("shape", context.clock) * account.repetitiveness
+        if not (repetitiveness := account.repetitiveness):
+            return None
+        stability = account.stability("shape", context.clock) * repetitiveness
         if _is_stacked(context) and not account.knows("verb", "stack", context.clock):
-            return self.finding(context, "stacked", key, account.repetitiveness)
+            return self.finding(context, "stacked", key, repetitiveness)
         if extends_usual_query(context) and not context.follows_deploy:
             return self.finding(context, "extended", key, stability)
         return self.finding(context, "shape", key, stability, part="detail")

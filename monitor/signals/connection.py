@@ -46,6 +46,8 @@ class ConnectionSignal(Signal):
         for address in filter(None, (event.client, event.pooler)):
             subnet, wider = networks_of(address)
             if context.is_new("network", subnet):
+                if not (share := remoteness(context, subnet, wider) * _settledness(context)):
+                    continue
                 is_in_house = context.profiles.everyone.has_habit(
                     "wider network", wider, context.clock
                 )
@@ -53,7 +55,7 @@ class ConnectionSignal(Signal):
                     context,
                     "network",
                     subnet,
-                    remoteness(context, subnet, wider) * _settledness(context),
+                    share,
                     part="origin",
                     actual=address,
                     usual=context.usual("network", subnet),

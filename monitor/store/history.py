@@ -2,9 +2,11 @@
 
 import sqlite3
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from operator import itemgetter
+
+from msgspec.structs import replace
 
 from monitor.records.history import GapReason, HistoryBatch, HourlyCount, Span
 from monitor.records.units import HOUR
@@ -61,12 +63,17 @@ class HistoryWriter:
             self._add_gap(server, "disk", span.first_hour, span.last_hour, span.stop - span.start)
 
     def _write_counts(self, hour: int, counts: Iterable[HourlyCount]) -> None:
-        rows, overflow = [], Counter[str]()
+        rows, overflow = [], defaultdict[tuple[int, int], list[HourlyCount]](list)
         for it in counts:
             origin, shape, is_exact = self._ids.of(it.sample)
-            rows.append((origin, shape, hour, it.count, it.rows, it.first, it.last))
-            if not is_exact:
-                overflow[it.sample.server] += it.count
+            if is_exact:
+                rows.append((origin, shape, hour, it.count, it.rows, it.first, it.last))
+            else:
+                overflow[origin, shape].append(it)
+        for ids, alike in overflow.items():
+            it = _summed(alike)
+            rows.append((*ids, hour, it.count, it.rows, it.first, it.last))
+            self._add_gap(it.sample.server, "flood", hour, hour, it.count)
         rows.sort(key=itemgetter(0, 1))  # which packs the pages
         self._database.executemany(_ADD_COUNT, rows)
         self._database.execute(
@@ -74,8 +81,6 @@ class HistoryWriter:
             " ON CONFLICT (hour) DO UPDATE SET stored_at = ?2, revision = revision + 1",
             (hour, time.time()),
         )
-        for server, events in overflow.items():
-            self._add_gap(server, "flood", hour, hour, events)
 
     def _advance(self, server: str, span: Span) -> None:
         query = "SELECT events, last_hour FROM coverage WHERE server = ?"
@@ -95,3 +100,14 @@ class HistoryWriter:
             (server, reason, first, last, events),
         )
         self.lost[reason] += events
+
+
+def _summed(counts: list[HourlyCount]) -> HourlyCount:
+    rows = [it.rows for it in counts if it.rows is not None]
+    return replace(
+        counts[0],
+        count=sum(it.count for it in counts),
+        rows=sum(rows) if rows else None,
+        first=min(it.first for it in counts),
+        last=max(it.last for it in counts),
+    )
