@@ -14,6 +14,7 @@ from monitor.admin.backup import back_up
 from monitor.history.query import Query
 from monitor.history.rows import HOUR_MS
 from monitor.history.search import search_totals
+from monitor.history.sums import sum_past_days
 from monitor.store import Store
 from monitor.store.retention import history_bytes
 from tests.servers.txmon import COMMAND
@@ -38,6 +39,7 @@ def commands(store: Store) -> list[list[str]]:
         ["search", f"session={incident.session}"],
         ["search", "--by", "user"],
         ["search", "--by", "table"],
+        ["search", "--by", "user,table"],
         ["incidents", "show", incident.id],
         ["audit"],
     ]
@@ -83,6 +85,9 @@ def main(state: Path) -> None:
             (events,) = database.execute("SELECT sum(count) FROM counts").fetchone()
             print(f"{events:,} events, {history_bytes(database) / events:.1f} MB a million.\n")
         repeat_history(back_up(store, Path(scratch)), 10)
+        with Store(scratch) as longer:
+            for it in (store, longer):
+                sum_past_days(it)
         print_table(
             ["Command", "As it is", "Ten times as long"],
             (

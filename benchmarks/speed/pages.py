@@ -14,6 +14,7 @@ from werkzeug.test import Client
 from benchmarks.markdown import print_table
 from monitor.detector import Detector
 from monitor.history.recorder import Recorder
+from monitor.history.sums import sum_past_days
 from monitor.policies.settings import DetectionSettings
 from monitor.records.alert import SEVERITIES, Alert
 from monitor.records.event import Event
@@ -57,6 +58,7 @@ def fill(store: Store, days: int) -> ModelSummary:
         recorder.add_evidence(list(found.items()))
         incidents = {id: _incident(id, event, rng) for id, event in found.items()}
         store.write(Changes(incidents=incidents, history=[recorder.take_batch()]))
+    sum_past_days(store)
     return detector.summary()
 
 

@@ -12,7 +12,7 @@ from monitor.cli.options import config_option, log_options, log_settings
 from monitor.cli.output import check_report_path, print_json_lines, print_notes, write_report
 from monitor.config import load_config
 from monitor.history.gaps import describe_losses
-from monitor.history.upkeep import trim_history
+from monitor.history.upkeep import maintain_history
 from monitor.pipeline import MAX_SERVERS, Pipeline, summary
 from monitor.pipeline.files import ReadResult
 from monitor.pipeline.process import tune_process
@@ -96,7 +96,7 @@ def command(
             rejects = [reject for stats in scan.result.stats for reject in stats.rejects]
             store.write(Changes(snapshot, incidents, rejects, pipeline.take_history()))
             print_notes(describe_losses(store.history_lost))
-            print_notes(trim_history(store, config.history))
+            print_notes(maintain_history(store, config.history))
             print_notes([f"Saved what was learned in {store.directory}."])
         if html:
             # A state directory also holds the incidents of the lines that were passed over.

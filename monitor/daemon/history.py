@@ -1,4 +1,4 @@
-"""Trims and publishes the history in the background, and says what it is losing."""
+"""Maintains and publishes the history in the background, and says what it is losing."""
 
 import logging
 import threading
@@ -8,13 +8,13 @@ from contextlib import suppress
 
 from monitor.history.gaps import describe_losses
 from monitor.history.settings import HistorySettings
-from monitor.history.upkeep import trim_history
+from monitor.history.upkeep import maintain_history
 from monitor.records.errors import TxmonError
 from monitor.records.history import GapReason
 from monitor.records.status import Problem
 from monitor.store import Store
 
-TRIM_SECONDS = 60.0
+UPKEEP_SECONDS = 60.0
 PROBLEM_SECONDS = 600.0  # a loss counts as a problem for so long
 
 _REMEDIES: dict[GapReason, str] = {
@@ -34,7 +34,7 @@ class HistoryService:
         self._lost: dict[GapReason, int] = {}
         self._lost_at: dict[GapReason, float] = {}
         self._stopping = threading.Event()
-        self._tasks: list[Callable[[threading.Event], None]] = [self._trim]
+        self._tasks: list[Callable[[threading.Event], None]] = [self._maintain]
         self._publisher = None
         if settings.kafka:
             from monitor.history.publisher import HistoryPublisher  # slow to import
@@ -67,9 +67,9 @@ class HistoryService:
             messages.append(self._publisher.problem)
         return [Problem("history", message) for message in messages]
 
-    def _trim(self, stopping: threading.Event) -> None:
+    def _maintain(self, stopping: threading.Event) -> None:
         while not stopping.is_set():
             with suppress(TxmonError):  # the checkpoints report a store that fails
-                for warning in trim_history(self._store, self.settings):
+                for warning in maintain_history(self._store, self.settings):
                     log.warning("%s", warning)
-            stopping.wait(TRIM_SECONDS)
+            stopping.wait(UPKEEP_SECONDS)

@@ -110,7 +110,7 @@ class EventScorer:
         if account := accounts.get(name):
             return account
         account = AccountProfile(name, clock.age, clock.now)
-        if not is_hidden and self._profiles.admission.admits_account(name, event, clock.age):
+        if not is_hidden and self._profiles.admission.admits_account(name, event, clock.now):
             accounts[name] = account
         return account
 

@@ -8,7 +8,7 @@ from math import inf
 from monitor.policies.matchers import names_table
 from monitor.records.event import Event
 from monitor.records.history import CountKey, HistoryBatch, HourlyCount, Span, count_key
-from monitor.records.units import HOUR
+from monitor.records.units import DAY, HOUR
 
 BATCH_ROWS = 20_000  # a batch of more is due to be taken
 MAX_KEPT_AN_HOUR = 500  # single events, for each account and reason; the counts have no limit
@@ -30,10 +30,11 @@ class Recorder:
         self.configure(sensitive_tables)
         self._batch = HistoryBatch()
         self._recent: deque[Event] = deque(maxlen=MAX_RECENT)  # counted, but not kept
-        self._kept: Counter[Hashable] = Counter()
+        self._kept: Counter[tuple[float, Hashable]] = Counter()  # by hour and quota
         self._joined: dict[tuple[str, int], tuple[str, Event]] = {}
         self._connections: dict[str, set[Hashable]] = {}  # by incident
         self._followed: dict[str, dict[Hashable, float]] = {}  # until when, by server
+        self._day = 0  # the latest that any server has reached
 
     def configure(self, sensitive_tables: Sequence[str]) -> None:
         self._is_sensitive = lru_cache(MAX_ENTRIES)(partial(_names_any, sensitive_tables))
@@ -62,6 +63,8 @@ class Recorder:
                 hours.append(hour)
                 start, end = hour * HOUR, (hour + 1) * HOUR
                 counts = self._batch.counts.setdefault(hour, {})
+                if start // DAY > self._day:
+                    self._begin_day(hour)
             key = count_key(event)
             it = counts.get(key)
             if it is None:
@@ -104,6 +107,12 @@ class Recorder:
         if times:
             self._keep_recent(server, times)
 
+    def _begin_day(self, hour: int) -> None:
+        """Drops the quotas and the evidence of past hours, which would only fill memory."""
+        self._day, since = hour * HOUR // DAY, hour - 1
+        self._kept = Counter({key: n for key, n in self._kept.items() if key[0] >= since})
+        self._joined = {key: it for key, it in self._joined.items() if it[1].time >= since * HOUR}
+
     def _without_repeats(self, evidence: Sequence[tuple[str, Event]]) -> list[tuple[str, Event]]:
         """An event may join twice: for what it did, and later as part of a busy window."""
         if len(self._joined) > MAX_ENTRIES:
@@ -129,7 +138,7 @@ class Recorder:
         """False if the hour's quota is spent."""
         if len(self._kept) >= MAX_ENTRIES:
             self._kept.clear()
-        quota = (event.server, event.time // HOUR, event.user, reason)
+        quota = (event.time // HOUR, (event.server, event.user, reason))
         self._kept[quota] = kept = self._kept.get(quota, 0) + 1
         if kept <= MAX_KEPT_AN_HOUR:
             self._batch.events.append(event)

@@ -19,10 +19,10 @@ from monitor.history.rows import (
     HistoryRow,
     RowBuilder,
 )
+from monitor.history.sums import Side, Sums, summed_days
 from monitor.policies.matchers import CONNECTION_FIELDS
 from monitor.records.errors import TxmonError
 from monitor.store import Store
-from monitor.store.history import MERGE_COUNTS
 
 GROUP_FIELDS = tuple(it for it in SEARCH_FIELDS if it != "session")
 
@@ -53,9 +53,10 @@ def search(store: Store, query: Query, *, newest_first: bool = False) -> Generat
     with store.reading() as database:
         builder, period = RowBuilder(database), _period(query)
         order = "DESC" if newest_first else "ASC"
+        test = _in_period(_count_filter(database, query), query)
         select = (
-            f"SELECT {COUNT_COLUMNS} FROM counts WHERE hour = :hour"
-            f" AND {_count_filter(database, query)} ORDER BY first {order}"
+            f"SELECT {COUNT_COLUMNS} FROM counts WHERE hour = :hour AND {test}"
+            f" ORDER BY first {order}"
         )
         for (hour,) in sorted(database.execute(_HOURS, period), reverse=newest_first):
             yield from starmap(builder.build, database.execute(select, period | {"hour": hour}))
@@ -99,23 +100,20 @@ def search_totals(store: Store, query: Query, fields: Sequence[str]) -> list[Tot
 
 def _subtotals(store: Store, query: Query, fields: Sequence[str]) -> Iterator[HistoryRow]:
     """Summed as far as SQLite can do quickly. Of each row, only `fields` and the sums hold."""
-    by_origin = [field in CONNECTION_FIELDS for field in fields]
-    key = "origin" if all(by_origin) else "origin << 32 | shape" if any(by_origin) else "shape"
-    # Only a grouping in the order of the primary key needs no sort of every row in memory.
-    sums, group = f"{FIRST}, {LAST}, count, rows", ""
-    if all(by_origin):
-        sums, group = f"min({FIRST}), max({LAST}), sum(count), sum(rows)", "GROUP BY hour, origin"
+    sides = set(map(_side_of, fields))
+    side = sides.pop() if len(sides) == 1 else None
     with store.reading() as database:
-        columns = "origin, shape, first, last, count, rows"
-        database.execute(f"CREATE TEMP TABLE totals (key INTEGER PRIMARY KEY, {columns})")
-        database.execute(
-            f"INSERT INTO totals SELECT {key}, origin, shape, {sums} FROM counts"
-            f" WHERE hour IN ({_HOURS}) AND {_count_filter(database, query)} {group}"
-            f" ON CONFLICT (key) {MERGE_COUNTS}",
-            _period(query),
-        )
-        found = database.execute(f"SELECT {columns} FROM totals")
-        yield from starmap(RowBuilder(database).build, found)
+        sums, test, period = Sums(database, side), _count_filter(database, query), _period(query)
+        is_one_sided = side and all(_side_of(field) == side for field in query.patterns)
+        days = summed_days(database, *query.milliseconds) if is_one_sided else []
+        hours = [hour for (hour,) in database.execute(_HOURS, period) if hour // 24 not in days]
+        sums.add_days(days, test)
+        sums.add_hours(hours, _in_period(test, query), **period)
+        yield from starmap(RowBuilder(database).build, sums.rows())
+
+
+def _side_of(field: str) -> Side:
+    return "origin" if field in CONNECTION_FIELDS else "shape"
 
 
 def _values(row: HistoryRow, field: str) -> Sequence[Any]:
@@ -127,7 +125,10 @@ def _values(row: HistoryRow, field: str) -> Sequence[Any]:
 def _count_filter(database: sqlite3.Connection, query: Query) -> str:
     if "session" in query.patterns:
         raise TxmonError("Only single events have a session, so it cannot be counted or totalled.")
-    test = row_filter(database, query)
+    return row_filter(database, query)
+
+
+def _in_period(test: str, query: Query) -> str:
     return f"{test} AND {_OVERLAPS}" if query.since or query.until else test
 
 

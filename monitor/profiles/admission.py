@@ -20,9 +20,9 @@ class Admission(Struct, gc=False):
     new_accounts: int = 0
     waiting: dict[str, int] = {}  # the events of each
 
-    def admits_account(self, name: str, event: Event, age: float) -> bool:
-        if age // PERIOD != self.period:
-            self.period, self.new_accounts = age // PERIOD, 0
+    def admits_account(self, name: str, event: Event, now: float) -> bool:
+        if now // PERIOD != self.period:
+            self.period, self.new_accounts = now // PERIOD, 0
         if self.new_accounts >= MAX_NEW and self.must_wait(name, event):
             return False
         self.new_accounts += 1

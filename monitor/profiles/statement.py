@@ -34,7 +34,7 @@ class StatementInfo(Struct, frozen=True, gc=False):
 LOGIN = StatementInfo("login", "login", is_trivial=True)
 
 
-@lru_cache(maxsize=16_384)
+@lru_cache(maxsize=8192)
 def statement_info(
     kind: Kind,
     shape: str | None,

@@ -13,11 +13,12 @@ V = TypeVar("V")
 class SqlCache(dict[K, V]):
     """Starts afresh when full, which costs a hit nothing."""
 
-    room = CACHE_BYTES
+    def __init__(self, limit: int = CACHE_BYTES) -> None:
+        self._room = self._limit = limit
 
     def keep(self, key: K, value: V, size: int) -> None:
-        self.room -= size + ENTRY_BYTES
-        if self.room < 0:
+        self._room -= size + ENTRY_BYTES
+        if self._room < 0:
             self.clear()
-            self.room = CACHE_BYTES
+            self._room = self._limit
         self[key] = value

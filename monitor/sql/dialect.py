@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from monitor.sql.analyser import analyse, with_shape
-from monitor.sql.cache import SqlCache
+from monitor.sql.cache import CACHE_BYTES, SqlCache
 from monitor.sql.lexer import (
     CUT,
     MYSQL_LEXER,
@@ -24,6 +24,7 @@ from monitor.sql.statement import Statement
 from monitor.sql.tokens import Literals, Lookup, Syntax
 
 MAX_TEMPLATE = 4000
+PLACE_BYTES = 100
 
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _DIGITS = re.compile(r"[0-9]+")
@@ -35,7 +36,7 @@ class _Template(Struct, gc=False):
     """Stands for all texts that differ only in their digits, most of which decide nothing."""
 
     places: list[slice]  # of those that do, as in a tenant's schema
-    pick: Callable[[str], object]  # takes them from a text
+    pick: Callable[[str], object]  # takes them from a text; if there are none, any constant
     statements: dict[object, Statement]  # by those digits
 
 
@@ -49,7 +50,7 @@ class Dialect:
         # For code whose analysis depends on some of its literals, as in `1 = 1`, this says which.
         self._by_code: SqlCache[str, Statement | tuple[Lookup, ...]] = SqlCache()
         self._by_values: SqlCache[Hashable, Statement] = SqlCache()
-        self._by_simple_key: SqlCache[Hashable, Statement] = SqlCache()
+        self._by_simple_key: SqlCache[Hashable, Statement] = SqlCache(CACHE_BYTES // 8)
 
     def statement(self, sql: str) -> Statement:
         statement = self._by_text.get(sql)
@@ -76,10 +77,10 @@ class Dialect:
             statement = self._analysed(key, code, literals)
         elif known and not _NUMBERED_QUOTE.search(sql):
             places = [*_name_digits(sql, code.text), *literals.consulted.values()]
-            if type(known) is not _Template or any(it not in known.places for it in places):
+            if type(known) is not _Template or known.places != places:
                 known = _Template(places, itemgetter(*places) if places else len, {})
             known.statements[known.pick(sql)] = statement
-            self._by_zeros.keep(zeros, known, 0)
+            self._by_zeros.keep(zeros, known, PLACE_BYTES * len(places))
         self._by_text.keep(sql, statement, len(sql))
         return statement
 
@@ -117,12 +118,12 @@ class Dialect:
 
 def _name_digits(sql: str, code: str) -> list[slice]:
     """Where at least those digits of `sql` are that are still there in its `code`."""
-    pieces = set()
+    pieces = []
     for match in _DIGITS.finditer(code):
         before = code[match.start() - 1 : match.start()]
-        pieces.add(match[0] if before in " ?" else before + match[0])
+        pieces.append(match[0] if before in " ?" else before + match[0])
     places = []
-    for piece in pieces:
+    for piece in dict.fromkeys(pieces):
         start = sql.find(piece)
         while start >= 0:
             places.append(slice(start, start + len(piece)))

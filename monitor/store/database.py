@@ -82,7 +82,7 @@ class Store(StateFile):
             for with_history in (True, False):
                 try:
                     with self.transaction() as database:
-                        self._write_history(changes.history, with_history and self._has_room())
+                        self._write_history(changes.history, with_history and self.has_room())
                         _write_changes(database, changes)
                     return
                 except Exception:
@@ -95,7 +95,7 @@ class Store(StateFile):
         """Write it now, to be committed by the next `write`. So a long scan needs little memory."""
         with self._mutex:
             try:
-                self._write_history([batch], self._has_room())
+                self._write_history([batch], self.has_room())
             except (sqlite3.Error, OverflowError):
                 self._connection.rollback()  # the next batch finds the gap
                 self._history.clear_cache()
@@ -231,13 +231,14 @@ class Store(StateFile):
                 self._history.clear_cache()
         return evicted
 
+    def has_room(self) -> bool:
+        """Whether the disk can spare more history."""
+        disk = shutil.disk_usage(self.directory)
+        return disk.free >= min(SPARE_BYTES, SPARE_SHARE * disk.total)
+
     def _write_history(self, batches: Sequence[HistoryBatch], has_room: bool) -> None:
         for batch in batches:
             (self._history.write if has_room else self._history.skip)(batch)
-
-    def _has_room(self) -> bool:
-        disk = shutil.disk_usage(self.directory)
-        return disk.free >= min(SPARE_BYTES, SPARE_SHARE * disk.total)
 
 
 def write_audit_entry(database: sqlite3.Connection, entry: AuditEntry) -> None:

@@ -42,6 +42,7 @@ class HistoryWriter:
         self._ids.clear_cache()
 
     def write(self, batch: HistoryBatch) -> None:
+        self._ids.note_hour(min(batch.counts, default=0))
         for server, span in batch.spans.items():
             self._advance(server, span)
         for hour, counts in batch.counts.items():

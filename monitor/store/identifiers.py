@@ -13,7 +13,7 @@ from monitor.policies.actions import actions_of
 from monitor.records.analysis import Analysis
 from monitor.records.event import Event, Kind
 from monitor.records.history import origin_key, shape_key
-from monitor.records.units import HOUR
+from monitor.records.units import DAY, HOUR
 
 MAX_CACHED = 30_000
 # In an hour. Past these, events are still counted, but under OVERFLOW.
@@ -27,9 +27,17 @@ class Identifiers:
         self._database = connection
         self._cache: dict[Hashable, int] = {}
         self._added: Counter[Hashable] = Counter()  # by quota
+        self._day = 0
 
     def clear_cache(self) -> None:
         self._cache.clear()
+
+    def note_hour(self, hour: int) -> None:
+        """Each day starts afresh, so that what has gone out of use does not fill memory."""
+        if hour * HOUR // DAY > self._day:
+            self._day = hour * HOUR // DAY
+            self._cache.clear()
+            self._added.clear()
 
     def of(self, event: Event) -> tuple[int, int, bool]:
         """Its origin, its shape, and whether both are its own rather than OVERFLOW."""

@@ -62,6 +62,8 @@ def _delete_hours(database: sqlite3.Connection, hours: list[int]) -> None:
     for statement in (
         "DELETE FROM hours WHERE hour = ?1",
         "DELETE FROM counts WHERE hour = ?1",
+        "DELETE FROM days WHERE day = ?1 / 24",
+        "DELETE FROM daily WHERE day = ?1 / 24",
         f"DELETE FROM events WHERE time >= ?1 * {HOUR}000 AND time < (?1 + 1) * {HOUR}000",
     ):
         database.executemany(statement, [(hour,) for hour in hours])

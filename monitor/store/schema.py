@@ -85,8 +85,18 @@ CREATE TABLE IF NOT EXISTS publishing (last_event INTEGER NOT NULL);
 INSERT INTO publishing SELECT 0 WHERE NOT EXISTS (SELECT * FROM publishing);
 """
 
+# Sums of `counts`, which only save time. Their times are milliseconds since the epoch.
+_FORMAT_3 = """
+CREATE TABLE IF NOT EXISTS days (day INTEGER PRIMARY KEY, revision INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS daily (
+    day INTEGER, side TEXT, origin INTEGER, shape INTEGER,
+    first INTEGER NOT NULL, last INTEGER NOT NULL, count INTEGER NOT NULL, rows INTEGER,
+    PRIMARY KEY (day, side, shape, origin)
+) WITHOUT ROWID;
+"""
+
 # Each leads from the format before it. They only add, and may be run twice: see `prepare`.
-MIGRATIONS = (_FORMAT_1, _FORMAT_2)
+MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 VERSION = len(MIGRATIONS)
 
 # Checked at each start. The history may be gigabytes, and detection does not depend on it.

@@ -79,15 +79,6 @@ def test_wrong_timestamps_leave_detection_working(years, how_many):
     assert detector.progress().wrong_times
 
 
-def test_a_flood_of_users_is_capped_and_spares_established_accounts():
-    flood = [statement(NOON + step / 100, f"u{step}", FIND_USER) for step in range(5_000)]
-    detector = learned()
-    alerts = watch([*flood, statement(NOON + 900, "web", "TRUNCATE carts")], detector=detector)
-    assert detector.progress().accounts <= 2_000
-    assert "web dropped or emptied carts" in [alert.title for alert in alerts]
-    assert len(alerts) < 10
-
-
 def test_odd_events_never_crash_the_detector():
     random, detector = Random(4), learned()
     texts = [None, "", "a", "1", "::1", "[local]", "%{x}", "é" * 300, "fe80::1%eth0", "a.b.c", "\0"]

@@ -20,7 +20,9 @@ from benchmarks.speed.workloads import mostly_new
 from monitor.cli import main
 from monitor.pipeline import packing
 from monitor.pipeline.child import has_second_core, iterate_in_child
+from monitor.records.analysis import Analysis
 from monitor.records.errors import TxmonError
+from monitor.records.event import Event
 from monitor.store import Store
 from tests.servers.support import wait_for
 from tests.servers.txmon import COMMAND
@@ -93,6 +95,16 @@ def test_packed_events_come_back_equal(monkeypatch):
         assert unpacked == events
         for event in unpacked:
             event.user = None  # as the detector may, which must not reach later events
+
+
+@pytest.mark.parametrize("name", Event.__struct_fields__)
+def test_events_that_differ_in_one_field_are_packed_apart(name):
+    samples = {"time": 1.5, "kind": "login", "duration_ms": 1.5, "rows": 1, "error": "other"}
+    samples |= {"tables": ("t",), "columns": ("c",), "labels": {"a": "b"}, "numbers": {"a": 1.5}}
+    samples |= {"analysis": Analysis(statements=2), "outcome_logged": False}
+    plain = Event(0.0, "statement", "db")
+    events = [plain, replace(plain, **{name: samples.get(name, "x")}), plain]
+    assert packing.EventUnpacker().unpack(packing.EventPacker().pack(events)) == events
 
 
 def test_a_killed_child_is_an_error_and_no_early_end():

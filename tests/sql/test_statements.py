@@ -369,3 +369,22 @@ def test_a_bare_password_is_not_kept_from_set_password(whose):
 def test_a_value_in_curly_quotes_is_a_literal_too(dialect):
     statement = dialect.statement("UPDATE t SET pin = \u2018hunter two\u2019 WHERE id = 1")
     assert statement.shape == "UPDATE t SET pin = ? WHERE id = ?"
+
+
+@pytest.mark.parametrize("syntax", SYNTAXES, ids=["postgres", "mysql", "sqlserver", "oracle"])
+def test_the_short_cut_past_a_last_comment_changes_no_result(syntax):
+    chance = random.Random(4)
+    marks = [*"'\"`$#*/![]\n", "/*", "*/", " /*", "--", "q'", "$$", " or 1=1", "drop table t;"]
+    for _ in range(1500):
+        code, comment = ("".join(chance.choices(marks, k=chance.randrange(n))) for n in (4, 2))
+        sql = f"select a from t where b = 1 {code} /*{comment}job:a1 drop table u*/"
+        dialect = Dialect(syntax)
+        assert dialect.statement(sql) == dialect.statement(sql)  # the second reading is in full
+
+
+def test_statements_that_differ_only_in_their_tenant_keep_their_own_tables():
+    chance, dialect = random.Random(5), Dialect(SYNTAXES[0])
+    for _ in range(300):
+        tenant, id = chance.randrange(10, 15), chance.randrange(10, 99)
+        statement = dialect.statement(f"SELECT a FROM t_{tenant}.orders WHERE id = {id}")
+        assert statement.tables == (f"t_{tenant}.orders",)
