@@ -178,15 +178,10 @@ class Detector:
 
     def _judge_between(self, events: Iterator[Event], earliest: float, due: float) -> Event | None:
         """The hot loop. It stops at the first event outside these times, and returns it."""
-        clock, order, profiles, incidents = (
-            self._clock,
-            self._state.order,
-            self._profiles,
-            self._incidents,
-        )
-        connections, counter = self._routine.connections, self._activity.counter
-        reporter = self._reporter
-        count, origin, policies = counter.count, clock.origin, reporter.policies or None
+        clock, order, profiles = self._clock, self._state.order, self._profiles
+        incidents, reporter, counter = self._incidents, self._reporter, self._activity.counter
+        connections, count, origin = self._routine.connections, counter.count, clock.origin
+        policies, has_policies = reporter.policies, bool(reporter.policies)
         for event in events:
             now = event.time
             if not earliest <= now < due:
@@ -209,9 +204,10 @@ class Detector:
                 and (event.rows or 0) <= limits[1]
                 and (event.duration_ms or 0.0) <= limits[2]
                 and not (event.error or event.labels or event.numbers)
-                and not (policies and policies.breaches(event))
                 and not (incidents.silences and reporter.silence_of(event))
             ):
+                if has_policies and (breached := policies.breaches(event)):
+                    reporter.report_breaches(event, breached, None)
                 if not statement.is_trivial:
                     connection.account.statements += 1
                     count(connection.actor, event, statement, age)

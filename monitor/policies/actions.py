@@ -1,11 +1,16 @@
 """Splits an event into the separate things that it did, so that one cannot hide another."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
-from monitor.records.analysis import Risk, Verb
-from monitor.records.event import Event
+from msgspec.structs import replace
+
+from monitor.records.analysis import Analysis, Risk, Verb
+from monitor.records.event import Event, Kind
 from monitor.sql import POSTGRES
+
+MAX_CACHED = 1024
 
 _OPERATIONS: dict[Verb, tuple[str, ...]] = {
     "read": ("SELECT", "READ"),
@@ -24,8 +29,17 @@ class Action(NamedTuple):
     risks: tuple[str, ...] = ()
 
 
-def actions_of(event: Event) -> list[Action]:
+def actions_of(event: Event) -> tuple[Action, ...]:
     """Each access, each risk, and whatever else the event names. There is always one."""
+    analysis = replace(event.analysis, stem=None)  # so that more shapes share their actions
+    return _actions(event.kind, event.operation, event.tables, analysis)
+
+
+@lru_cache(MAX_CACHED)
+def _actions(
+    kind: Kind, operation: str | None, tables: tuple[str, ...], analysis: Analysis
+) -> tuple[Action, ...]:
+    event = Event(0, kind, "", operation=operation, tables=tables, analysis=analysis)
     operations = _names_of("LOGIN" if event.kind == "login" else event.operation)
     actions = [*_accesses(event, operations)]
     actions += [
@@ -41,7 +55,7 @@ def actions_of(event: Event) -> list[Action]:
     if not actions or not set(operations) <= {name for it in actions for name in it.operations}:
         table = next(iter(event.tables), None)
         actions.append(Action(table, operations, _risks_on(event, table)))
-    return actions
+    return tuple(actions)
 
 
 def _accesses(event: Event, operations: tuple[str, ...]) -> Iterator[Action]:

@@ -32,50 +32,50 @@ class PolicySet:
     def __init__(self, policies: Iterable[Policy] = ()) -> None:
         self.policies = tuple(policies)
         self._cache: dict[Hashable, list[_Candidate]] = {}
+        self._matching = lru_cache(MAX_CACHED)(self._find_matching)
 
     def __bool__(self) -> bool:
         return bool(self.policies)
 
     def breaches(self, event: Event) -> Sequence[Policy]:
         """In the order of the config."""
-        if self.policies and (candidates := self._candidates(event)):
-            return [it.policy for it in candidates if it.is_breached(event)]
-        return ()
+        if not self.policies:
+            return ()
+        key = (
+            event.analysis, event.tables, event.operation, event.kind,
+            event.user, event.client, event.application, event.database, event.server,
+        )  # fmt: skip
+        if (candidates := self._cache.get(key)) is None:
+            candidates = self._cache[key] = self._candidates(event)
+        return [it.policy for it in candidates if it.is_breached(event)] if candidates else ()
 
     def _candidates(self, event: Event) -> list[_Candidate]:
-        key = (
-            event.analysis,
-            event.tables,
-            event.operation,
-            event.kind,
-            event.user,
-            event.client,
-            event.application,
-            event.database,
-            event.server,
-        )
-        candidates = self._cache.get(key)
-        if candidates is None:
-            if len(self._cache) >= MAX_CACHED:
-                self._cache.clear()
-            actions = actions_of(event)
-            found = (_candidate(policy, event, actions) for policy in self.policies)
-            candidates = self._cache[key] = [it for it in found if it]
-        return candidates
+        if len(self._cache) >= MAX_CACHED:
+            self._cache.clear()
+        found = (_candidate(*it, event) for it in self._matching(actions_of(event)))
+        return [it for it in found if it]
+
+    def _find_matching(self, actions: tuple[Action, ...]) -> list[tuple[Policy, list[Action]]]:
+        """Each policy that is about some of these actions, with those."""
+        found = [(it, _actions_matching(it, actions)) for it in self.policies]
+        return [(policy, matching) for policy, matching in found if matching]
 
 
 def matching_tables(policy: Policy, event: Event) -> list[str]:
     """The event's tables that the policy is about."""
-    actions = (it for it in actions_of(event) if fits_action(policy.match, it))
+    actions = _actions_matching(policy, actions_of(event))
     return list(dict.fromkeys(it.table for it in actions if it.table))
 
 
-def _candidate(policy: Policy, event: Event, actions: list[Action]) -> _Candidate | None:
+def _actions_matching(policy: Policy, actions: Iterable[Action]) -> list[Action]:
+    return [action for action in actions if fits_action(policy.match, action)]
+
+
+def _candidate(policy: Policy, matching: list[Action], event: Event) -> _Candidate | None:
     match = policy.match
     if event.kind == "server" and not (match.operation or match.risk):
         return None  # a restart or a lock wait is nobody's access
-    matching = [action for action in actions if fits_action(match, action)]
-    if not (matching and _fits_connection(match, event)):
+    if not _fits_connection(match, event):
         return None
     applicable = [it for it in policy.exclude if _fits_connection(it, event)]
     exclusions = [[it for it in applicable if fits_action(it, action)] for action in matching]

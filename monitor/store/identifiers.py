@@ -3,15 +3,13 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Hashable
-from functools import lru_cache
 from hashlib import blake2b
 
 from msgspec import json
 from msgspec.structs import replace
 
 from monitor.policies.actions import actions_of
-from monitor.records.analysis import Analysis
-from monitor.records.event import Event, Kind
+from monitor.records.event import Event
 from monitor.records.history import origin_key, shape_key
 from monitor.records.units import DAY, HOUR
 
@@ -81,8 +79,10 @@ class Identifiers:
         key = shape_key(event)
         if id := self._cache.get(key):
             return id
-        analysis = replace(event.analysis, stem=None)
-        tables, actions = _tables_and_actions(event.kind, event.operation, event.tables, analysis)
+        tables, actions = (
+            json.encode(event.tables).decode(),
+            json.encode(actions_of(event)).decode(),
+        )
         values = (event.kind, event.operation, event.shape, event.error, tables, actions)
         digest = blake2b(json.encode(values), digest_size=12).digest()
         id = self._find("SELECT id FROM shapes WHERE digest = ?", (digest,))
@@ -107,12 +107,3 @@ class Identifiers:
     def _insert(self, table: str, values: tuple[object, ...]) -> int:
         query = f"INSERT INTO {table} VALUES (NULL{', ?' * len(values)})"
         return self._database.execute(query, values).lastrowid or 0
-
-
-@lru_cache(maxsize=1024)
-def _tables_and_actions(
-    kind: Kind, operation: str | None, tables: tuple[str, ...], analysis: Analysis
-) -> tuple[str, str]:
-    """As JSON. A query builder's endless shapes share a few of these."""
-    event = Event(0, kind, "", operation=operation, tables=tables, analysis=analysis)
-    return json.encode(tables).decode(), json.encode(actions_of(event)).decode()
