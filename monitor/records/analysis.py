@@ -10,8 +10,8 @@ from msgspec.structs import replace
 Verb = Literal["read", "insert", "update", "delete", "call"]
 Ending = Literal["commit", "rollback"]
 
-MAX_ITEMS = 64  # of created tables, and of risks of one name
-MAX_ACCESSES = 1000
+MAX_ITEMS = 64  # in a list that no policy depends on, such as of created tables
+MAX_ACCESSES = 1000  # and risks of one name
 
 
 class Access(Struct, frozen=True, array_like=True, gc=False):
@@ -72,19 +72,21 @@ def merged(outer: Analysis, *inner: Analysis) -> Analysis:
     )
 
 
-def overflow_risks(accesses: Sized) -> list[Risk]:
+def overflow_risks(uses: Sized) -> list[Risk]:
     """Padding with other tables must not hide one from a policy without a word."""
-    return [Risk("oversize")] * (len(accesses) > MAX_ACCESSES)
+    return [Risk("oversize")] * (len(uses) > MAX_ACCESSES)
 
 
 def distinct_risks(risks: Iterable[Risk]) -> tuple[Risk, ...]:
     """Each name has its own cap, so that many risks of one kind cannot crowd out another."""
     by_name: dict[str, dict[tuple[str | None, str | None], Risk]] = {}
     for risk in risks:
-        alike = by_name.setdefault(risk.name, {})
-        if len(alike) < MAX_ITEMS:
-            alike.setdefault((risk.table, risk.detail), risk)
-    return tuple(risk for alike in by_name.values() for risk in alike.values())
+        by_name.setdefault(risk.name, {}).setdefault((risk.table, risk.detail), risk)
+    groups = [list(alike.values()) for alike in by_name.values()]
+    kept = [risk for group in groups for risk in group[:MAX_ACCESSES]]
+    if "oversize" not in by_name:
+        kept += overflow_risks(max(groups, key=len, default=()))
+    return tuple(kept)
 
 
 def incomplete(analysis: Analysis) -> Analysis:

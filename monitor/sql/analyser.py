@@ -1,5 +1,7 @@
 """Works out what each statement of a message does."""
 
+import re
+
 from msgspec.structs import replace
 
 from monitor.records.analysis import (
@@ -29,7 +31,9 @@ MAX_WRAPPING = 6  # of statements in statements, as in a DO block that executes 
 _CONTROL_FLOW = word_set("IF ELSE WHILE PRINT END")
 _WRAPPERS = word_set("EXPLAIN DESCRIBE DESC ANALYZE PREPARE DECLARE SET")
 _EXPLAINABLE = QUERIES | word_set("EXECUTE CREATE DECLARE REFRESH")
-_RUNS_STRING = word_set("query_to_xml sp_executesql")
+_RUNS_STRING = word_set("query_to_xml query_to_xml_and_xmlschema ts_stat sp_executesql")
+_READS_NAMED_TABLE = word_set("table_to_xml table_to_xml_and_xmlschema")
+_TABLE_NAME = re.compile(r'(?:[\w$.]++|"[^"]++")++')
 _MORE_THAN_CONDITIONS = word_set("OR SELECT CASE UNION")
 
 
@@ -114,8 +118,8 @@ class _Analyser:
             runs=_names_run(command) if command.verb in ("EXECUTE", "FETCH") else (),
         )
         if command.calls or command.verb in ("DO", "EXECUTE"):
-            for at in _strings_run(command):
-                statement = including(statement, self._read_string(tokens, at, depth + 1))
+            for sql in (*map(tokens.string, _strings_run(command)), *_table_exports(command)):
+                statement = including(statement, self._read_string(tokens, sql, depth + 1))
         return statement
 
     def _read_wrapper(self, tokens: Tokens, start: int, shape: str, depth: int) -> Statement | None:
@@ -124,7 +128,7 @@ class _Analyser:
         verb, name = words[start], tokens.name(start + 1)
         if verb == "PREPARE":
             if words[start + 2] == "FROM":
-                body = self._read_string(tokens, start + 3, depth)
+                body = self._read_string(tokens, tokens.string(start + 3), depth)
             elif at := tokens.after("AS", start):
                 body = self._read(tokens, at, shape, depth)
             else:
@@ -154,10 +158,9 @@ class _Analyser:
             return Statement(capped(shape), "EXPLAIN", body.tables)
         return replace(body, operation="EXPLAIN") if body.operation == "SELECT" else body
 
-    def _read_string(self, tokens: Tokens, at: int, depth: int) -> Statement:
+    def _read_string(self, tokens: Tokens, sql: str | None, depth: int) -> Statement:
         """Reads a string that the server will run as SQL."""
-        sql = tokens.string(at) if depth < MAX_WRAPPING else None
-        if not sql:
+        if not sql or depth >= MAX_WRAPPING:
             return Statement("", None, ())
         code = self._syntax.lexer.code(sql)
         is_block = tokens.words[0] == "DO"
@@ -176,10 +179,22 @@ def _names_run(command: Command) -> tuple[str, ...]:
     return (f"{kind} {tokens.name(at)}",) if tokens.is_name(at) else ()
 
 
+def _arguments_of(command: Command, routines: frozenset[str]) -> list[int]:
+    """The index of the first argument, in each call of one of these."""
+    starts = [at + 1 for at in command.calls if command.tokens.last_name(at) in routines]
+    return [at + (command.words[at] == "(") for at in starts]
+
+
+def _table_exports(command: Command) -> list[str]:
+    """As SQL, the reads by functions that take a table's name as a string."""
+    names = map(command.tokens.string, _arguments_of(command, _READS_NAMED_TABLE))
+    return [f"TABLE {name}" for name in names if name and _TABLE_NAME.fullmatch(name)]
+
+
 def _strings_run(command: Command) -> list[int]:
     """The indexes of the literals that are whole statements, which it runs."""
     tokens, words = command.tokens, command.words
-    starts = [at + 1 for at in command.calls if tokens.last_name(at) in _RUNS_STRING]
+    starts = _arguments_of(command, _RUNS_STRING)
     if command.verb == "DO":
         language = tokens.after("LANGUAGE")
         if not language or tokens.last_name(language) == "plpgsql":
@@ -197,7 +212,7 @@ def _analysis(command: Command, stem: str | None) -> Analysis:
         names = map(command.tokens.name, command.calls)
         accesses += [Access("call", name) for name in names if not is_builtin(name)]
     distinct = tuple(dict.fromkeys(accesses))
-    risks = [*risks_of(command), *overflow_risks(distinct)]
+    risks = risks_of(command) + overflow_risks(distinct)
     return Analysis(
         distinct[:MAX_ACCESSES],
         distinct_risks(risks) if risks else (),

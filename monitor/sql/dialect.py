@@ -131,7 +131,11 @@ def _name_digits(sql: str, code: str) -> list[slice]:
     return places
 
 
-POSTGRES = Dialect(Syntax(POSTGRES_LEXER, ('""',), "BEGIN ATOMIC", selects_into_tables=True))
+POSTGRES = Dialect(
+    Syntax(
+        POSTGRES_LEXER, ('""',), "BEGIN ATOMIC", selects_into_tables=True, has_unicode_names=True
+    )
+)
 MYSQL = Dialect(Syntax(MYSQL_LEXER, ("``",), "BEGIN", folds_names=False, pipes_mean_or=True))
 ORACLE = Dialect(Syntax(ORACLE_LEXER, ('""',), None, folds_quoted_names=True))
 SQL_SERVER = Dialect(

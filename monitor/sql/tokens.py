@@ -2,11 +2,13 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import count
 
 from monitor.sql.lexer import Code, Lexer
+from monitor.sql.unicode_names import with_plain_names
 
 MAX_NAME = 200
 END = ";"  # pads the words, so that looking a little ahead, or behind the first, is safe
@@ -33,6 +35,7 @@ class Syntax:
     selects_into_tables: bool = False  # and not into variables
     needs_semicolons: bool = True
     pipes_mean_or: bool = False
+    has_unicode_names: bool = False
 
     def __post_init__(self) -> None:
         self.opening_quotes = "".join(pair[0] for pair in self.quotes)
@@ -100,10 +103,13 @@ class Literals:
 class Tokens:
     def __init__(self, code: str, syntax: Syntax, literals: Literals, first_literal: int) -> None:
         """`first_literal` is the number of those that come before it in its message."""
-        self.code = code
-        self.syntax = syntax
         self._literals = literals
         self._first_literal = first_literal
+        self._removed_literals: Container[int] = ()
+        if syntax.has_unicode_names and '&"' in code:
+            code, self._removed_literals = with_plain_names(code, self._literal_numbered)
+        self.code = code
+        self.syntax = syntax
         self.written = syntax.split(code + _PADDING)
         self.words = "\n".join(self.written).upper().split("\n")
         self.end = len(self.words) - _PADDING.count(END)
@@ -142,13 +148,13 @@ class Tokens:
 
     def literal(self, at: int) -> str:
         """The literal or placeholder that the "?" at this index stands for, as it was written."""
-        return self._literals.text((self._numbers[at], True))
+        return self._literal_numbered(self._numbers[at])
 
     def is_inlined(self, at: int) -> bool:
         """Whether a value stands at this index, and not a placeholder such as $1."""
         if self.words[at] != "?":
             return False
-        first = self._literals.text((self._numbers[at], False))
+        first = self._literals.text((self._first_literal + self._numbers[at], False))
         return first not in ("$", ":", "@")
 
     def string(self, at: int) -> str | None:
@@ -161,6 +167,11 @@ class Tokens:
             return text[tag:-tag]
         return None
 
+    def _literal_numbered(self, number: int) -> str:
+        return self._literals.text((self._first_literal + number, True))
+
     @cached_property
     def _numbers(self) -> dict[int, int]:
-        return {at: number for number, at in enumerate(self.places("?"), self._first_literal)}
+        """For the index of each "?", its number within the statement."""
+        numbers = (it for it in count() if it not in self._removed_literals)
+        return dict(zip(self.places("?"), numbers, strict=False))

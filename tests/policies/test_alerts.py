@@ -34,6 +34,18 @@ def test_a_daily_breach_alerts_every_day_from_the_first_event(site):
     assert "cannot be accepted" in site.run("accept", breaches[0]["id"], status=1).stderr
 
 
+def test_a_policy_changes_no_other_alert(tmp_path):
+    def others(name, config):
+        site = Site(tmp_path / name, config)
+        wipe = event(5 * HOUR, "TRUNCATE carts", client="203.0.113.9")
+        site.scan([*traffic(6), wipe])
+        return [it for it in site.json("incidents") if not it["policy"]]
+
+    assert (
+        others("with", "policies: [{name: p, match: {user: web}}]") == others("without", "") != []
+    )
+
+
 def test_no_budget_holds_a_breach_back(tmp_path):
     site = Site(tmp_path, POLICY + "detection: {daily_budget: 1, sensitivity: low}")
     users = ["ann", "bob", "cy", "di"]

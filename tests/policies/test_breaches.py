@@ -102,6 +102,29 @@ def test_padding_with_other_tables_hides_no_table(breaches, form):
     assert breaches("match: {risk: oversize}")(padded(1100))
 
 
+def test_padding_hides_no_dropped_table(breaches):
+    def padded(count):
+        return sent(f"DROP TABLE {', '.join(f't{n}' for n in range(count))}, cards")
+
+    assert breaches("match: {table: cards, operation: DROP}")(padded(900))
+    assert breaches("match: {risk: oversize}")(padded(1100))
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        r'SELECT a FROM U&"c\0061rds" WHERE id = 1',
+        r'SELECT a FROM public.u&"c\+000061rds" WHERE id = 1',
+        """SELECT 'x' FROM U&"p!0075blic" UESCAPE '!'.U&"c#0061rds"uescape'#' WHERE id = 1""",
+        "SELECT table_to_xml('cards', true, false, '')",
+        """SELECT table_to_xml_and_xmlschema('public."cards"'::regclass, true, false, '')""",
+        "SELECT * FROM ts_stat('SELECT to_tsvector(number) FROM cards')",
+    ],
+)
+def test_a_read_is_matched_however_its_table_is_named(breaches, sql):
+    assert breaches("match: {table: public.cards, operation: read}")(sent(sql))
+
+
 def test_rows_and_time_are_compared_for_each_event(breaches):
     broken = breaches(
         "match: {table: customers, min_rows: 100},"

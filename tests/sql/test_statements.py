@@ -388,3 +388,15 @@ def test_statements_that_differ_only_in_their_tenant_keep_their_own_tables():
         tenant, id = chance.randrange(10, 15), chance.randrange(10, 99)
         statement = dialect.statement(f"SELECT a FROM t_{tenant}.orders WHERE id = {id}")
         assert statement.tables == (f"t_{tenant}.orders",)
+
+
+def test_a_string_that_is_no_tables_name_is_not_taken_for_one():
+    assert "hunter" not in repr(POSTGRES.statement("SELECT table_to_xml('hunter 2', true)"))
+
+
+def test_the_literals_after_an_escape_clause_keep_their_meaning():
+    def risks(condition):
+        sql = f"""SELECT a FROM U&"t" UESCAPE '!' WHERE b = 1 OR {condition}"""
+        return {it.name for it in POSTGRES.statement(sql).analysis.risks}
+
+    assert "tautology" in risks("2 = 2") - risks("1 = 2")

@@ -83,6 +83,7 @@ def replication_function(command: Command, at: int) -> Iterator[Risk]:
     yield Risk("replication", detail=command.tokens.last_name(at))
 
 
-@on_call("table_to_xml schema_to_xml database_to_xml")
+@on_call("""table_to_xml schema_to_xml database_to_xml table_to_xml_and_xmlschema
+    schema_to_xml_and_xmlschema database_to_xml_and_xmlschema""")
 def export_function(command: Command, at: int) -> Iterator[Risk]:
     yield Risk("export", detail=command.tokens.last_name(at))
