@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from contextlib import closing
-from itertools import count, islice
+from itertools import chain, count, islice
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from monitor.pipeline import summary
 from monitor.records.event import Event
 from monitor.records.parse_stats import ParseStats
 from monitor.sources.logfile import STDIN
-from monitor.sources.positions import FileBookmark, FilePositions, scan_stream
+from monitor.sources.positions import FileBookmark, FilePositions, followed_files, scan_stream
 from monitor.sources.replay import explaining, open_log, read_batches, read_to_end
 from monitor.sources.settings import SourceSettings
 
@@ -42,6 +42,7 @@ class LogFiles:
 
     What was read before, in a copy of the file or according to `saved`, is passed over. Given
     `saved`, there will be a next scan, and a last record that may be half written is left for it.
+    A file that the daemon stopped in goes on in the daemon's stream, which holds what is pending.
     """
 
     def __init__(
@@ -55,6 +56,7 @@ class LogFiles:
         self._open_reader = open_reader
         self._resumable = saved is not None
         self._positions = FilePositions.saved_for(settings, saved or {})
+        self._followed = followed_files(saved or {}, settings)
         self._passed_over = 0
         self._left: list[str] = []
 
@@ -71,11 +73,10 @@ class LogFiles:
         while waiting or reading:
             name = min(reading, key=watermark, default="")
             if waiting and (not reading or waiting[0][0] + OVERLAP_SECONDS < watermark(name)):
-                name = next(name for name in map(self._stream, count()) if name not in reading)
-                self.readers[name] = reader = self._open_reader(name)
-                # The scan before may have left off within a file.
-                unsent.setdefault(name, []).extend(reader.end_origin())
-                reading[name] = self._events(reader, waiting.popleft()[1], waiting)
+                path = waiting.popleft()[1]
+                name = next(name for name in self._streams_for(path) if name not in reading)
+                self.readers[name] = self._open_reader(name)
+                reading[name] = self._events(name, path, waiting)
                 last_times[name] = [-inf, -inf]
             else:
                 yield ReadStep(unsent, set(reading))
@@ -103,18 +104,28 @@ class LogFiles:
             FileBookmark(self._positions.all),
         )
 
-    def _stream(self, number: int) -> str:
-        return scan_stream(self._settings.default_server, number)
+    def _streams_for(self, path: str) -> Iterator[str]:
+        """The best first."""
+        streams = [name for name in self._followed if name in self.readers]
+        if self._followed and not _is_pipe(path):
+            with open_log(path) as file:
+                streams[:0] = [name for name, it in self._followed.items() if it.fits(file.head)]
+        return chain(streams, (scan_stream(self._settings.default_server, n) for n in count()))
 
-    def _events(self, reader: Reader, path: str, later_files: Sized) -> Iterator[list[Event]]:
-        stats, began = reader.stats, reader.time
-        events, rejected = sum(stats.events.values()), dict(stats.rejected)
+    def _events(self, stream: str, path: str, later_files: Sized) -> Iterator[list[Event]]:
+        reader = self.readers[stream]
         with open_log(path) as file:
 
             def may_grow() -> bool:
                 return self._resumable and file.may_grow and not later_files
 
-            if known := self._positions.find(file.head):
+            known = self._positions.find(file.head)
+            # The daemon's bookmark may lie before what it has read, which its reader then skips.
+            is_continued = known is not None and known == self._followed.get(stream)
+            yield [] if is_continued else reader.end_origin()
+            stats, began = reader.stats, reader.time
+            events, rejected = sum(stats.events.values()), dict(stats.rejected)
+            if known:
                 file.resume(known)
                 self._passed_over += known.lines
             start, left_from = file.position(), None
@@ -144,8 +155,7 @@ class LogFiles:
 
     def _in_order(self, paths: Sequence[str]) -> list[tuple[float, str]]:
         """Each with the time at which it starts. Names such as log.10 or Mon say little."""
-        pipes = [path for path in paths if path == STDIN or Path(path).is_fifo()]
-        if pipes or len(paths) == 1:
+        if len(paths) == 1 or any(map(_is_pipe, paths)):
             return [(inf, path) for path in paths]
         starts, heads = [], set()
         for path in paths:
@@ -165,3 +175,7 @@ class LogFiles:
             events = next(filter(None, map(reader.read, islice(samples, SAMPLES))), None)
         events = events or reader.finish()
         return events[0].time if events else reader.time or inf
+
+
+def _is_pipe(path: str) -> bool:
+    return path == STDIN or Path(path).is_fifo()

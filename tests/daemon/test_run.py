@@ -2,6 +2,7 @@ import json
 import resource
 import socket
 import time
+from itertools import islice
 
 import pytest
 from click.testing import CliRunner
@@ -9,6 +10,8 @@ from click.testing import CliRunner
 from benchmarks.drills import kills
 from benchmarks.drills.ledger import joined
 from benchmarks.drills.traffic import intrusion, record, routine
+from benchmarks.logs import postgres
+from benchmarks.speed.workloads import repetitive
 from monitor.cli import main
 from monitor.pipeline import MAX_SERVERS, Pipeline
 from monitor.policies.settings import DetectionSettings
@@ -84,6 +87,41 @@ def test_a_statement_whose_records_span_a_scan_and_the_daemon_counts_once(tmp_pa
         assert running.stop() == 0
     found = json.loads(txmon("search", "table=carts", "--json", "--state", running.state).stdout)
     assert (found["count"], found["rows"]) == (1, 7)
+
+
+def test_a_statement_whose_records_span_the_daemon_and_a_scan_counts_once(tmp_path, log, config):
+    now, sql = time.time(), "DELETE FROM carts WHERE id = 1"
+    append(log, record(now, sql, message=f"AUDIT: SESSION,1,1,WRITE,DELETE,,,{sql},<not logged>,7"))
+    with daemon(tmp_path / "daemon", config) as running:
+        wait_for(lambda: running.metric("txmon_records_total") == 1001)
+        assert running.stop() == 0
+        append(log, record(now, sql))
+        txmon("scan", "--state", running.state, log)
+        append(log, record(now + 7 * 3600, "SELECT 1"), record(now + 7 * 3600, "SELECT 1"))
+        running.start()
+        wait_for(lambda: running.metric("txmon_server_events_total") >= 1003)
+        assert running.stop() == 0
+    found = txmon("search", "table=carts", "--json", "--state", running.state).stdout.splitlines()
+    assert [(it["count"], it["rows"]) for it in map(json.loads, found)] == [(1, 7)]
+
+
+@pytest.mark.parametrize("rotates", [False, True])
+def test_a_scan_goes_on_exactly_where_the_daemon_stopped_within_a_record(tmp_path, rotates):
+    lines = postgres.csvlog(islice(repetitive(), 3000)).splitlines(keepends=True)
+    opening, _, rest = lines[2000].partition(b" WHERE ")
+    old, log = tmp_path / "pg-0.csv", tmp_path / "pg-1.csv"
+    old.write_bytes(b"".join(lines[:1000]))
+    log.write_bytes(b"".join([*lines[1000:2000], opening, b"\n"]))
+    config = {"sources": [{"type": "file", "path": str(tmp_path / "pg-*.csv")}]}
+    with daemon(tmp_path / "daemon", config) as running:
+        wait_for(lambda: running.metric("txmon_records_total") == 2001)
+        assert running.stop() == 0
+    append(log, b"WHERE " + rest + b"".join(lines[2001:2500]))
+    with (tmp_path / "pg-2.csv" if rotates else log).open("ab") as file:
+        file.writelines(lines[2500:])
+    txmon("scan", "--state", running.state, tmp_path / "pg-*.csv")
+    found = txmon("search", "--by", "server", "--json", "--state", running.state).stdout
+    assert json.loads(found)["count"] == 3000
 
 
 def test_a_line_feed_may_come_after_a_scan_has_read_its_line(tmp_path, log, config):
