@@ -40,28 +40,35 @@ def least(measure: Callable[[], Cost]) -> Cost:
     return min(costs)
 
 
-def call_cost(work: Callable[[], object]) -> Cost:
-    def once() -> Cost:
-        began = time.process_time()
-        work()
-        return Cost(time.process_time() - began)
+def in_turns(*measures: Callable[[], Cost], rounds: int = 5) -> list[float]:
+    """The least seconds of each. They take turns, so that a slow spell spoils no ratio."""
+    tries = [[measure().seconds for measure in measures] for _ in range(rounds)]
+    return list(map(min, zip(*tries, strict=True)))
 
-    return least(once)
+
+def call_once(work: Callable[[], object]) -> Cost:
+    began = time.process_time()
+    work()
+    return Cost(time.process_time() - began)
+
+
+def call_cost(work: Callable[[], object]) -> Cost:
+    return least(partial(call_once, work))
 
 
 def command_cost(*command: str | Path) -> Cost:
     return least(lambda: Cost(*map(float, _launch(*command)[-2:])))
 
 
+def scan_once(log: Path, *options: str | Path) -> Cost:
+    """The whole of `txmon scan --state`, start-up aside, in a fresh process."""
+    logs = short_log(log.parent, WARM_UP_EVENTS), log
+    own, _, peak = _launch(sys.executable, "-m", "benchmarks.speed.timed_scan", *logs, *options)
+    return Cost(float(own), float(peak))
+
+
 def scan_cost(log: Path) -> Cost:
-    """The whole of `txmon scan --state`, start-up aside, in a fresh process each time."""
-    warm_up = short_log(log.parent, WARM_UP_EVENTS)
-
-    def once() -> Cost:
-        own, _, peak = _launch(sys.executable, "-m", "benchmarks.speed.timed_scan", warm_up, log)
-        return Cost(float(own), float(peak))
-
-    return least(once)
+    return least(partial(scan_once, log))
 
 
 def short_log(folder: Path, events: int) -> Path:

@@ -17,7 +17,14 @@ from benchmarks.logs import changes, debezium, mapped, mysql, platforms, postgre
 from benchmarks.logs.events import event_lines
 from benchmarks.markdown import print_table
 from benchmarks.peers.decoders import json_loads, msgspec_decode, pgbadger_command
-from benchmarks.speed.meter import call_cost, command_cost, scan_cost
+from benchmarks.speed.meter import (
+    call_cost,
+    call_once,
+    command_cost,
+    in_turns,
+    scan_cost,
+    scan_once,
+)
 from benchmarks.speed.workloads import BATCH, Workload, in_batches, mostly_new, repetitive
 from monitor.formats.cdc.settings import SchemaRegistry
 from monitor.pipeline import Pipeline
@@ -75,13 +82,14 @@ def peers(site: Path, scratch: Path) -> None:
     jsonlog, csvlog, stderr = (
         unpack(site / f"postgresql.{suffix}.zst", scratch) for suffix in ("json", "csv", "log")
     )
-    seconds = {
-        "`json.loads` on each line": call_cost(partial(json_loads, jsonlog)).seconds,
-        "msgspec, seven typed fields": call_cost(partial(msgspec_decode, jsonlog)).seconds,
-        "`txmon scan`, jsonlog": scan_cost(jsonlog).seconds,
-        "`txmon scan`, csvlog": scan_cost(csvlog).seconds,
-        "`txmon scan`, stderr": scan_cost(stderr).seconds,
+    measures = {
+        "`json.loads` on each line": partial(call_once, partial(json_loads, jsonlog)),
+        "msgspec, seven typed fields": partial(call_once, partial(msgspec_decode, jsonlog)),
+        "`txmon scan`, jsonlog": partial(scan_once, jsonlog),
+        "`txmon scan`, csvlog": partial(scan_once, csvlog),
+        "`txmon scan`, stderr": partial(scan_once, stderr),
     }
+    seconds = dict(zip(measures, in_turns(*measures.values()), strict=True))
     if command := pgbadger_command(stderr, labels.log_line_prefix):
         seconds["pgBadger, stderr"] = command_cost(*command).seconds
     base = next(iter(seconds.values()))

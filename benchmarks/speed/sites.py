@@ -1,17 +1,15 @@
 """`txmon scan --state` on logs that real servers wrote, beside merely decoding them."""
 
 import json
-import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import yaml
 
 from benchmarks.markdown import print_table
 from benchmarks.peers.decoders import json_loads
-from benchmarks.speed.meter import call_cost, count_lines, scan_cost
+from benchmarks.speed.meter import call_once, count_lines, in_turns, scan_once
 from benchmarks.speed.reading import unpack
 
 EXAMPLE_POLICIES = Path(__file__).parents[2] / "config" / "policies.yml"
@@ -26,9 +24,12 @@ def against_decoding(sites: Sequence[Path], scratch: Path) -> None:
     def rows() -> Iterator[tuple[str, ...]]:
         for site in sites:
             log = unpack(site / "postgresql.json.zst", scratch)
-            decoding, scanning = call_cost(partial(json_loads, log)).seconds, scan_cost(log).seconds
-            with patch.dict(os.environ, TXMON_CONFIG=str(config)):
-                added = scan_cost(log).seconds / scanning - 1
+            decoding, scanning, with_policies = in_turns(
+                partial(call_once, partial(json_loads, log)),
+                partial(scan_once, log),
+                partial(scan_once, log, "--config", config),
+            )
+            added = with_policies / scanning - 1
             figures = (f"{it:.2f}" for it in (decoding, scanning, scanning / decoding))
             yield site.name, f"{count_lines(log):,}", *figures, f"{added:.0%}"
 
