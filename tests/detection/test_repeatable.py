@@ -14,14 +14,12 @@ from monitor.records.errors import TxmonError
 from monitor.records.event import Event
 from tests.detection.world import (
     DAY,
-    FIND_USER,
     LEARNED,
     NOON,
     learned,
     ordinary,
     statement,
     warnings_in,
-    watch,
 )
 
 SETTINGS = DetectionSettings()
