@@ -13,7 +13,7 @@ from monitor.detector.routine import ConnectionKey, Routine
 from monitor.detector.state import DetectorState
 from monitor.incidents.incident import Incident
 from monitor.profiles.account import AccountProfile
-from monitor.profiles.admission import MAX_NEW
+from monitor.profiles.admission import MAX_NEW_SHAPES
 from monitor.profiles.clock import DAY, MINUTE
 from monitor.profiles.names import account_name, networks_of
 from monitor.profiles.peers import find_peers
@@ -74,10 +74,10 @@ class EventScorer:
         findings = self._reporter.standing(context.findings, silence) if context.findings else []
         incident = self._reporter.file(findings, silence) if findings else None
         if self._profiles.accounts.get(account.name) is not account:
-            return
+            return  # the server's own event, or a new account that is silenced or has to wait
         actor = self._counter.actor(account.name)
         if not (is_late or is_hidden):
-            if is_verified and not self._admits_shape(context, actor):
+            if is_verified and not self._admit_shape(context, actor):  # else its origin is new too
                 self._counter.count_in_totals(actor, event, statement)
                 self._count_novelty(context, actor)
                 return
@@ -110,21 +110,24 @@ class EventScorer:
         if account := accounts.get(name):
             return account
         account = AccountProfile(name, clock.age, clock.now)
-        if not is_hidden and self._profiles.admission.admits_account(name, event, clock.now):
+        if not is_hidden and self._profiles.admission.admit_account(name, event, clock.now):
             accounts[name] = account
         return account
 
-    def _admits_shape(self, context: ScoringContext, actor: Actor) -> bool:
-        new_shapes = actor.window.sums.get(NEW_SHAPES, 0.0) if actor.window else 0.0
-        statement = context.statement
-        if (
-            new_shapes < MAX_NEW
+    def _admit_shape(self, context: ScoringContext, actor: Actor) -> bool:
+        """In a flood, a statement may have to wait if nothing but its shape is new."""
+        event, statement, account = context.event, context.statement, context.account
+        return (
+            actor.window is None
+            or actor.window.sums.get(NEW_SHAPES, 0.0) < MAX_NEW_SHAPES
             or statement.is_trivial
-            or context.account.seen("shape", statement.key)
-        ):
-            return True
-        name = f"{actor.name} {statement.identity}"
-        return not self._profiles.admission.must_wait(name, context.event)
+            or bool(account.seen("shape", statement.key) or event.labels or event.numbers)
+            or not all(account.seen("table", it.habit) for it in statement.accesses)
+            or any(it.part != "detail" for it in context.findings)
+            or self._profiles.admission.admit_past_limit(
+                f"{actor.name} {statement.identity}", event
+            )
+        )
 
     def _context(
         self, event: Event, statement: StatementInfo, account: AccountProfile

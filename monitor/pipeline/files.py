@@ -13,8 +13,9 @@ from monitor.formats.unended import is_whole
 from monitor.pipeline import summary
 from monitor.records.event import Event
 from monitor.records.parse_stats import ParseStats
+from monitor.sources.followed import FollowedLogs
 from monitor.sources.logfile import STDIN
-from monitor.sources.positions import FileBookmark, FilePositions, followed_files, scan_stream
+from monitor.sources.positions import FileBookmark, FilePosition, FilePositions, scan_stream
 from monitor.sources.replay import explaining, open_log, read_batches, read_to_end
 from monitor.sources.settings import SourceSettings
 
@@ -42,7 +43,7 @@ class LogFiles:
 
     What was read before, in a copy of the file or according to `saved`, is passed over. Given
     `saved`, there will be a next scan, and a last record that may be half written is left for it.
-    A file that the daemon stopped in goes on in the daemon's stream, which holds what is pending.
+    A log that the daemon follows goes on in the daemon's stream.
     """
 
     def __init__(
@@ -55,14 +56,15 @@ class LogFiles:
         self._settings = settings
         self._open_reader = open_reader
         self._resumable = saved is not None
-        self._positions = FilePositions.saved_for(settings, saved or {})
-        self._followed = followed_files(saved or {}, settings)
+        self._saved = saved or {}
+        self._positions = FilePositions.saved_for(settings, self._saved)
         self._passed_over = 0
         self._left: list[str] = []
 
     def read(self, paths: Sequence[str]) -> Iterator[ReadStep]:
         """Always on in the stream that is furthest behind, so that few events wait to be merged."""
         waiting = deque(self._in_order(paths))
+        followed = FollowedLogs(self._saved, self._settings, self._positions, paths)
         reading: dict[str, Iterator[list[Event]]] = {}
         last_times: dict[str, list[float]] = {}  # two, so that one wrong date misleads nobody
         unsent: dict[str, list[Event]] = {}
@@ -74,9 +76,10 @@ class LogFiles:
             name = min(reading, key=watermark, default="")
             if waiting and (not reading or waiting[0][0] + OVERLAP_SECONDS < watermark(name)):
                 path = waiting.popleft()[1]
-                name = next(name for name in self._streams_for(path) if name not in reading)
-                self.readers[name] = self._open_reader(name)
-                reading[name] = self._events(name, path, waiting)
+                streams = chain(followed.take_streams(path), map(self._stream, count()))
+                name = next(name for name in streams if name not in reading)
+                self.readers[name] = reader = self._open_reader(name)
+                reading[name] = self._events(reader, path, waiting, followed.stops.get(name))
                 last_times[name] = [-inf, -inf]
             else:
                 yield ReadStep(unsent, set(reading))
@@ -104,16 +107,12 @@ class LogFiles:
             FileBookmark(self._positions.all),
         )
 
-    def _streams_for(self, path: str) -> Iterator[str]:
-        """The best first."""
-        streams = [name for name in self._followed if name in self.readers]
-        if self._followed and not _is_pipe(path):
-            with open_log(path) as file:
-                streams[:0] = [name for name, it in self._followed.items() if it.fits(file.head)]
-        return chain(streams, (scan_stream(self._settings.default_server, n) for n in count()))
+    def _stream(self, number: int) -> str:
+        return scan_stream(self._settings.default_server, number)
 
-    def _events(self, stream: str, path: str, later_files: Sized) -> Iterator[list[Event]]:
-        reader = self.readers[stream]
+    def _events(
+        self, reader: Reader, path: str, later_files: Sized, daemon_stop: FilePosition | None
+    ) -> Iterator[list[Event]]:
         with open_log(path) as file:
 
             def may_grow() -> bool:
@@ -121,8 +120,7 @@ class LogFiles:
 
             known = self._positions.find(file.head)
             # The daemon's bookmark may lie before what it has read, which its reader then skips.
-            is_continued = known is not None and known == self._followed.get(stream)
-            yield [] if is_continued else reader.end_origin()
+            yield [] if known and known == daemon_stop else reader.end_origin()
             stats, began = reader.stats, reader.time
             events, rejected = sum(stats.events.values()), dict(stats.rejected)
             if known:
@@ -155,7 +153,8 @@ class LogFiles:
 
     def _in_order(self, paths: Sequence[str]) -> list[tuple[float, str]]:
         """Each with the time at which it starts. Names such as log.10 or Mon say little."""
-        if len(paths) == 1 or any(map(_is_pipe, paths)):
+        pipes = [path for path in paths if path == STDIN or Path(path).is_fifo()]
+        if pipes or len(paths) == 1:
             return [(inf, path) for path in paths]
         starts, heads = [], set()
         for path in paths:
@@ -175,7 +174,3 @@ class LogFiles:
             events = next(filter(None, map(reader.read, islice(samples, SAMPLES))), None)
         events = events or reader.finish()
         return events[0].time if events else reader.time or inf
-
-
-def _is_pipe(path: str) -> bool:
-    return path == STDIN or Path(path).is_fifo()

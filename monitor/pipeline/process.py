@@ -10,9 +10,8 @@ REUSED_BYTES = 12 * 1024 * 1024  # above a fetch from Kafka
 
 def tune_process() -> None:
     """Suit the process to records that come and go by the megabyte. Call it before numpy loads."""
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # our arrays are small, and idle threads spin
+    # Our arrays are small, and OpenBLAS's idle threads spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(GC_THRESHOLD)
     atexit.register(gc.freeze)  # or Python searches the models for cycles on its way out
     # Once glibc has freed a block this large, it keeps smaller ones for reuse: see mallopt(3).

@@ -11,7 +11,8 @@ Verb = Literal["read", "insert", "update", "delete", "call"]
 Ending = Literal["commit", "rollback"]
 
 MAX_ITEMS = 64  # in a list that no policy depends on, such as of created tables
-MAX_ACCESSES = 1000  # and risks of one name
+MAX_ACCESSES = 1000
+MAX_RISKS = 1000  # of one name
 
 
 class Access(Struct, frozen=True, array_like=True, gc=False):
@@ -72,9 +73,9 @@ def merged(outer: Analysis, *inner: Analysis) -> Analysis:
     )
 
 
-def overflow_risks(uses: Sized) -> list[Risk]:
+def overflow_risks(accesses: Sized) -> list[Risk]:
     """Padding with other tables must not hide one from a policy without a word."""
-    return [Risk("oversize")] * (len(uses) > MAX_ACCESSES)
+    return [Risk("oversize")] * (len(accesses) > MAX_ACCESSES)
 
 
 def distinct_risks(risks: Iterable[Risk]) -> tuple[Risk, ...]:
@@ -83,9 +84,9 @@ def distinct_risks(risks: Iterable[Risk]) -> tuple[Risk, ...]:
     for risk in risks:
         by_name.setdefault(risk.name, {}).setdefault((risk.table, risk.detail), risk)
     groups = [list(alike.values()) for alike in by_name.values()]
-    kept = [risk for group in groups for risk in group[:MAX_ACCESSES]]
-    if "oversize" not in by_name:
-        kept += overflow_risks(max(groups, key=len, default=()))
+    kept = [risk for group in groups for risk in group[:MAX_RISKS]]
+    if "oversize" not in by_name and any(len(group) > MAX_RISKS for group in groups):
+        kept.append(Risk("oversize"))
     return tuple(kept)
 
 

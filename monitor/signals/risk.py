@@ -1,10 +1,13 @@
 """How dangerous a statement's risks are, coming from this account."""
 
+from collections.abc import Sequence
+from itertools import groupby, islice
 from math import log10
+from operator import attrgetter
 
 from monitor.profiles.clock import MINUTE
 from monitor.profiles.names import table_name
-from monitor.records.analysis import Access, Risk
+from monitor.records.analysis import MAX_ITEMS, Access, Risk
 from monitor.records.event import Event
 from monitor.records.finding import WARNING, Finding, Learned, Text, key_of
 from monitor.records.risks import RISKS, Family
@@ -36,14 +39,14 @@ class RiskSignal(Signal):
     kinds = ("statement", "change", "server")
 
     def score(self, context: ScoringContext) -> list[Finding]:
-        risks = context.event.analysis.risks
+        risks = _first_risks(context.event)
         return [it for risk in risks if (it := _finding(context, risk))] if risks else []
 
     def learn(self, context: ScoringContext) -> None:
         event, account, clock = context.event, context.account, context.clock
         if not (event.analysis.risks or event.analysis.creates) or event.error or is_undone(event):
             return
-        for risk in event.analysis.risks:
+        for risk in _first_risks(event):
             habit, size = f"{risk.name} {target_of(context, risk)}".strip(), _size(context, risk)
             if size:  # reading a short list whole is no precedent for reading a large table
                 account.learn("risk", habit, clock)
@@ -100,6 +103,16 @@ class RiskSignal(Signal):
         is_injection = kind.family == "injection" and finding.score >= WARNING
         title = f"Possible SQL injection through {finding.subject}" if is_injection else None
         return Text(action, f"{action}, {precedent}{outcome}", title)
+
+
+def _first_risks(event: Event) -> Sequence[Risk]:
+    """Of each name. More would add nothing to an alert, and each is compared with all others."""
+    risks = event.analysis.risks
+    if len(risks) <= MAX_ITEMS:
+        return risks
+    return [
+        it for _, alike in groupby(risks, attrgetter("name")) for it in islice(alike, MAX_ITEMS)
+    ]
 
 
 def _finding(context: ScoringContext, risk: Risk) -> Finding | None:

@@ -8,7 +8,7 @@ from msgspec import Struct, field, msgpack
 
 from monitor.formats.settings import FormatSettings
 from monitor.records.capped import put_capped
-from monitor.sources.bookmarks import BOOKMARK_KEY, saved_bookmark, saved_rewind_point
+from monitor.sources.bookmarks import BOOKMARK_KEY, saved_bookmark
 from monitor.sources.settings import SourceSettings
 
 HEAD_BYTES = 4096
@@ -72,16 +72,6 @@ def saved_file_bookmarks(
     return {
         stream: msgpack.decode(saved_bookmark(saved, stream, settings), type=FileBookmark)
         for stream in (key.removeprefix(BOOKMARK_KEY) for key in keys)
-    }
-
-
-def followed_files(saved: Mapping[str, bytes], settings: SourceSettings) -> dict[str, FilePosition]:
-    """Where the daemon stopped in each of the server's logs that it understands, by stream."""
-    prefix = file_stream(settings.default_server, "")
-    return {
-        stream: bookmark.current
-        for stream, bookmark in saved_file_bookmarks(saved, settings).items()
-        if stream.startswith(prefix) and bookmark.current and not saved_rewind_point(saved, stream)
     }
 
 

@@ -24,7 +24,6 @@ from monitor.sql.statement import Statement
 from monitor.sql.tokens import Literals, Lookup, Syntax
 
 MAX_TEMPLATE = 4000
-PLACE_BYTES = 100
 
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _DIGITS = re.compile(r"[0-9]+")
@@ -32,12 +31,11 @@ _DIGITS = re.compile(r"[0-9]+")
 _NUMBERED_QUOTE = re.compile(r"\$[^\W\d]++\d|[qQ]'\d")
 
 
-class _Template(Struct, gc=False):
-    """Stands for all texts that differ only in their digits, most of which decide nothing."""
+class _Template(Struct, eq=False, gc=False):
+    """For texts that differ only in their digits, some of which matter, as in a tenant's schema."""
 
-    places: list[slice]  # of those that do, as in a tenant's schema
-    pick: Callable[[str], object]  # takes them from a text; if there are none, any constant
-    statements: dict[object, Statement]  # by those digits
+    places: list[slice]
+    pick: Callable[[str], object]  # takes from a text the digits in those places
 
 
 class Dialect:
@@ -46,7 +44,9 @@ class Dialect:
     def __init__(self, syntax: Syntax) -> None:
         self.syntax = syntax
         self._by_text: SqlCache[str, Statement] = SqlCache()
-        self._by_zeros: SqlCache[bytes, _Template | bool] = SqlCache()
+        # By the text with each digit a zero. True stands for one that has come only once.
+        self._by_zeros: SqlCache[bytes, Statement | _Template | bool] = SqlCache()
+        self._by_digits: SqlCache[tuple[_Template, object], Statement] = SqlCache()
         # For code whose analysis depends on some of its literals, as in `1 = 1`, this says which.
         self._by_code: SqlCache[str, Statement | tuple[Lookup, ...]] = SqlCache()
         self._by_values: SqlCache[Hashable, Statement] = SqlCache()
@@ -58,7 +58,11 @@ class Dialect:
             return statement
         zeros = sql.encode("utf-8", "replace").translate(_ZEROS)
         known = self._by_zeros.get(zeros)
-        if type(known) is _Template and (statement := known.statements.get(known.pick(sql))):
+        if type(known) is Statement:
+            return known
+        if type(known) is _Template and (
+            statement := self._by_digits.get((known, known.pick(sql)))
+        ):
             return statement
         if known is None:
             if len(sql) <= MAX_TEMPLATE:
@@ -77,10 +81,12 @@ class Dialect:
             statement = self._analysed(key, code, literals)
         elif known and not _NUMBERED_QUOTE.search(sql):
             places = [*_name_digits(sql, code.text), *literals.consulted.values()]
-            if type(known) is not _Template or known.places != places:
-                known = _Template(places, itemgetter(*places) if places else len, {})
-            known.statements[known.pick(sql)] = statement
-            self._by_zeros.keep(zeros, known, PLACE_BYTES * len(places))
+            if not places:
+                self._by_zeros[zeros] = statement
+            else:
+                if type(known) is not _Template or known.places != places:
+                    known = self._by_zeros[zeros] = _Template(places, itemgetter(*places))
+                self._by_digits.keep((known, known.pick(sql)), statement, len(sql))
         self._by_text.keep(sql, statement, len(sql))
         return statement
 

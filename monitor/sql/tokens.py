@@ -107,7 +107,9 @@ class Tokens:
         self._first_literal = first_literal
         self._removed_literals: Container[int] = ()
         if syntax.has_unicode_names and '&"' in code:
-            code, self._removed_literals = with_plain_names(code, self._literal_numbered)
+            code, self._removed_literals = with_plain_names(
+                code, lambda number: _content(self._literal_numbered(number))
+            )
         self.code = code
         self.syntax = syntax
         self.written = syntax.split(code + _PADDING)
@@ -159,13 +161,7 @@ class Tokens:
 
     def string(self, at: int) -> str | None:
         """The content of the string at this index, if there is one. Never put it in a result."""
-        text = self.literal(at) if self.words[at] == "?" else ""
-        if text.startswith(("'", '"')):
-            return text[1:-1].replace(text[0] * 2, text[0])
-        if text.startswith("$") and text.endswith("$"):
-            tag = text.index("$", 1) + 1
-            return text[tag:-tag]
-        return None
+        return _content(self.literal(at)) if self.words[at] == "?" else None
 
     def _literal_numbered(self, number: int) -> str:
         return self._literals.text((self._first_literal + number, True))
@@ -175,3 +171,13 @@ class Tokens:
         """For the index of each "?", its number within the statement."""
         numbers = (it for it in count() if it not in self._removed_literals)
         return dict(zip(self.places("?"), numbers, strict=False))
+
+
+def _content(literal: str) -> str | None:
+    """None if it is no string."""
+    if literal.startswith(("'", '"')):
+        return literal[1:-1].replace(literal[0] * 2, literal[0])
+    if literal.startswith("$") and literal.endswith("$"):
+        tag = literal.index("$", 1) + 1
+        return literal[tag:-tag]
+    return None

@@ -7,10 +7,10 @@ from collections.abc import Callable
 _NAME = re.compile(r'(?i)(?<![\w$])u&"((?:[^"]|"")*+)"( ?uescape ?\?)?|"[^"]*+"|\?')
 
 
-def with_plain_names(code: str, string: Callable[[int], str]) -> tuple[str, set[int]]:
+def with_plain_names(code: str, string: Callable[[int], str | None]) -> tuple[str, set[int]]:
     """Also returns the numbers of the literals that went, each an UESCAPE clause's.
 
-    `string` gives the code's literal of a number, counted from 0, as it was written.
+    `string` gives the content of the code's literal of a number, counted from 0.
     """
     removed: set[int] = set()
     literals = 0
@@ -19,7 +19,7 @@ def with_plain_names(code: str, string: Callable[[int], str]) -> tuple[str, set[
         nonlocal literals
         escape = "\\"
         if match[2]:
-            escape = string(literals).strip("'$")[:1] or escape
+            escape = (string(literals) or escape)[0]
             removed.add(literals)
         literals += bool(match[2]) or match[0] == "?"
         return match[0] if match[1] is None else f'"{_unescaped(match[1], escape)}"'

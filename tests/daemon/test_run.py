@@ -105,6 +105,26 @@ def test_a_statement_whose_records_span_the_daemon_and_a_scan_counts_once(tmp_pa
     assert [(it["count"], it["rows"]) for it in map(json.loads, found)] == [(1, 7)]
 
 
+@pytest.mark.parametrize("scans", [["*"], ["*1", "*2"], ["*2"]], ids=" then ".join)
+def test_scans_go_on_with_each_log_of_the_daemon_across_a_rotation(tmp_path, scans):
+    now, names = time.time(), ("a", "b")
+    sql = {name: f"DELETE FROM {name} WHERE id = 1" for name in names}
+    for name in names:
+        audit = f"AUDIT: SESSION,1,1,WRITE,DELETE,,,{sql[name]},<not logged>,7"
+        lines = [*routine(now - ord(name)), record(now, sql[name], message=audit)]
+        append(tmp_path / f"{name}-1.json", *lines)
+    sources = [{"type": "file", "path": str(tmp_path / f"{name}-*.json")} for name in names]
+    with daemon(tmp_path / "daemon", {"sources": sources}) as running:
+        wait_for(lambda: running.metric("txmon_records_total") == 2002)
+        assert running.stop() == 0
+    for delay, name in enumerate(reversed(names)):
+        append(tmp_path / f"{name}-2.json", record(now + delay / 10, sql[name]))
+    for pattern in scans:
+        txmon("scan", "--state", running.state, tmp_path / f"{pattern}.json")
+    found = txmon("search", "table=a", "table=b", "--json", "--state", running.state).stdout
+    assert [(it["count"], it["rows"]) for it in map(json.loads, found.splitlines())] == [(1, 7)] * 2
+
+
 @pytest.mark.parametrize("rotates", [False, True])
 def test_a_scan_goes_on_exactly_where_the_daemon_stopped_within_a_record(tmp_path, rotates):
     lines = postgres.csvlog(islice(repetitive(), 3000)).splitlines(keepends=True)

@@ -70,6 +70,16 @@ def test_a_large_read_inside_a_flood_of_shapes_is_caught():
     assert "2,000,000 rows" in said(watch([*new_shapes(), theft]))
 
 
+def test_a_flood_of_shapes_adds_no_warning_about_tables():
+    scratch = ["CREATE TEMP TABLE scratch (a int)", "TRUNCATE scratch", "DROP TABLE scratch"]
+    coupons = [f"SELECT y_{word(n)} FROM coupons WHERE id = 1" for n in range(2_000)]
+    later = [statement(LATE + n / 100, "web", sql) for n, sql in enumerate(scratch + coupons)]
+    text = said(watch([*new_shapes(2_000), *later]))
+    assert "busier" in text
+    assert "scratch" not in text
+    assert "first uses" not in text
+
+
 def test_shapes_that_wait_still_count_towards_their_accounts_totals():
     def at_noon(detector):
         return next(it.hours[12] for it in detector.summary().accounts if it.account == "web")

@@ -116,6 +116,7 @@ def test_padding_hides_no_dropped_table(breaches):
         r'SELECT a FROM U&"c\0061rds" WHERE id = 1',
         r'SELECT a FROM public.u&"c\+000061rds" WHERE id = 1',
         """SELECT 'x' FROM U&"p!0075blic" UESCAPE '!'.U&"c#0061rds"uescape'#' WHERE id = 1""",
+        'SELECT a FROM U&"c!0061rds" UESCAPE $x$!$x$ WHERE id = 1',
         "SELECT table_to_xml('cards', true, false, '')",
         """SELECT table_to_xml_and_xmlschema('public."cards"'::regclass, true, false, '')""",
         "SELECT * FROM ts_stat('SELECT to_tsvector(number) FROM cards')",

@@ -1,6 +1,7 @@
 """Shapes, operations and tables."""
 
 import random
+import tracemalloc
 
 import pytest
 
@@ -400,3 +401,18 @@ def test_the_literals_after_an_escape_clause_keep_their_meaning():
         return {it.name for it in POSTGRES.statement(sql).analysis.risks}
 
     assert "tautology" in risks("2 = 2") - risks("1 = 2")
+
+
+def test_endless_tables_that_differ_only_in_digits_take_bounded_memory():
+    def peak_after(tables):
+        for table in tables:
+            for id in (1, 2):
+                dialect.statement(f"SELECT {'a' * 3000} FROM tmp_{table:07} WHERE id = {id}")
+        return tracemalloc.get_traced_memory()[1]
+
+    dialect = Dialect(SYNTAXES[0])
+    tracemalloc.start()
+    try:
+        assert 1.2 * peak_after(range(1500)) > peak_after(range(1500, 4500))
+    finally:
+        tracemalloc.stop()
