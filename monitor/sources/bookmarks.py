@@ -28,9 +28,15 @@ def saved_rewind_point(saved: Mapping[str, bytes], stream: str) -> RewindPoint |
     return msgpack.decode(point, type=RewindPoint) if point else None
 
 
+def due_rewind_point(
+    saved: Mapping[str, bytes], stream: str, settings: FormatSettings
+) -> RewindPoint | None:
+    """The stream's, unless these are the settings that failed there."""
+    point = saved_rewind_point(saved, stream)
+    return point if point and point.settings != settings_checksum(settings) else None
+
+
 def saved_bookmark(saved: Mapping[str, bytes], stream: str, settings: FormatSettings) -> bytes:
     """From where to read a stream with these settings. Empty for a new stream."""
-    point = saved_rewind_point(saved, stream)
-    if point and point.settings != settings_checksum(settings):
-        return point.bookmark
-    return saved.get(BOOKMARK_KEY + stream, b"")
+    point = due_rewind_point(saved, stream, settings)
+    return point.bookmark if point else saved.get(BOOKMARK_KEY + stream, b"")

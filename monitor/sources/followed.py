@@ -5,7 +5,7 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
-from monitor.sources.bookmarks import saved_rewind_point
+from monitor.sources.bookmarks import due_rewind_point
 from monitor.sources.logfile import READ_ERRORS, LogFile
 from monitor.sources.positions import (
     FilePosition,
@@ -28,12 +28,12 @@ class FollowedLogs:
         paths: Sequence[str],
     ) -> None:
         self._prefix = file_stream(settings.default_server, "")
-        # Where the daemon stopped, by stream. One that awaits other settings is left alone.
+        # Where the daemon stopped, by stream. One that is to be read again starts afresh.
         self.stops = {
             stream: bookmark.current
             for stream, bookmark in saved_file_bookmarks(saved, settings).items()
             if stream.startswith(self._prefix)
-            and not (is_scan_stream(stream) or saved_rewind_point(saved, stream))
+            and not (is_scan_stream(stream) or due_rewind_point(saved, stream, settings))
         }
         self._unfinished = {
             stream: path
