@@ -22,6 +22,7 @@ from tests.servers.txmon import Daemon, daemon
 LAUNCHER = Path(__file__).with_name("launch.py")
 WARM_UP_EVENTS = 5000
 TRIES = 3
+ROUNDS = 5
 ENOUGH_SECONDS = 5  # no further try after this much
 POLL_SECONDS = 0.5
 STALL_SECONDS = 120
@@ -40,9 +41,9 @@ def least(measure: Callable[[], Cost]) -> Cost:
     return min(costs)
 
 
-def in_turns(*measures: Callable[[], Cost], rounds: int = 5) -> list[float]:
+def in_turns(*measures: Callable[[], Cost]) -> list[float]:
     """The least seconds of each. They take turns, so that a slow spell spoils no ratio."""
-    tries = [[measure().seconds for measure in measures] for _ in range(rounds)]
+    tries = [[measure().seconds for measure in measures] for _ in range(ROUNDS)]
     return list(map(min, zip(*tries, strict=True)))
 
 

@@ -47,7 +47,7 @@ class WindowScorer:
     ) -> None:
         age = self._clock.age
         peers = self._peers(actor) if age - actor.born < YOUNG else self._group(actor)
-        peers = peers and [peer for peer in peers if age - peer.born >= YOUNG]
+        peers = [peer for peer in peers if age - peer.born >= YOUNG]
         found = [*excesses(actor, window, amounts, peers, self._clock), *more]
         if self._profiles.slow_log_only:
             found = [_as_slowness(excess) for excess in found]

@@ -147,8 +147,8 @@ def follow_streaks(
             if stats and clock.age - stats.born >= YOUNG:
                 actor.streaks[shape], rises[shape] = min(earlier.get(shape, 0) + 1, 12), rise
     lasting = [shape for shape in rises if actor.streaks[shape] > 2]
-    if not lasting or len(lasting) > max(1, min(MAIN_SHAPES, len(window.repeats)) / 2):
-        return  # nothing, or a busy day
+    if len(lasting) > max(1, min(MAIN_SHAPES, len(window.repeats)) / 2):
+        return  # a busy day
     traffic = _Traffic(scale, amounts)
     for shape in lasting:
         seconds = actor.streaks[shape] * WINDOW
@@ -158,14 +158,17 @@ def follow_streaks(
 
 
 def peer_high(peers: Sequence[Actor], scale: Scale, column: str) -> float:
-    theirs = (it for peer in peers for it in peer.scales if it.seconds == scale.seconds)
-    return max((it.highs.get(column, 0.0) for it in theirs), default=0.0)
+    return max((it.highs.get(column, 0.0) for it in _peer_scales(peers, scale)), default=0.0)
 
 
 def _peer_usual(peers: Sequence[Actor], scale: Scale, key: Key) -> float:
     """One member of a group may do now what another does often."""
-    theirs = (it for peer in peers for it in peer.scales if it.seconds == scale.seconds)
+    theirs = _peer_scales(peers, scale)
     return PEER_SHARE * max((it.peaks[key].usual for it in theirs if key in it.peaks), default=0.0)
+
+
+def _peer_scales(peers: Sequence[Actor], scale: Scale) -> Iterator[Scale]:
+    return (it for peer in peers for it in peer.scales if it.seconds == scale.seconds)
 
 
 def _is_going_on(actor: Actor, excess: Excess, scale: Scale, amount: float, clock: Clock) -> bool:

@@ -1,7 +1,6 @@
 """Options that several commands share, and the settings that they add up to."""
 
 from collections.abc import Callable, Sequence
-from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,7 +11,7 @@ from msgspec.structs import asdict, replace
 from monitor.config import Config, load_config
 from monitor.formats.settings import FormatSettings
 from monitor.records.errors import TxmonError
-from monitor.sources.settings import FileSource, SourceSettings, StdinSource
+from monitor.sources.settings import FileSource, SourceSettings, StdinSource, covers_file
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -73,8 +72,7 @@ def log_settings(
     following = (
         source
         for source in config.sources
-        if isinstance(source, FileSource)
-        and any(fnmatch(str(Path(file).absolute()), f"{source.path}*") for file in files)
+        if isinstance(source, FileSource) and any(covers_file(source.path, file) for file in files)
     )
     first = config.sources[0] if config.sources else StdinSource()
     return with_flags(next(following, first), flags)

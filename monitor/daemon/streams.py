@@ -92,10 +92,11 @@ class StreamTracker:
         self._pipeline.open(name, source.settings)
         position = self._streams[name] = _StreamPosition(source, bookmark)
         point = saved_rewind_point(source.saved, saved_as)
-        if point and point.settings != (checksum := settings_checksum(source.settings)):
+        if point and point.is_due(source.settings):
             log.info("The settings of %s have changed: retrying what could not be read.", name)
             self._pipeline.end_origin(name)
-            point, position.skip_before = replace(point, settings=checksum), point.position
+            position.skip_before = point.position
+            point = replace(point, settings=settings_checksum(source.settings))
         position.rewind_point, position.rejected = point, point is not None
 
     def _apply(self, update: StreamUpdate) -> None:

@@ -102,9 +102,8 @@ class TimestampParser:
 
     def __init__(self, zone: str | None = None) -> None:
         self.zone = zone_named(zone) if zone else None
-        self.inferred_zones: dict[
-            str, float
-        ] = {}  # ambiguous names that the log itself has explained
+        # Ambiguous names that the log itself has explained.
+        self.inferred_zones: dict[str, float] = {}
         # Neighbouring stamps share their hour, and mostly their second.
         self._hour = self._second = self._suffix = ""
         self._hour_start = self._second_start = 0.0

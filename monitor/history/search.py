@@ -105,7 +105,7 @@ def _subtotals(store: Store, query: Query, fields: Sequence[str]) -> Iterator[Hi
     with store.reading() as database:
         sums, test, period = Sums(database, side), _count_filter(database, query), _period(query)
         is_one_sided = side and all(_side_of(field) == side for field in query.patterns)
-        days = summed_days(database, *query.milliseconds) if is_one_sided else []
+        days = summed_days(database, *query.milliseconds) if is_one_sided else set()
         hours = [hour for (hour,) in database.execute(_HOURS, period) if hour // 24 not in days]
         sums.add_days(days, test)
         sums.add_hours(hours, _in_period(test, query), **period)

@@ -42,10 +42,10 @@ class Sums:
         source = f"origin, shape, {sums} FROM counts WHERE hour IN {_LISTED} AND {test} {group}"
         self._add(source, hours, values)
 
-    def add_days(self, days: list[int], test: str) -> None:
+    def add_days(self, days: set[int], test: str) -> None:
         """Some of the `summed_days`. The test may look only at this side."""
         source = f"{COLUMNS} FROM daily WHERE day IN {_LISTED} AND side = '{self._side}' AND {test}"
-        self._add(source, days, {})
+        self._add(source, sorted(days), {})
 
     def rows(self) -> sqlite3.Cursor:
         return self._database.execute(f"SELECT {COLUMNS} FROM sums")
@@ -57,10 +57,10 @@ class Sums:
         )
 
 
-def summed_days(database: sqlite3.Connection, since: int, until: int) -> list[int]:
+def summed_days(database: sqlite3.Connection, since: int, until: int) -> set[int]:
     """Those that lie wholly within these milliseconds."""
     found = database.execute(f"SELECT day FROM days NATURAL JOIN ({_REVISIONS})")
-    return [day for (day,) in found if since <= day * DAY_MS <= until - DAY_MS]
+    return {day for (day,) in found if since <= day * DAY_MS <= until - DAY_MS}
 
 
 def sum_past_days(store: Store) -> None:

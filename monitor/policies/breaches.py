@@ -46,12 +46,12 @@ class PolicySet:
             event.user, event.client, event.application, event.database, event.server,
         )  # fmt: skip
         if (candidates := self._cache.get(key)) is None:
+            if len(self._cache) >= MAX_CACHED:
+                self._cache.clear()
             candidates = self._cache[key] = self._candidates(event)
         return [it.policy for it in candidates if it.is_breached(event)] if candidates else ()
 
     def _candidates(self, event: Event) -> list[_Candidate]:
-        if len(self._cache) >= MAX_CACHED:
-            self._cache.clear()
         found = (_candidate(*it, event) for it in self._matching(actions_of(event)))
         return [it for it in found if it]
 

@@ -79,10 +79,10 @@ class AccountProfile(Struct, gc=False):
             self.last_visit = clock.age
 
     def learn(self, kind: str, value: str, clock: Clock) -> None:
-        if counts := self.known.get(kind):
-            counts.learn(value, clock)
-        else:
-            self.known[kind] = ValueCounts({value: Seen(1, clock.age, clock.age)}, [clock.age])
+        counts = self.known.get(kind)
+        if counts is None:
+            counts = self.known[kind] = ValueCounts()
+        counts.learn(value, clock)
 
     def seen(self, kind: str, value: str) -> Seen | None:
         counts = self.known.get(kind)

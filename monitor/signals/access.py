@@ -69,7 +69,7 @@ class AccessSignal(Signal):
             is_sensitive = context.is_sensitive(spelling)
             share = context.surprise("table", habit)
             people = context.profiles.people
-            is_analyst = context.account.is_person and not _is_administrator(context)
+            is_analyst = context.account.is_person and not context.is_administrator
             if is_analyst and not people.knows("table", habit, context.clock):
                 share = max(share, people.stability("table", context.clock))
             share *= context.profiles.maturity
@@ -93,7 +93,7 @@ class AccessSignal(Signal):
         account, clock = context.account, context.clock
         if not context.statement.writes or account.knows("verb", "write", clock):
             return None
-        if account.is_newcomer(clock) or _is_administrator(context):
+        if account.is_newcomer(clock) or context.is_administrator:
             return None
         written = [it.table for it in context.statement.accesses if it.verb != "read"]
         if all(map(context.was_just_created, written)):
@@ -164,10 +164,6 @@ def extends_usual_query(context: ScoringContext) -> bool:
         and account.knows("stem", analysis.stem or "", clock)
         and not account.knows("shape", context.statement.key, clock)
     )
-
-
-def _is_administrator(context: ScoringContext) -> bool:
-    return context.account.knows("risk", "admin", context.clock)
 
 
 def _usual_tables(context: ScoringContext, besides: str) -> str | None:

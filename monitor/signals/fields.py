@@ -55,7 +55,7 @@ class FieldSignal(Signal):
 
     def learn(self, context: ScoringContext) -> None:
         event, account = context.event, context.account
-        for name, value in event.labels.items() if event.labels else ():
+        for name, value in (event.labels or {}).items():
             context.profiles.learn(account, "label", f"{name} {value[:MAX_NAME]}")
             account.learn(f"field {name}", value[:MAX_NAME], context.clock)
         if not (numbers := event.numbers and _numbers(event)):

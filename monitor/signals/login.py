@@ -30,7 +30,7 @@ class LoginSignal(Signal):
 
     def score(self, context: ScoringContext) -> list[Finding]:
         client = (context.event.client or "")[:MAX_NAME]
-        failures = self._failures(context, client) if client in self._state.by_client else 0
+        failures = self._failures(context, client)
         if failures < MIN_FAILURES or context.event.error or not context.is_new("host", client):
             return []
         return [

@@ -118,7 +118,7 @@ def _share(context: ScoringContext, risk: Risk, habit: str) -> float:
     share = FROM_APPLICATION if account.is_application and context.profiles.maturity == 1 else 1.0
     if RISKS[risk.name].family != "admin":
         return share
-    is_administrator = is_newcomer or account.knows("risk", "admin", clock)
+    is_administrator = is_newcomer or context.is_administrator
     return context.profiles.maturity * (PRACTISED if is_administrator else share)
 
 

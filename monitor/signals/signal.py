@@ -85,6 +85,10 @@ class ScoringContext(Struct, gc=False):
         return created is not None and self.clock.age - created.first < WEEK
 
     @property
+    def is_administrator(self) -> bool:
+        return self.account.knows("risk", "admin", self.clock)
+
+    @property
     def follows_deploy(self) -> bool:
         return self.clock.age - self.profiles.everyone.deployed_at < DEPLOY_SECONDS
 

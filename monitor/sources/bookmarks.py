@@ -17,6 +17,10 @@ class RewindPoint(Struct, frozen=True):
     position: int  # of the first record after the bookmark that has to be read again
     settings: int  # the checksum of those that failed
 
+    def is_due(self, settings: FormatSettings) -> bool:
+        """Whether these are other settings than the ones that failed."""
+        return self.settings != settings_checksum(settings)
+
 
 def settings_checksum(settings: FormatSettings) -> int:
     names = (name for name in FormatSettings.__struct_fields__ if not name.startswith("server"))
@@ -31,9 +35,8 @@ def saved_rewind_point(saved: Mapping[str, bytes], stream: str) -> RewindPoint |
 def due_rewind_point(
     saved: Mapping[str, bytes], stream: str, settings: FormatSettings
 ) -> RewindPoint | None:
-    """The stream's, unless these are the settings that failed there."""
     point = saved_rewind_point(saved, stream)
-    return point if point and point.settings != settings_checksum(settings) else None
+    return point if point and point.is_due(settings) else None
 
 
 def saved_bookmark(saved: Mapping[str, bytes], stream: str, settings: FormatSettings) -> bytes:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from fnmatch import fnmatch
 from pathlib import Path
 
 from monitor.sources.bookmarks import due_rewind_point
@@ -14,7 +13,7 @@ from monitor.sources.positions import (
     is_scan_stream,
     saved_file_bookmarks,
 )
-from monitor.sources.settings import SourceSettings
+from monitor.sources.settings import SourceSettings, covers_file
 
 
 class FollowedLogs:
@@ -54,7 +53,7 @@ class FollowedLogs:
             stream
             for stream in self.stops
             if stream not in self._unfinished
-            and fnmatch(str(Path(path).absolute()), f"{stream.removeprefix(self._prefix)}*")
+            and covers_file(stream.removeprefix(self._prefix), path)
         ]
 
 

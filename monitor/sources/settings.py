@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from fnmatch import fnmatch
+from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -90,6 +92,11 @@ class CloudWatchSource(_SourceSettings, frozen=True, kw_only=True, tag="cloudwat
 
 
 SourceSettings = FileSource | KafkaSource | CloudWatchSource | StdinSource
+
+
+def covers_file(pattern: str, file: str) -> bool:
+    """Whether a file source's path matches the file, with or without a suffix from rotation."""
+    return fnmatch(str(Path(file).absolute()), f"{pattern}*")
 
 
 def check_together(sources: Sequence[SourceSettings]) -> None:

@@ -79,10 +79,8 @@ class Identifiers:
         key = shape_key(event)
         if id := self._cache.get(key):
             return id
-        tables, actions = (
-            json.encode(event.tables).decode(),
-            json.encode(actions_of(event)).decode(),
-        )
+        tables = json.encode(event.tables).decode()
+        actions = json.encode(actions_of(event)).decode()
         values = (event.kind, event.operation, event.shape, event.error, tables, actions)
         digest = blake2b(json.encode(values), digest_size=12).digest()
         id = self._find("SELECT id FROM shapes WHERE digest = ?", (digest,))

@@ -76,10 +76,14 @@ def test_the_daemon_judges_once_what_a_scan_left_waiting(tmp_path, log, config):
         await_events(running, 1001)
 
 
+def audited_delete(now, sql):
+    """pgaudit's record of seven deleted rows, which the statement's own record follows."""
+    return record(now, sql, message=f"AUDIT: SESSION,1,1,WRITE,DELETE,,,{sql},<not logged>,7")
+
+
 def test_a_statement_whose_records_span_a_scan_and_the_daemon_counts_once(tmp_path, log, config):
     now, sql = time.time(), "DELETE FROM carts WHERE id = 1"
-    audit = f"AUDIT: SESSION,1,1,WRITE,DELETE,,,{sql},<not logged>,7"
-    append(log, record(now, sql, message=audit))
+    append(log, audited_delete(now, sql))
     txmon("scan", "--state", tmp_path / "daemon/state", log)
     append(log, record(now, sql), record(now, "SELECT a FROM last WHERE id = 1"))
     with daemon(tmp_path / "daemon", config) as running:
@@ -91,7 +95,7 @@ def test_a_statement_whose_records_span_a_scan_and_the_daemon_counts_once(tmp_pa
 
 def test_a_statement_whose_records_span_the_daemon_and_a_scan_counts_once(tmp_path, log, config):
     now, sql = time.time(), "DELETE FROM carts WHERE id = 1"
-    append(log, record(now, sql, message=f"AUDIT: SESSION,1,1,WRITE,DELETE,,,{sql},<not logged>,7"))
+    append(log, audited_delete(now, sql))
     with daemon(tmp_path / "daemon", config) as running:
         wait_for(lambda: running.metric("txmon_records_total") == 1001)
         assert running.stop() == 0
@@ -110,8 +114,7 @@ def test_scans_go_on_with_each_log_of_the_daemon_across_a_rotation(tmp_path, sca
     now, names = time.time(), ("a", "b")
     sql = {name: f"DELETE FROM {name} WHERE id = 1" for name in names}
     for name in names:
-        audit = f"AUDIT: SESSION,1,1,WRITE,DELETE,,,{sql[name]},<not logged>,7"
-        lines = [*routine(now - ord(name)), record(now, sql[name], message=audit)]
+        lines = [*routine(now - ord(name)), audited_delete(now, sql[name])]
         append(tmp_path / f"{name}-1.json", *lines)
     sources = [{"type": "file", "path": str(tmp_path / f"{name}-*.json")} for name in names]
     with daemon(tmp_path / "daemon", {"sources": sources}) as running:
